@@ -1,0 +1,77 @@
+# Every target sets up what it needs, inside the checkout and ~/.cache/safeupgrade-k8s.
+PYTHON ?= python3
+UV := .venv-bootstrap/bin/uv
+BIN := $(CURDIR)/.venv/bin
+OLDEST := $(CURDIR)/.venv-oldest/bin
+LINK := .dev/ansible_collections/safeupgrade/k8s
+
+export PATH := $(BIN):$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
+export PYTHONPATH := $(CURDIR):$(CURDIR)/.dev
+
+.PHONY: setup demo test lint pytest molecule verify bench e2e docs lock clean
+
+setup: .venv/installed $(LINK)
+
+demo: setup
+	$(BIN)/python -m tests.demo
+
+test: lint pytest molecule
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	KUBESPRAY_DIR=$(CURDIR)/tests/kubespray_shaped \
+	ANSIBLE_ROLES_PATH=$(CURDIR)/playbooks/kubespray/roles:$(CURDIR)/tests/kubespray_shaped/roles \
+	$(BIN)/ansible-lint --offline
+	$(BIN)/python -m tests.reference --check
+
+pytest: setup .venv-oldest/installed
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+molecule: setup .venv-oldest/installed
+	$(BIN)/pytest --numprocesses 3 --dist worksteal tests/molecule
+
+verify: setup
+	$(BIN)/python -m tests.verify $(ARGS)
+
+bench: setup
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+e2e: setup
+	$(BIN)/pytest --timeout 1800 --capture no --exitfirst tests/e2e $(ARGS)
+
+docs: setup
+	$(BIN)/python -m tests.reference
+
+lock: $(UV)
+	for name in dev oldest; do \
+	  $(UV) pip compile --quiet --upgrade --python-version 3.13 --no-header --no-annotate \
+	    requirements/$$name.in --output-file requirements/$$name.txt || exit; \
+	done
+
+clean:
+	rm -rf .venv .venv-* .dev .ansible build dist
+
+$(UV): requirements/bootstrap.txt
+	$(PYTHON) -m venv .venv-bootstrap
+	.venv-bootstrap/bin/pip install --quiet --requirement $<
+	touch $@
+
+# The newest ansible-core needs a newer Python than many machines have, so that comes from conda-forge too.
+define environment
+	$(UV) venv --quiet --clear --python "$$(.venv-bootstrap/bin/python tests/lab/programs.py python=3.13)/python" $(@D)
+	$(UV) pip sync --quiet --compile-bytecode --python $(@D)/bin/python $<
+	touch $@
+endef
+
+.venv/installed: requirements/dev.txt $(UV)
+	$(environment)
+
+.venv-oldest/installed: requirements/oldest.txt $(UV)
+	$(environment)
+
+$(LINK):
+	mkdir -p $(@D)
+	ln -sfn ../../.. $@

@@ -1,0 +1,11 @@
+---
+requires_ansible: ">=2.18.0"
+action_groups:
+  k8s:
+    - cluster_health_check
+    - node_capacity_check
+    - node_health_check
+    - pdb_guard
+    - safe_drain
+    - upgrade_plan
+    - upgrade_state
