@@ -1,0 +1,108 @@
+"""The disruption controller's arithmetic, the Eviction API's rules, and budgets that someone else will open."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from .._model.budget import Budget
+from .._model.cluster import Cluster
+from .._model.pod import Pod
+from .._model.quantity import scaled
+from .._model.text import counted
+from .._model.workload import WORKLOAD_GROUPS
+
+_ROLE_LABELS = ("spilo-role", "cnpg.io/instanceRole")
+_MOST_REPLICAS_TO_SUGGEST = 100
+
+
+class Arithmetic(NamedTuple):
+    budget: Budget
+    expected: int
+    desired: int
+    healthy: int  # before anything moves
+    failure: str  # why the controller cannot work it out, in which case it allows nothing
+
+    def allowed(self, healthy: int) -> int:
+        return 0 if self.failure or self.expected <= 0 else max(0, healthy - self.desired)
+
+    def lets_through(self, pod: Pod, healthy: int) -> bool:
+        if not pod.ready and (self.budget.always_allows_unready or healthy >= self.desired > 0):
+            return True
+        return self.allowed(healthy) > 0
+
+    def __str__(self) -> str:
+        budget = self.budget
+        if self.failure:
+            return f"{budget.rule} cannot be worked out ({self.failure}), so it allows 0 disruptions"
+        if self.expected == 0:
+            return f"{budget.rule} counts no replicas, so it allows 0 disruptions"
+        scale = "" if isinstance(budget.min_available, int) else f" of {self.expected}"
+        rounding = ", rounded up," if isinstance(budget.min_available, str) and budget.min_available != "100%" else ""
+        return (
+            f"{budget.rule}{scale}{rounding} needs {counted(self.desired, 'Ready pod')} and has {self.healthy}, "
+            f"so it allows {counted(self.allowed(self.healthy), 'disruption')}"
+        )
+
+    def replicas_that_open(self) -> int | None:
+        sizes = range(self.expected + 1, self.expected + _MOST_REPLICAS_TO_SUGGEST)
+        limited = self.budget.min_available is not None and not self.failure
+        return next((size for size in sizes if size > _desired(self.budget, size)), None) if limited else None
+
+
+def ignores_budgets(pod: Pod) -> bool:
+    return pod.phase in ("Succeeded", "Failed", "Pending") or bool(pod.deletion_due)
+
+
+def _desired(budget: Budget, expected: int) -> int:
+    if budget.max_unavailable is not None:
+        return max(0, expected - scaled(budget.max_unavailable, expected, round_up=True))
+    return scaled(budget.min_available or 0, expected, round_up=True)
+
+
+def arithmetic_of(cluster: Cluster, budget: Budget) -> Arithmetic:
+    pods = cluster.index.select(budget.namespace, budget.selector)
+    if isinstance(budget.min_available, int):
+        expected, failure = len(pods), ""
+    elif budget.min_available is None and budget.max_unavailable is None:
+        expected, failure = 0, ""
+    else:
+        expected, failure = _scale(cluster, budget, pods)
+    return Arithmetic(budget, expected, _desired(budget, expected), sum(pod.healthy for pod in pods), failure)
+
+
+def _scale(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> tuple[int, str]:
+    """The replicas of all the controllers of these pods."""
+    replicas: dict[str, int] = {}
+    for pod in {pod.family: pod for pod in pods if pod.owner or pod.released}.values():
+        workload = cluster.workload_of(pod)
+        if workload.kind in ("Job", "DaemonSet") or pod.static or cluster.is_unmanaged(pod):
+            return 0, f"{workload.key} has no replica count"
+        if workload.replicas is None:  # only the disruption controller can read this owner's scale
+            return budget.reported_expected or len(pods), budget.sync_failure
+        replicas[workload.uid] = workload.replicas
+    return sum(replicas.values()), ""
+
+
+def holder_of(cluster: Cluster, sums: Arithmetic, pod: Pod, named: Sequence[str]) -> str:
+    """Who is expected to open a shut budget once the node is cordoned. Empty if nobody is."""
+    budget, workload = sums.budget, cluster.workload_of(pod)
+    if any(fnmatchcase(name, pattern) for pattern in named for name in (budget.key, budget.name)):
+        return "its operator"
+    if workload.kind == "Job":
+        return f"the running {workload.key}"
+    members = [member for member in cluster.members(workload) if not member.finished and not member.deletion_due]
+    by_role = any(map(budget.selector.uses, _ROLE_LABELS))
+    if len(members) == 1 and sums.healthy <= 1 and (by_role or workload.kind in ("StatefulSet", "Cluster")):
+        return ""  # a database with one member has nowhere to fail over to
+    if budget.owner:
+        return f"its owner, {budget.owner.kind} {budget.owner.name}"
+    if pod.owner and pod.owner.kind not in WORKLOAD_GROUPS:
+        return f"the operator of {workload.key}"
+    webhooks = cluster.webhooks_for("pods/eviction", pod)
+    if webhooks and workload.kind != "Deployment":
+        return f"the operator behind the eviction webhook {webhooks[0].name}"
+    part_only = workload.kind == "StatefulSet" and not all(budget.selector.matches(m.labels) for m in members)
+    known = by_role or budget.name.startswith("rook-ceph-osd") or pod.labels.get("kubevirt.io") == "virt-launcher"
+    return "its operator" if known or part_only else ""

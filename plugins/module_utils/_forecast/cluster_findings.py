@@ -1,0 +1,71 @@
+"""Findings about the cluster as it stands: what could not be read, and what earlier runs left."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from shlex import quote
+
+from .._model.cluster import Cluster
+from .._model.finding import WARNING, Finding
+from .._model.marks import HASH_LABEL, Released
+from .._model.node import Node
+from .._model.pod import Pod
+from .._model.policy import Policy
+from .._model.raw import Json
+from .._model.workload import WORKLOAD_GROUPS
+
+
+def adoption_patch(mark: Released) -> Json:
+    """The strategic merge patch that gives a released pod back to its ReplicaSet."""
+    return {
+        "metadata": {
+            "labels": {HASH_LABEL: mark.hash},
+            "annotations": {Released.KEY: None},
+            "ownerReferences": [{"$patch": "delete", "uid": mark.deployment_uid}],
+        }
+    }
+
+
+def unfinished_handover(cluster: Cluster, pod: Pod) -> Finding:
+    assert pod.released is not None
+    patch = json.dumps(adoption_patch(pod.released), separators=(",", ":"))
+    message = f"Pod {pod.key} is in a hand-over that has not ended. It would outlive a rollout or a scale to zero."
+    cure = (
+        "Unless a drain is running, drain the node again, run the recover playbook, or: "
+        f"kubectl -n {quote(pod.namespace)} patch pod {quote(pod.name)} -p {quote(patch)}"
+    )
+    workload = cluster.workload_of(pod).key
+    return Finding("handover_unfinished", WARNING, "Pod", pod.namespace, pod.name, message, cure, workload, pod.node)
+
+
+def _kinds_that_matter(cluster: Cluster) -> set[str]:
+    """A file lacks a kind when the cluster has none, too, so only a kind that something points to is missed."""
+    pods = cluster.pods.values()
+    kinds = {"Pod", "PodDisruptionBudget"}
+    owners = (item.owner for items in (pods, cluster.workloads.values()) for item in items)
+    kinds |= {owner.kind for owner in owners if owner and owner.kind in WORKLOAD_GROUPS}
+    if any(pod.spec.volumes.claims for pod in pods):
+        kinds |= {"PersistentVolumeClaim", "PersistentVolume"}
+    return kinds
+
+
+def standing_findings(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
+    mattering = _kinds_that_matter(cluster) if cluster.from_file else cluster.unread.keys()
+    for kind, why in cluster.unread.items():
+        if kind in mattering:
+            cure = "If the cluster has any, write the snapshot again with them." if cluster.from_file else "Grant it."
+            message = f"{why} What depends on {kind} objects was not checked."
+            yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, cure))
+    for pod in cluster.pods.values():
+        if pod.released and not pod.deletion_due:
+            yield unfinished_handover(cluster, pod)
+    for node in cluster.nodes.values():
+        yield from unreadable_state(node)
+
+
+def unreadable_state(node: Node) -> Iterator[Finding]:
+    for key in node.unreadable:
+        message = f"The annotation {key} on {node.name} is damaged, or was written by a later version."
+        cure = f"Upgrade the collection, or: kubectl annotate node {quote(node.name)} {key}-"
+        yield Finding("state_unreadable", WARNING, "Node", "", node.name, message, cure, node=node.name)

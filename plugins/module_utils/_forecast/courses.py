@@ -1,0 +1,139 @@
+"""The scheduler is greedy and its order is not ours, so a close fit is tried in many orders."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from random import Random
+
+from .._model.pod import Pod
+from .._model.policy import Policy
+from .move import EVICT, Move
+from .replacement import successor_of
+from .scheduler import Fit
+from .simulation import Course, Simulation
+from .world import Host, World
+
+_SPARE_HOSTS = 6  # with this many still open to every replacement afterwards, order cannot matter much
+_TRIAL_MOVES = 1200  # the work to spend on trials, in simulated moves
+_MOST_TRIALS = 80
+_CHOICES = 12
+_RIVALS = 20
+
+Troubles = Counter[tuple[str, str]]
+
+
+class _Packing(Course):
+    """Looks for a packing: the hardest pods first, each on the fullest host that takes it."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def order(self, moves: list[Move]) -> list[Move]:
+        def ease(move: Move) -> tuple[int, ...]:
+            spec = move.blueprint.spec if move.blueprint else move.pod.spec
+            return len(self._world.eligible(spec)), -spec.requests.get("cpu", 0), -spec.requests.get("memory", 0)
+
+        return _regrouped(moves, sorted(moves, key=ease))
+
+    def choose(self, fit: Fit) -> Host | None:
+        hosts = list(islice(fit.hosts(), _CHOICES))
+        return hosts[-1] if hosts else None
+
+
+class _Random(Course):
+    """Any order, and any host that the filters pass. With a victim: it goes last, and the others take its room."""
+
+    def __init__(self, seed: int, victim: Move | None, wanted: set[Host]) -> None:
+        self._seed, self._victim, self._wanted = seed, victim, wanted
+        self._random = Random(seed)
+
+    def order(self, moves: list[Move]) -> list[Move]:
+        self._random.seed(self._seed)
+        shuffled = self._random.sample(moves, len(moves))
+        victim = self._victim.workload if self._victim else None
+        return _regrouped(moves, sorted(shuffled, key=lambda move: move.workload is victim))
+
+    def choose(self, fit: Fit) -> Host | None:
+        hosts = list(islice(fit.hosts(), _CHOICES))
+        return self._random.choice([host for host in hosts if host in self._wanted] or hosts) if hosts else None
+
+    def dawdles(self) -> bool:
+        return self._seed % 3 == 0 and self._random.random() < 0.7
+
+    def rivals(self, world: World) -> Iterable[Pod]:
+        return list(islice((pod for pod in world.unscheduled if not pod.spec.unpredictable), _RIVALS))
+
+
+def _regrouped(moves: list[Move], wanted: list[Move]) -> list[Move]:
+    """The workloads take turns as in `wanted`. Within one, the order stays: that much a drain controls."""
+    queues: dict[object, list[Move]] = {}
+    for move in reversed(moves):
+        queues.setdefault(move.workload, []).append(move)
+    return [queues[move.workload].pop() for move in wanted]
+
+
+def troubles_of(move: Move) -> Iterator[str]:
+    if move.stranded and move.pod.ready:
+        yield "waits" if move.tie and not move.down else "stranded"
+    if move.blocked:
+        yield "blocked"
+    if move.victims:
+        yield "preempts"
+    if move.outage:
+        yield "outage"
+
+
+def _tally(moves: list[Move]) -> Troubles:
+    return Counter((trouble, move.workload.key) for move in moves for trouble in troubles_of(move))
+
+
+def _badness(troubles: Troubles) -> tuple[int, int]:
+    grave = sum(count for (trouble, _), count in troubles.items() if trouble in ("stranded", "blocked"))
+    return grave, sum(troubles.values())
+
+
+def _is_roomy(world: World, moves: list[Move]) -> bool:
+    placed = [move for move in moves if move.blueprint and (move.target or move.stranded)]
+    if len(placed) <= 1 and not world.unscheduled:
+        return True
+    if any(move.victims or (move.stranded and not move.tie) for move in placed):
+        return False
+    needed, roomy = min(len(placed) + len(world.unscheduled), _SPARE_HOSTS), set()
+    for move in {move.blueprint.spec: move for move in placed if move.blueprint and move.target}.values():
+        assert move.blueprint is not None
+        fit = Fit(world, successor_of(move.pod, move.blueprint))
+        if not (fit.only_needs_room and fit.shape in roomy):
+            if len(list(islice(fit.hosts(), needed))) < needed:
+                return False
+            roomy.add(fit.shape)
+    return True
+
+
+def _other_courses(world: World, moves: list[Move]) -> Iterator[Course]:
+    yield _Packing(world)
+    victims = list({move.workload: move for move in moves if move.blueprint and move.method == EVICT}.values())
+    for seed in range(max(1, min(_TRIAL_MOVES // len(moves), _MOST_TRIALS))):
+        victim = victims[seed // 2 % len(victims)] if victims and seed % 2 else None
+        hosts = Fit(world, successor_of(victim.pod, victim.blueprint)).hosts() if victim and victim.blueprint else ()
+        yield _Random(seed, victim, set(hosts))
+
+
+def simulate(world: World, moves: list[Move], policy: Policy, *, thorough: bool = True) -> tuple[list[Move], set[str]]:
+    """The best course that was found, applied to the world, and the workloads that another course treats worse.
+
+    Unless it is `thorough`, it takes a failure of the likeliest course for an answer.
+    """
+    start = world.checkpoint()
+    likeliest = Simulation(world, moves, policy, Course()).run()
+    if (not thorough and _badness(_tally(likeliest))[0]) or _is_roomy(world, likeliest):
+        return likeliest, set()
+    tried = [(Course(), _tally(likeliest))]
+    world.roll_back(start)
+    for course in _other_courses(world, moves):
+        tried.append((course, _tally(Simulation(world, moves, policy, course).run())))
+        world.roll_back(start)
+    best, least = min(tried, key=lambda trial: _badness(trial[1]))
+    at_risk = {workload for _, troubles in tried for _, workload in troubles - least}
+    return Simulation(world, moves, policy, best).run(), at_risk

@@ -1,0 +1,81 @@
+"""The scheduler's filters that look at one node alone. Each returns a check, or None where it has nothing to check."""
+
+from __future__ import annotations
+
+from .._model.constraints import CORDON_TAINT, untolerated
+from .._model.pod import Pod
+from .._model.quantity import format_quantity
+from .._model.spec import HostPort, PodSpec
+from .reason import Check, Reason, Reasons
+from .world import Host, World
+
+_SIDECAR_PORTS_COUNT_FROM = 34
+
+
+def tolerates_cordon(spec: PodSpec) -> bool:
+    return untolerated((CORDON_TAINT,), spec.tolerations) is None
+
+
+def standing_reasons(world: World, spec: PodSpec, host: Host) -> Reasons:
+    """Cordon, taints and node affinity. Placement gets the same answers faster, from `World.eligible`."""
+    if host.cordoned:
+        return (Reason("node(s) were unschedulable", "", ""),)
+    taint = host.node.sickness or untolerated(host.node.taints, spec.tolerations)
+    if taint:
+        text = f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
+        if host.node.sickness:
+            state = ", ".join(host.node.pressures) if host.node.ready else "NotReady"
+            return (Reason(text, f"{host.name} is {'under ' * host.node.ready}{state}", "mend the sick nodes"),)
+        return (Reason(text, "", f"tolerate or remove the taint {taint.key}"),)
+    if host.name not in world.eligible(spec):
+        asked = (spec.pinned_node, str(spec.node_selector), " or ".join(map(str, spec.node_terms or ())))
+        detail = "it asks for " + " and ".join(filter(None, asked))
+        return (Reason("node(s) didn't match Pod's node affinity/selector", detail, "label another node to match"),)
+    return ()
+
+
+def _ports(spec: PodSpec, minor: int) -> list[HostPort]:
+    roles = ("main", "sidecar") if minor >= _SIDECAR_PORTS_COUNT_FROM else ("main",)
+    return [port for container in spec.containers if container.role in roles for port in container.ports]
+
+
+def host_ports(world: World, pod: Pod) -> Check | None:
+    if not pod.spec.has_ports:
+        return None
+    wanted = _ports(pod.spec, world.cluster.minor)
+
+    def check(host: Host) -> Reasons:
+        for resident in host.pods:
+            for held in _ports(resident.spec, world.cluster.minor) if resident.spec.has_ports else ():
+                if any(held.clashes(port) for port in wanted):
+                    text = "node(s) didn't have free ports for the requested pod ports"
+                    detail = f"{resident.key} holds port {held.port} on {host.name}"
+                    sibling = world.cluster.workload_of(resident) is world.cluster.workload_of(pod)
+                    return (Reason(text, detail, f"free host port {held.port}", sibling),)
+        return ()
+
+    return check
+
+
+def has_room(host: Host, pod: Pod) -> bool:
+    room, used = host.node.allocatable, host.used
+    for name, amount in pod.usage.items():
+        if amount > room.get(name, 0) - used.get(name, 0):
+            return False
+    return (len(host.pods) + 1) * 1000 <= room.get("pods", 0)
+
+
+def shortfalls(host: Host, pod: Pod) -> Reasons:
+    """Why `has_room` says no."""
+    reasons = []
+    slots = host.node.allocatable.get("pods", 0) // 1000
+    if len(host.pods) >= slots:
+        detail = f"{host.name} runs {len(host.pods)} of {slots} pods"
+        reasons.append(Reason("Too many pods", detail, "raise the kubelet's maxPods or move pods off the full nodes"))
+    for name, amount in sorted(pod.usage.items()):
+        free = max(0, host.node.allocatable.get(name, 0) - host.used.get(name, 0))
+        if amount > free:
+            needed, left, short = (format_quantity(name, number) for number in (amount, free, amount - free))
+            detail = f"it needs {needed} {name} and {host.name} has {left} free, {short} short"
+            reasons.append(Reason(f"Insufficient {name}", detail, f"free {name} or lower the request"))
+    return tuple(reasons)

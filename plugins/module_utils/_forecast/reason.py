@@ -1,0 +1,19 @@
+"""Why a filter turns a pod away from a node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .world import Host
+
+
+class Reason(NamedTuple):
+    text: str  # the scheduler's own words
+    detail: str
+    cure: str
+    by_design: bool = False  # the workload asked to be kept apart from itself
+
+
+Reasons = tuple[Reason, ...]
+Check = Callable[[Host], Reasons]

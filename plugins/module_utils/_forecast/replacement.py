@@ -1,0 +1,161 @@
+"""The pod that a controller would create in place of one that leaves: its template, as admitted today."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .._model.admission import Limits
+from .._model.cluster import Cluster
+from .._model.pod import RESIZED_BY_VPA, Pod
+from .._model.quantity import Resources, format_quantity
+from .._model.raw import Labels, dig
+from .._model.selector import Selector
+from .._model.spec import Container, PodSpec, effective, parse_spec
+from .._model.workload import Workload
+from .world import World
+
+_NODE_BOUND_OWNERS = ("InstanceManager",)  # Longhorn runs one on each node, and needs no other home for it
+
+
+class Blueprint(NamedTuple):
+    labels: Labels
+    spec: PodSpec
+    refusal: str  # why admission would not let it be created
+
+
+def blueprint_for(world: World, pod: Pod, workload: Workload) -> Blueprint | None:
+    """None if nothing replaces the pod."""
+    cluster = world.cluster
+    if pod.owner is None or pod.finished or pod.released or workload.deleting or workload.replicas == 0:
+        return None
+    if workload.retries_left is not None and workload.retries_left <= 0:  # the eviction fails the Job
+        return None
+    namespace = cluster.namespaces.get(pod.namespace)
+    if cluster.is_unmanaged(pod) or pod.owner.kind in _NODE_BOUND_OWNERS or (namespace and namespace.terminating):
+        return None
+    known: Blueprint | None = world.memo.get(pod.spec)
+    if known is None:
+        known = _admitted(cluster, pod, cluster.workloads.get(pod.owner.uid))
+        world.memo[pod.spec] = world.memo[known.spec] = known
+    return known
+
+
+def successor_of(pod: Pod, blueprint: Blueprint) -> Pod:
+    """It keeps the name, so that a plan can follow one pod through its waves."""
+    labels, spec = blueprint.labels, blueprint.spec
+    successor = Pod(pod.uid, pod.namespace, pod.name, labels, spec, spec.requests, pod.owner, ready=pod.ready)
+    successor.annotations, successor.matched = pod.annotations, pod.matched
+    return successor
+
+
+def _admitted(cluster: Cluster, pod: Pod, owner: Workload | None) -> Blueprint:
+    if owner is None or owner.template is None or _keeps_its_revision(pod, owner):
+        return Blueprint(pod.labels, pod.spec, "")
+    labels = dict(dig(owner.template, "metadata", "labels") or {})
+    if owner.kind == "StatefulSet":
+        labels.update({key: value for key, value in pod.labels.items() if key.endswith(("/pod-name", "/pod-index"))})
+        labels["controller-revision-hash"] = owner.update_revision
+    spec = parse_spec(owner.template["spec"], pod.namespace, labels, template=True)
+    limits = cluster.limits.get(pod.namespace, [])
+    spec.containers = tuple(_with_defaults(container, limits) for container in spec.containers)
+    # A StatefulSet's claims are not in its template.
+    spec.volumes = spec.volumes._replace(claims=pod.spec.volumes.claims, written=pod.spec.volumes.written)
+    if pod.labels.get("controller-revision-hash", owner.update_revision) == owner.update_revision:
+        _add_injections(cluster, spec, pod)
+    refusal = _apply_classes(cluster, spec, pod.spec) or _limit_refusal(spec, limits)
+    return Blueprint(labels, spec, refusal)
+
+
+def _keeps_its_revision(pod: Pod, owner: Workload) -> bool:
+    return owner.kind == "StatefulSet" and owner.ordinal(pod.name) - owner.first_ordinal < owner.partition
+
+
+def _with_defaults(container: Container, limits: list[Limits]) -> Container:
+    for item in limits:
+        if item.applies_to == "Container":
+            container = container._replace(
+                requests={**item.default_requests, **container.requests},
+                limits={**item.default_limits, **container.limits},
+            )
+    return container
+
+
+def _add_injections(cluster: Cluster, spec: PodSpec, pod: Pod) -> None:
+    """Webhooks cannot be asked without side effects, so assume that they do again what they did to the running pod."""
+    running = {container.name: container for container in pod.spec.containers}
+    mutated = any(webhook.mutates for webhook in cluster.webhooks_for("pods", pod))
+    containers = []
+    for container in spec.containers:
+        seen = running.pop(container.name, container)
+        if RESIZED_BY_VPA in pod.annotations:
+            container = seen
+        elif mutated:
+            container = container._replace(
+                requests={**seen.requests, **container.requests}, limits={**seen.limits, **container.limits}
+            )
+        containers.append(container)
+    spec.containers = tuple(sorted((*containers, *running.values()), key=lambda container: container.role == "main"))
+    spec.node_selector = _merged(spec.node_selector, pod.spec.node_selector)
+    spec.tolerations = tuple(dict.fromkeys((*spec.tolerations, *pod.spec.tolerations)))
+    spec.node_terms = pod.spec.node_terms or spec.node_terms
+    spec.affinity = spec.affinity or pod.spec.affinity
+    spec.anti_affinity = spec.anti_affinity or pod.spec.anti_affinity
+    spec.spreads = spec.spreads or pod.spec.spreads
+    spec.volumes = spec.volumes._replace(empty_dirs=pod.spec.volumes.empty_dirs)
+
+
+def _merged(first: Selector, second: Selector) -> Selector:
+    extra = tuple(requirement for requirement in second.requirements if not first.uses(requirement.key))
+    return Selector(first.requirements + extra) if extra else first
+
+
+def _apply_classes(cluster: Cluster, spec: PodSpec, running: PodSpec) -> str:
+    if "RuntimeClass" in cluster.unread:
+        spec.overhead = running.overhead
+    elif spec.runtime_class:
+        runtime = cluster.runtime_classes.get(spec.runtime_class)
+        if runtime is None:
+            return f"its RuntimeClass {spec.runtime_class} no longer exists"
+        spec.overhead = runtime.overhead
+        spec.node_selector = _merged(runtime.node_selector, spec.node_selector)
+        spec.tolerations = tuple(dict.fromkeys((*spec.tolerations, *runtime.tolerations)))
+    if "PriorityClass" in cluster.unread:
+        spec.priority, spec.preempts = running.priority, running.preempts
+        return ""
+    defaults = [(item.value, name) for name, item in cluster.priority_classes.items() if item.default]
+    spec.priority_class = spec.priority_class or min(defaults, default=(0, ""))[1]
+    if spec.priority_class:
+        priority = cluster.priority_classes.get(spec.priority_class)
+        if priority is None:
+            return f"its PriorityClass {spec.priority_class} no longer exists"
+        spec.priority, spec.preempts = priority.value, priority.preempts
+    return ""
+
+
+def _limit_refusal(spec: PodSpec, limits: list[Limits]) -> str:
+    for item in limits:
+        judged = [(container.requests, container.limits) for container in spec.containers]
+        if item.applies_to == "Pod":
+            requests = effective(((c.role, c.requests) for c in spec.containers), spec.pod_requests, {})
+            judged = [(requests, effective(((c.role, c.limits) for c in spec.containers), spec.pod_limits, {}))]
+        for requests, ceilings in judged if item.applies_to in ("Pod", "Container") else ():
+            breach = _breach(item, requests, ceilings)
+            if breach:
+                return f"LimitRange {item.source} {breach}"
+    return ""
+
+
+def _breach(item: Limits, requests: Resources, limits: Resources) -> str:
+    for name, least in item.minimum.items():
+        if requests.get(name, 0) < least:
+            return f"wants a {name} request of at least {format_quantity(name, least)}"
+    for name, most in item.maximum.items():
+        if name not in limits or max(limits[name], requests.get(name, 0)) > most:
+            return f"wants a {name} limit of at most {format_quantity(name, most)}"
+    for name, ratio in item.max_ratio.items():
+        if not requests.get(name) or not limits.get(name) or limits[name] * 1000 > ratio * requests[name]:
+            return f"wants a {name} limit of at most {ratio / 1000:g} times the request"
+    for name in item.default_limits:
+        if requests.get(name, 0) > limits.get(name, requests.get(name, 0)):
+            return f"gives it a default {name} limit below its request"
+    return ""

@@ -1,0 +1,277 @@
+"""One possible course of a drain, in which a budget refills only if the replacement can be placed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from .._model.budget import Budget
+from .._model.marks import HASH_LABEL
+from .._model.pod import Pod
+from .._model.policy import Policy
+from .budgets import Arithmetic, arithmetic_of, holder_of
+from .handover import consent_to, handover_mode, obstacle_to
+from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
+from .quota import quota_refusal
+from .replacement import successor_of
+from .scheduler import Fit, Misfit, refused
+from .world import Host, World
+
+_NO_ROOM = "a second pod has no room while the old one runs"
+_EXPLANATIONS = 20  # each reads every node, and in a full cluster they all say the same
+
+
+def sums_of(world: World, budget: Budget) -> Arithmetic:
+    sums: Arithmetic | None = world.memo.get(budget)
+    if sums is None:
+        sums = world.memo[budget] = arithmetic_of(world.cluster, budget)
+    return sums
+
+
+class Course:
+    """The choices that are the cluster's to make. This one takes the likeliest."""
+
+    def order(self, moves: list[Move]) -> list[Move]:
+        return moves
+
+    def choose(self, fit: Fit) -> Host | None:
+        return next(fit.hosts(), None)
+
+    def dawdles(self) -> bool:
+        """Whether the next pod leaves before the last one's replacement is placed."""
+        return False
+
+    def rivals(self, world: World) -> Iterable[Pod]:
+        """Pending pods that the departures may let in."""
+        return ()
+
+
+class Simulation:
+    def __init__(self, world: World, moves: list[Move], policy: Policy, course: Course) -> None:
+        self._world, self._policy, self._course = world, policy, course
+        self._waiting = course.order([move.fresh() for move in moves])
+        self._pending: list[Move] = []  # replacements that have found no place so far
+        self._untried: list[Move] = []  # ... and those that the scheduler has yet to look at
+        self._explanations = _EXPLANATIONS
+        self._started: list[Move] = []
+
+    def run(self) -> list[Move]:
+        """The moves in the order in which they start. The world is left as the drain would leave it."""
+        self._waiting = [move for move in self._waiting if not self._settle_at_once(move)]
+        self._waiting = [move for move in self._waiting if not self._hand_over_early(move)]
+        while self._waiting or self._pending or self._untried:
+            before = len(self._waiting)
+            self._waiting = [move for move in self._waiting if not self._start(move)]
+            if self._place_pending() or len(self._waiting) < before or self._preempt():
+                continue
+            if not self._waiting:
+                break
+            self._force()
+        self._judge_stranded()
+        return self._started
+
+    def _settle_at_once(self, move: Move) -> bool:
+        if move.method == EVICT and not move.pod.finished:
+            return False
+        if move.method in (AWAIT, HAND_OVER) and not move.pod.finished:
+            self._world.remove(move.pod)
+        move.early = move.method == HAND_OVER
+        self._started.append(move)
+        return True
+
+    def _is_shut(self, move: Move) -> bool:
+        if len(move.budgets) != 1:  # the server refuses an overlap outright, which is a finding of its own
+            return False
+        budget = move.budgets[0]
+        return not sums_of(self._world, budget).lets_through(move.pod, self._world.healthy(budget))
+
+    def _is_last(self, move: Move) -> bool:
+        return move.serves and self._world.ready(move.workload) <= 1
+
+    def _must_wait(self, move: Move) -> bool:
+        return self._is_shut(move) or self._is_last(move)
+
+    def _hand_over_early(self, move: Move) -> bool:
+        wanted = handover_mode(move, self._policy) == "always" or len(move.budgets) > 1 or self._must_wait(move)
+        move.early = wanted and self._hand_over(move)
+        return move.early
+
+    def _start(self, move: Move) -> bool:
+        must_wait = self._must_wait(move)
+        if must_wait and self._untried:
+            self._pending += [other for other in self._untried if not self._place(other)]
+            self._untried = []
+            must_wait = self._must_wait(move)
+        if must_wait:
+            return self._hand_over(move)
+        self._evict(move)
+        return True
+
+    def _evict(self, move: Move) -> None:
+        if len(move.budgets) > 1:
+            move.method = DELETE
+        self._world.remove(move.pod)
+        self._started.append(move)
+        for rival in self._course.rivals(self._world):
+            # A Pending sibling that takes the place serves the workload as well as the replacement would.
+            stands_in = not move.target and self._world.cluster.workload_of(rival) is move.workload
+            node = place_waiting_pod(self._world, rival, self._course, ready=stands_in and move.pod.ready)
+            move.target = node if stands_in else move.target
+        if move.target or not move.blueprint:
+            return
+        if self._course.dawdles():
+            self._untried.append(move)
+        elif not self._place(move):
+            self._pending.append(move)
+
+    def _force(self) -> None:
+        """Nothing can move, so go on as if allowed to: the user is owed every blocker at once."""
+        forced: set[object] = set()
+        waiting, self._waiting = self._waiting, []
+        # What the drain does anyway comes first: it may be all that a shut budget is waiting for.
+        anyway = {move for move in waiting if not self._is_shut(move) or self._holder(move)}
+        for move in waiting:
+            shares = {move.workload, *move.budgets}
+            if shares & forced or (anyway and move not in anyway):
+                self._waiting.append(move)
+                continue
+            forced |= shares
+            if self._is_shut(move):
+                move.holder = self._holder(move)
+                move.blocked = not move.holder
+                move.method = DELETE if move.blocked else EVICT
+            move.outage = self._is_last(move)
+            self._evict(move)
+
+    def _holder(self, move: Move) -> str:
+        sums = sums_of(self._world, move.budgets[0])
+        return holder_of(self._world.cluster, sums, move.pod, self._policy.operator_budgets)
+
+    def _hand_over(self, move: Move) -> bool:
+        world, pod = self._world, move.pod
+        if not pod.ready:
+            return False
+        objection, consent = consent_to(move, self._policy)
+        obstacle = obstacle_to(world.cluster, move, self._policy) or self._futility(move) or objection
+        if obstacle:
+            move.obstacle = obstacle
+            return False
+        start = world.checkpoint()
+        released = replace(pod, labels={key: value for key, value in pod.labels.items() if key != HASH_LABEL})
+        world.remove(pod)
+        world.add(released)
+        if not self._place(move):
+            if not move.obstacle.startswith(_NO_ROOM):
+                self._explanations -= 1
+                move.obstacle = f"{_NO_ROOM}: {self._misfit(move).message}" if self._explanations >= 0 else _NO_ROOM
+            world.roll_back(start)
+            return False
+        world.remove(released)
+        move.method, move.consent, move.obstacle = HAND_OVER, consent, ""
+        self._started.append(move)
+        return True
+
+    def _futility(self, move: Move) -> str:
+        if len(move.budgets) == 1:
+            budget = move.budgets[0]
+            if sums_of(self._world, budget).allowed(self._world.healthy(budget) + 1) == 0:
+                return "one more Ready pod would not open the budget"
+        return ""
+
+    def _place_pending(self) -> bool:
+        waiting, self._untried = self._pending + self._untried, []
+        self._pending = [move for move in waiting if not self._place(move)]
+        return len(self._pending) < len(waiting)
+
+    def _successor(self, move: Move) -> Pod:
+        assert move.blueprint is not None
+        return successor_of(move.pod, move.blueprint)
+
+    def _place(self, move: Move) -> bool:
+        successor = self._successor(move)
+        if self._creation_refusal(move, successor):
+            return False
+        host = self._course.choose(Fit(self._world, successor))
+        if host:
+            self._land(move, successor, host)
+        elif successor.spec.unpredictable:  # given the benefit of the doubt, and a warning
+            self._world.add(replace(successor, node="?"))
+            move.target = "?"
+        return bool(move.target)
+
+    def _land(self, move: Move, successor: Pod, host: Host) -> None:
+        successor.node = move.target = host.name
+        self._world.add(successor)
+
+    def _creation_refusal(self, move: Move, successor: Pod) -> str:
+        if move.blueprint and move.blueprint.refusal:
+            return f"it cannot be created: {move.blueprint.refusal}"
+        for quota, used in self._world.quotas(successor.namespace):
+            refusal = quota_refusal(quota, used, successor)
+            if refusal:
+                return f"it cannot be created: {refusal}"
+        earlier = next(self._unready_before(move), "") if move.workload.ordered else ""
+        return earlier and f"the StatefulSet does not create it until {earlier} is Ready"
+
+    def _unready_before(self, move: Move) -> Iterator[str]:
+        workload = move.workload
+        ready = {pod.name for pod in self._world.cluster.members(workload, self._world.index) if pod.healthy}
+        names = (f"{workload.name}-{n}" for n in range(workload.first_ordinal, workload.ordinal(move.pod.name)))
+        return (name for name in names if name not in ready)
+
+    def _preempt(self) -> bool:
+        for move in self._pending:
+            successor = self._successor(move)
+            if successor.spec.priority > self._world.lowest_priority and not self._creation_refusal(move, successor):
+                option = Fit(self._world, successor).preemption()
+                if option:
+                    move.victims = tuple(option[1])
+                    for victim in move.victims:
+                        self._world.remove(victim)
+                    self._land(move, successor, option[0])
+                    self._pending.remove(move)
+                    return True
+        return False
+
+    def _misfit(self, move: Move) -> Misfit:
+        return misfit_of(self._world, move, self._creation_refusal(move, self._successor(move)))
+
+    def _judge_stranded(self) -> None:
+        tied: dict[str, str] = {}
+        for move in sorted(self._pending, key=lambda move: move.workload.ordinal(move.pod.name)):
+            successor = self._successor(move)
+            refusal = self._creation_refusal(move, successor)
+            earlier = next(self._unready_before(move), "") if move.workload.ordered else ""
+            if refusal:
+                move.misfit = refused(refusal)
+                move.tie = refusal if tied.get(f"{move.pod.namespace}/{earlier}") else ""
+            else:
+                move.tie = Fit(self._world, successor).tie(move.pod.node)
+            tied[move.pod.key] = move.tie
+            move.down = move.serves and not self._serves_on(move)
+
+    def _serves_on(self, move: Move) -> bool:
+        if self._world.ready(move.workload) > 0:
+            return True
+        # An operator may run each member as a workload of its own, as Rook does, under one budget.
+        cluster, named = self._world.cluster, self._policy.operator_budgets
+        return any(
+            self._world.healthy(budget) > 0 and holder_of(cluster, sums_of(self._world, budget), move.pod, named)
+            for budget in move.budgets
+        )
+
+
+def misfit_of(world: World, move: Move, refusal: str = "") -> Misfit:
+    assert move.blueprint is not None
+    return refused(refusal) if refusal else Fit(world, successor_of(move.pod, move.blueprint)).explain()
+
+
+def place_waiting_pod(world: World, pod: Pod, course: Course, *, ready: bool = False) -> str:
+    """Schedules a pod that exists already. Returns its node, or nothing if it fits nowhere."""
+    fit = Fit(world, pod)
+    nominated = world.hosts.get(pod.nominated_node)
+    host = nominated if nominated and not nominated.cordoned else course.choose(fit)
+    if host:
+        world.remove(pod)
+        world.add(replace(pod, node=host.name, ready=ready))
+    return host.name if host else ""

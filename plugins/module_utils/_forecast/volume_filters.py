@@ -1,0 +1,161 @@
+"""The scheduler's filters for volumes: exclusive use, attach limits, and where a volume can be reached."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from .._model.cluster import Cluster
+from .._model.constraints import NodeTerm
+from .._model.pod import Pod
+from .._model.selector import EVERYTHING
+from .._model.spec import FreshClaim
+from .._model.storage import ZONE_LABELS, Claim, StorageClass, Volume
+from .reason import Check, Reason, Reasons
+from .world import Host, Hosts, World
+
+_ATTACHMENTS_COUNT_FROM = 33
+_NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_MOVE_THE_DATA = "move the data to storage that other nodes reach"
+
+
+def named_claims(cluster: Cluster, pod: Pod) -> dict[str, Claim]:
+    """Those that its replacement shares with it: an ephemeral claim goes with its pod."""
+    keys = (f"{pod.namespace}/{name}" for name in pod.spec.volumes.claims)
+    return {key: cluster.claims[key] for key in keys if key in cluster.claims}
+
+
+def _bound(cluster: Cluster, pod: Pod) -> list[Volume]:
+    names = (claim.volume for claim in named_claims(cluster, pod).values())
+    return [cluster.volumes[name] for name in names if name in cluster.volumes]
+
+
+def _class_of(cluster: Cluster, claim: FreshClaim) -> tuple[str, StorageClass | None]:
+    defaults = [name for name, item in sorted(cluster.storage_classes.items()) if item.default]
+    name = claim.storage_class if claim.storage_class is not None else next(iter(defaults), "")
+    return name, cluster.storage_classes.get(name)
+
+
+def _fresh(cluster: Cluster, pod: Pod) -> list[FreshClaim]:
+    unbound = [claim.wanted for claim in named_claims(cluster, pod).values() if not claim.volume]
+    return [] if "StorageClass" in cluster.unread else [*pod.spec.volumes.fresh, *unbound]
+
+
+def claim_refusal(world: World, pod: Pod) -> str:
+    """A fault of a claim that keeps the pod off every node."""
+    cluster = world.cluster
+    for name in () if "PersistentVolumeClaim" in cluster.unread else pod.spec.volumes.claims:
+        key = f"{pod.namespace}/{name}"
+        claim = cluster.claims.get(key)
+        if claim is None or claim.unusable:
+            return f'persistentvolumeclaim "{name}" is {claim.unusable if claim else "not found"}'
+        storage_class = _class_of(cluster, claim.wanted)[1]
+        if not claim.volume and not (storage_class and storage_class.waits_for_consumer):
+            return "pod has unbound immediate PersistentVolumeClaims"
+        if "ReadWriteOncePod" in claim.access_modes and world.claim_users.get(key):
+            return f'persistentvolumeclaim "{name}" is ReadWriteOncePod and in use by another pod'
+    return ""
+
+
+def volume_homes(world: World, pod: Pod) -> Hosts | None:
+    """The hosts that reach its most confined volume. None if it has no confined volume."""
+    homes = [
+        world.selected(EVERYTHING, tuple(NodeTerm(term.labels, EVERYTHING) for term in volume.node_terms))
+        for volume in _bound(world.cluster, pod)
+        if volume.node_terms is not None
+    ]
+    return min(homes, key=len) if homes else None
+
+
+def inline_disks(world: World, pod: Pod) -> Check | None:
+    wanted = pod.spec.volumes.disks
+    if not wanted:
+        return None
+
+    def check(host: Host) -> Reasons:
+        held = (disk for resident in host.pods for disk in resident.spec.volumes.disks)
+        taken = any(a.identity == b.identity and not (a.shareable and b.shareable) for a in held for b in wanted)
+        return (Reason("node(s) had no available disk", "", "give each pod its own disk"),) if taken else ()
+
+    return check
+
+
+def _attached(world: World, host: Host) -> dict[str, str]:
+    """The driver of each volume on a host."""
+    cluster = world.cluster
+    if "attachments" not in world.memo:
+        by_node = world.memo["attachments"] = {}
+        for attachment in cluster.attachments.values() if cluster.minor >= _ATTACHMENTS_COUNT_FROM else ():
+            by_node.setdefault(attachment.node, {})[attachment.volume] = attachment.driver
+    drivers = dict(world.memo["attachments"].get(host.name, {}))
+    for key in (key for resident in host.pods for key in resident.claims):
+        claim = cluster.claims.get(key)
+        if claim and claim.volume in cluster.volumes:
+            drivers[claim.volume] = cluster.volumes[claim.volume].driver
+    return drivers
+
+
+def volume_limits(world: World, pod: Pod) -> Check | None:
+    cluster = world.cluster
+    wanted = {volume.name: volume.driver for volume in _bound(cluster, pod) if volume.driver}
+    for number, claim in enumerate(_fresh(cluster, pod)):
+        storage_class = _class_of(cluster, claim)[1]
+        if storage_class:
+            wanted[f"new {number}"] = storage_class.provisioner
+    if not wanted:
+        return None
+
+    def check(host: Host) -> Reasons:
+        limits = {driver: most for driver, most in cluster.csi_nodes.get(host.name, {}).items() if most is not None}
+        attached = _attached(world, host) if limits else {}
+        totals = Counter({**attached, **wanted}.values())
+        for volume, driver in wanted.items():
+            if volume not in attached and totals[driver] > limits.get(driver, totals[driver]):
+                detail = f"{host.name} can attach {limits[driver]} volumes of {driver}"
+                return (Reason("node(s) exceed max volume count", detail, "free a volume slot"),)
+        return ()
+
+    return check
+
+
+def _in_zone(volume: Volume, host: Host) -> bool:
+    if not any(key in host.labels for key in ZONE_LABELS):
+        return True
+    return all(
+        host.labels.get(key, host.labels.get(ZONE_LABELS[key])) in zones.split("__")
+        for key, zones in volume.zones.items()
+    )
+
+
+def _binding_reasons(cluster: Cluster, claim: FreshClaim, host: Host) -> Reasons:
+    name, storage_class = _class_of(cluster, claim)
+    provisions = storage_class is not None and storage_class.provisioner != _NO_PROVISIONER
+    if storage_class and provisions and not storage_class.waits_for_consumer:
+        return ()
+    free = (volume for volume in cluster.volumes.values() if volume.available and volume.storage_class == name)
+    if any(volume.size >= claim.size and volume.reaches(host.labels) for volume in free):
+        return ()
+    if not (storage_class and provisions and any(zone.matches(host.labels) for zone in storage_class.topologies)):
+        return (
+            Reason("node(s) didn't find available persistent volumes to bind", "", f"add a volume of class {name}"),
+        )
+    reported = [capacity for capacity in cluster.capacities.values() if capacity.storage_class == name]
+    if reported and not any(item.size >= claim.size and item.nodes.matches(host.labels) for item in reported):
+        return (Reason("node(s) did not have enough free storage", "", f"free storage of class {name}"),)
+    return ()
+
+
+def volume_reach(world: World, pod: Pod) -> Check | None:
+    bound, fresh = _bound(world.cluster, pod), _fresh(world.cluster, pod)
+    if not bound and not fresh:
+        return None
+
+    def check(host: Host) -> Reasons:
+        for volume in bound:
+            detail = f"the volume is {volume.name}"
+            if not volume.reaches(host.labels):
+                return (Reason("node(s) didn't match PersistentVolume's node affinity", detail, _MOVE_THE_DATA),)
+            if not _in_zone(volume, host):
+                return (Reason("node(s) had no available volume zone", detail, _MOVE_THE_DATA),)
+        return next(filter(None, (_binding_reasons(world.cluster, claim, host) for claim in fresh)), ())
+
+    return check

@@ -1,0 +1,159 @@
+"""Waves: the largest sets of nodes that can go together, with placements carried from each to the next."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from .._model.cluster import Cluster
+from .._model.finding import Finding
+from .._model.policy import Policy
+from .courses import troubles_of
+from .forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
+from .move import Move, is_drained
+from .replacement import successor_of
+from .simulation import Course, place_waiting_pod
+
+_REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
+_EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear
+_LEAST_EFFORT = 300
+_MOST_LOAD_CELLS = 60_000
+
+
+@dataclass
+class Wave:
+    nodes: list[str]
+    role: str  # control plane, canary or workers
+    moves: list[Move]
+    findings: list[Finding]
+    loads: dict[str, float]  # each node's fullest resource, as a share, while this wave is out
+
+
+class WavePlanner:
+    def __init__(self, cluster: Cluster, due: Sequence[str], policy: Policy) -> None:
+        self._cluster, self._due, self._policy = cluster, due, policy
+        self._world = world_of(cluster)
+        self._busy = [name for name in busy_nodes(cluster) if name not in due]
+        self._troubles_alone: dict[str, set[tuple[str, str]]] = {}
+        self._waves: list[Wave] = []
+
+    def each_alone(self) -> list[Wave]:
+        """Every node against the cluster as it is today, for a roll whose order is not ours."""
+        for name in self._due:
+            self._record(
+                self._remove([name]), "control plane" if self._cluster.nodes[name].control_plane else "workers"
+            )
+            self._world.roll_back(0)
+        return self._waves
+
+    def plan(self, max_parallel: int) -> list[Wave]:
+        nodes = self._cluster.nodes
+        for name in self._due:
+            self._world.hosts[name].avoided = True
+            self._world.rerank(self._world.hosts[name])
+        # A node that an interrupted run took out comes first, and one that is offline last.
+        ordered = sorted(self._due, key=lambda name: (not nodes[name].cordon, not nodes[name].ready, name))
+        for name in ordered:
+            if nodes[name].control_plane:
+                self._finish(self._remove([name]), "control plane")
+        offline = [
+            name for name in ordered if not (nodes[name].control_plane or nodes[name].ready or nodes[name].cordon)
+        ]
+        queue = deque(name for name in ordered if not nodes[name].control_plane and name not in offline)
+        if queue:
+            canary = self._canary(queue)
+            queue.remove(canary)
+            self._finish(self._remove([canary]), "canary")
+        while queue:
+            self._finish(self._largest(queue, max_parallel), "workers")
+        for name in offline:
+            self._finish(self._remove([name]), "workers")
+        return self._waves
+
+    def _canary(self, queue: Collection[str]) -> str:
+        """The worker with the fewest pods, but some: its pods are the ones that must move twice."""
+
+        def size(name: str) -> tuple[bool, bool, int]:
+            pods = sum(is_drained(pod, self._policy) for pod in self._world.hosts[name].pods)
+            return not self._cluster.nodes[name].cordon, pods == 0, pods
+
+        candidates = sorted(queue, key=size)[:_REJECTIONS]
+        resumed = (name for name in candidates if self._cluster.nodes[name].cordon or not self._alone(name))
+        return next(resumed, candidates[0])
+
+    def _largest(self, queue: deque[str], limit: int) -> Removal:
+        """Takes a wave from the queue. A batch that fails loses its offenders, or else is halved."""
+        wave: list[str] = []
+        retry: deque[str] = deque()
+        rejected: list[str] = []
+        step, misses, effort = limit, 0, max(_LEAST_EFFORT, _EFFORT * limit)
+        while (queue or retry) and len(wave) < limit and (not wave or (misses < _REJECTIONS and effort > 0)):
+            source, room = (queue, min(step, limit - len(wave))) if queue else (retry, 1)
+            batch = [source.popleft() for _ in range(min(room, len(source)))]
+            effort -= len(wave) + len(batch)
+            is_first = len(wave) + len(batch) == 1  # a wave takes its first node whatever that one's troubles
+            removal = self._remove(wave + batch, thorough=is_first)
+            suspects = {} if is_first else self._troubles(removal)
+            complete = len(removal.nodes) == limit or not (queue or retry)
+            if complete and not suspects:
+                queue.extendleft(reversed([*retry, *rejected]))
+                return removal
+            self._world.roll_back(0)
+            offenders = {name for name, troubles in suspects.items() if troubles - self._alone(name)}
+            innocent = [name for name in batch if name not in offenders]
+            if not offenders:
+                wave, misses = wave + batch, 0
+            elif len(batch) == 1:
+                rejected, misses = rejected + batch, misses + 1
+            elif 0 < len(innocent) < len(batch):
+                retry.extend(name for name in batch if name in offenders)
+                queue.extendleft(reversed(innocent))
+                step = step if effort > 0 else len(innocent)
+            else:
+                queue.extendleft(reversed(batch))
+                step = len(batch) // 2
+        queue.extendleft(reversed([*retry, *rejected]))
+        return self._remove(wave)
+
+    def _remove(self, nodes: list[str], *, thorough: bool = True) -> Removal:
+        return remove_nodes(self._world, sorted(nodes), self._policy, self._busy, thorough=thorough)
+
+    @staticmethod
+    def _troubles(removal: Removal) -> dict[str, set[tuple[str, str]]]:
+        """By node. A pod that waits for its node while its workload serves on is no reason to split a wave."""
+        found: dict[str, set[tuple[str, str]]] = {}
+        for move in removal.moves:
+            troubles = [trouble for trouble in troubles_of(move) if trouble != "waits"]
+            for trouble in (*troubles, "tight") if move.workload.key in removal.at_risk else troubles:
+                found.setdefault(move.pod.node, set()).add((trouble, move.workload.key))
+        for move in removal.crowded_out:
+            found.setdefault(removal.nodes[-1], set()).add(("stranded", move.workload.key))
+        return found
+
+    def _alone(self, name: str) -> set[tuple[str, str]]:
+        """The troubles that a node has with no company, which a smaller wave would not cure."""
+        if name not in self._troubles_alone:
+            self._troubles_alone[name] = self._troubles(self._remove([name], thorough=False)).get(name, set())
+            self._world.roll_back(0)
+        return self._troubles_alone[name]
+
+    def _record(self, removal: Removal, role: str) -> None:
+        hosts = self._world.hosts
+        findings = findings_of(self._world, removal, self._policy, explain_ties=False)
+        drawable = (len(self._waves) + 1) * len(hosts) <= _MOST_LOAD_CELLS
+        loads = {name: max(host.shares()) for name, host in hosts.items()} if drawable else {}
+        self._waves.append(Wave(removal.nodes, role, removal.moves, findings, loads))
+
+    def _finish(self, removal: Removal, role: str) -> None:
+        self._record(removal, role)
+        for name in removal.nodes:
+            self._world.reopen(name)
+        for move in removal.moves:
+            if move.stranded and move.blueprint:
+                waiting = successor_of(move.pod, move.blueprint)
+                waiting.ready = False
+                self._world.add(waiting)
+                place_waiting_pod(self._world, waiting, Course(), ready=move.pod.ready)
+        self._world.commit()
+        self._troubles_alone.clear()

@@ -1,0 +1,242 @@
+"""A cluster that a simulation can change, and change back."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._model.admission import Quota
+from .._model.budget import Budget
+from .._model.cluster import Cluster
+from .._model.constraints import CORDON_TAINT, NodeTerm, PodTerm, Taint, untolerated
+from .._model.index import PodIndex, Pods, SelectorIndex
+from .._model.node import Node
+from .._model.pod import Pod
+from .._model.quantity import Resources, add_into
+from .._model.selector import EVERYTHING, Selector
+from .._model.spec import PodSpec
+from .._model.workload import Workload
+from .quota import charge
+
+ANY_NAMESPACE = "*"
+_NEARLY_FULL = 0.95
+
+
+class Host:
+    """A node and what the simulation has put on it."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.name = node.name
+        self.labels = node.labels
+        self.cordoned = node.unschedulable
+        self.avoided = False  # it is still to be upgraded, and softly tainted
+        self.pods: Pods = {}
+        self.used: Resources = {}
+        self.rank: tuple[int, float, str, Host] | None = None  # None while it takes no pods
+
+    @property
+    def taints(self) -> tuple[Taint, ...]:
+        earned = (self.node.sickness, CORDON_TAINT if self.cordoned else None)
+        return (*self.node.taints, *(taint for taint in earned if taint))
+
+    def shares(self) -> tuple[float, float, float]:
+        """The shares of its CPU, memory and pod slots that are taken."""
+        room, used = self.node.allocatable, self.used
+        return (
+            used.get("cpu", 0) / (room.get("cpu") or 1),
+            used.get("memory", 0) / (room.get("memory") or 1),
+            len(self.pods) * 1000 / (room.get("pods") or 1),
+        )
+
+
+Hosts = dict[str, Host]
+
+
+class World:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.hosts: Hosts = {name: Host(cluster.nodes[name]) for name in sorted(cluster.nodes)}
+        self.ranking: list[tuple[int, float, str, Host]] = []  # open hosts, in the order that the scheduler favours
+        self.index = PodIndex()
+        self.unscheduled: Pods = {}
+        self.repelling: SelectorIndex[PodTerm] = SelectorIndex()
+        self.repellers: dict[PodTerm, Pods] = {}
+        self.claim_users: dict[str, Pods] = {}
+        self.no_room: set[object] = set()  # requests that no open host has room for, until something is freed
+        self.memo: dict[object, Any] = {}  # answers that no move changes
+        self.lowest_priority = 0
+        self._quotas: dict[str, list[Quota]] = {}
+        self._quota_used: dict[Quota, Resources] = {}
+        self._healthy: dict[Budget, int] = {}
+        self._ready: dict[str, int] = {}
+        self._budgets: dict[object, list[Budget]] = {}
+        self._undo: list[tuple[Callable[[Any], None], Any]] = []
+        for _, quota in sorted(cluster.quotas.items()):
+            self._quotas.setdefault(quota.namespace, []).append(quota)
+        for pod in cluster.pods.values():
+            if not pod.finished:
+                self._add(pod)
+                self.lowest_priority = min(self.lowest_priority, pod.spec.priority)
+        for host in self.hosts.values():
+            self.rerank(host)
+
+    def add(self, pod: Pod) -> None:
+        self._add(pod)
+        self._undo.append((self._remove, pod))
+
+    def remove(self, pod: Pod) -> None:
+        self._remove(pod)
+        self._undo.append((self._add, pod))
+
+    def cordon(self, name: str) -> None:
+        if not self.hosts[name].cordoned:
+            self._toggle_cordon(name)
+            self._undo.append((self._toggle_cordon, name))
+
+    def reopen(self, name: str) -> None:
+        """Return an upgraded node to service, unless its cordon is someone else's. This cannot be rolled back."""
+        host = self.hosts[name]
+        host.avoided = False
+        host.cordoned = host.node.unschedulable and not (host.node.cordon and host.node.cordon.owned)
+        self.no_room.clear()
+        self.rerank(host)
+
+    def checkpoint(self) -> int:
+        return len(self._undo)
+
+    def roll_back(self, checkpoint: int) -> None:
+        while len(self._undo) > checkpoint:
+            action, subject = self._undo.pop()
+            action(subject)
+
+    def commit(self) -> None:
+        self._undo.clear()
+
+    def rerank(self, host: Host) -> None:
+        if host.rank:
+            del self.ranking[bisect_left(self.ranking, host.rank)]
+        host.rank = None
+        if not host.cordoned and not host.node.sickness:
+            cpu, memory, slots = host.shares()
+            # Full hosts go last, or every placement would have to step over them.
+            tier = 2 if max(cpu, memory, slots) > _NEARLY_FULL else int(host.avoided)
+            host.rank = (tier, cpu + memory + slots / 10, host.name, host)
+            insort(self.ranking, host.rank)
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        key = (pod.namespace, *pod.labels.items())
+        if key not in self._budgets:
+            self._budgets[key] = self.cluster.budgets_of(pod)
+        return self._budgets[key]
+
+    def healthy(self, budget: Budget) -> int:
+        if budget not in self._healthy:
+            self._healthy[budget] = sum(pod.healthy for pod in self.index.select(budget.namespace, budget.selector))
+        return self._healthy[budget]
+
+    def ready(self, workload: Workload) -> int:
+        return sum([self._ready.get(uid, 0) for uid in self.cluster.families(workload)])
+
+    def quotas(self, namespace: str) -> Iterator[tuple[Quota, Resources]]:
+        for quota in self._quotas.get(namespace, ()):
+            if quota not in self._quota_used:
+                used = self._quota_used[quota] = {}
+                finished = (pod for pod in self.cluster.index.namespaces.get(namespace, ()) if pod.finished)
+                for pod in (*self.index.namespaces.get(namespace, ()), *finished):
+                    add_into(used, charge(quota, pod))
+            yield quota, self._quota_used[quota]
+
+    def selected(self, selector: Selector, terms: tuple[NodeTerm, ...] | None) -> Hosts:
+        """The hosts that match a node selector and one of the terms."""
+        key = ("selected", selector, terms)
+        if key not in self.memo:
+            found: Hosts = {}
+            for term in (NodeTerm(EVERYTHING, EVERYTHING),) if terms is None else terms:
+                for host in self._anchored(Selector(selector.requirements + term.labels.requirements)):
+                    if selector.matches(host.labels) and term.matches(host.name, host.labels):
+                        found[host.name] = host
+            self.memo[key] = found
+        hosts: Hosts = self.memo[key]
+        return hosts
+
+    def eligible(self, spec: PodSpec) -> Hosts:
+        """The hosts whose labels and lasting taints suit a pod."""
+        key = ("eligible", spec.node_selector, spec.node_terms, spec.tolerations, spec.pinned_node)
+        hosts: Hosts | None = self.memo.get(key)
+        if hosts is None:
+            hosts = self.memo[key] = {
+                name: host
+                for name, host in self.selected(spec.node_selector, spec.node_terms).items()
+                if spec.pinned_node in ("", name) and not untolerated(host.node.taints, spec.tolerations)
+            }
+        return hosts
+
+    def _anchored(self, selector: Selector) -> list[Host]:
+        narrowest = list(self.hosts.values()) if not selector.anchors() else None
+        for anchor in selector.anchors():
+            if ("label", anchor.key) not in self.memo:
+                by_value = self.memo["label", anchor.key] = {}
+                for host in self.hosts.values():
+                    by_value.setdefault(host.labels.get(anchor.key), []).append(host)
+            hosts = [host for value in anchor.values for host in self.memo["label", anchor.key].get(value, ())]
+            narrowest = hosts if narrowest is None or len(hosts) < len(narrowest) else narrowest
+        return narrowest or []
+
+    def _toggle_cordon(self, name: str) -> None:
+        host = self.hosts[name]
+        host.cordoned = not host.cordoned
+        self.no_room.clear()
+        self.rerank(host)
+
+    def _add(self, pod: Pod) -> None:
+        self.index.add(pod)
+        host = self.hosts.get(pod.node)
+        if host:
+            host.pods[pod] = None
+            for term in pod.spec.anti_affinity:
+                self._repellers_of(term)[pod] = None
+            for claim in pod.spec.volumes.claims:
+                self.claim_users.setdefault(f"{pod.namespace}/{claim}", {})[pod] = None
+        elif not pod.node:
+            self.unscheduled[pod] = None
+        self._count(pod, host, 1)
+
+    def _remove(self, pod: Pod) -> None:
+        self.index.remove(pod)
+        host = self.hosts.get(pod.node)
+        if host:
+            del host.pods[pod]
+            for term in pod.spec.anti_affinity:
+                self.repellers[term].pop(pod, None)
+            for claim in pod.spec.volumes.claims:
+                self.claim_users[f"{pod.namespace}/{claim}"].pop(pod, None)
+            if host.rank:
+                self.no_room.clear()
+        elif not pod.node:
+            del self.unscheduled[pod]
+        self._count(pod, host, -1)
+
+    def _count(self, pod: Pod, host: Host | None, sign: int) -> None:
+        if host:
+            add_into(host.used, pod.usage, sign)
+            if host.rank:
+                self.rerank(host)
+        if pod.healthy:
+            family = pod.family
+            self._ready[family] = self._ready.get(family, 0) + sign
+            for budget in self.budgets_of(pod) if self._healthy else ():
+                if budget in self._healthy:
+                    self._healthy[budget] += sign
+        for quota in self._quotas.get(pod.namespace, ()):
+            if quota in self._quota_used:
+                add_into(self._quota_used[quota], charge(quota, pod), sign)
+
+    def _repellers_of(self, term: PodTerm) -> Pods:
+        pods = self.repellers.get(term)
+        if pods is None:
+            pods = self.repellers[term] = {}
+            for scope in term.namespaces if term.namespace_selector is None else (ANY_NAMESPACE,):
+                self.repelling.add(scope, term.selector, term)
+        return pods

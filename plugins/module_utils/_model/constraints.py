@@ -1,0 +1,115 @@
+"""What a pod asks of its node and of its neighbours. Only hard rules: preferences strand nobody."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .raw import Json, Labels
+from .selector import NOTHING, Selector, requirements_of, selector_of
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+class Toleration(NamedTuple):
+    key: str
+    operator: str
+    value: str
+    effect: str
+
+    def covers(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator == "Equal" and self.value == taint.value)
+
+
+class NodeTerm(NamedTuple):
+    labels: Selector
+    fields: Selector
+
+    def matches(self, name: str, labels: Labels) -> bool:
+        return self.labels.matches(labels) and self.fields.matches({"metadata.name": name})
+
+    def __str__(self) -> str:
+        return str(Selector(self.labels.requirements + self.fields.requirements))
+
+
+class PodTerm(NamedTuple):
+    """A required pod affinity or anti-affinity term."""
+
+    selector: Selector
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None
+    topology_key: str
+
+
+class Spread(NamedTuple):
+    selector: Selector
+    topology_key: str
+    max_skew: int
+    min_domains: int
+    honours_affinity: bool
+    honours_taints: bool
+
+
+def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> Taint | None:
+    """The first taint that keeps the pod away."""
+    for taint in taints:
+        if taint.effect != "PreferNoSchedule" and not any(toleration.covers(taint) for toleration in tolerations):
+            return taint
+    return None
+
+
+def tolerations_of(raw: Iterable[Json] | None) -> tuple[Toleration, ...]:
+    return tuple(
+        Toleration(item.get("key", ""), item.get("operator") or "Equal", item.get("value", ""), item.get("effect", ""))
+        for item in raw or ()
+    )
+
+
+def node_terms_of(raw: Json | None) -> tuple[NodeTerm, ...] | None:
+    """A NodeSelector: any one term must match. None means no restriction."""
+    if raw is None:
+        return None
+    terms = (
+        NodeTerm(*(Selector(requirements_of(term.get(part))) for part in ("matchExpressions", "matchFields")))
+        for term in raw.get("nodeSelectorTerms") or ()
+    )
+    return tuple(term for term in terms if term.labels.requirements or term.fields.requirements)
+
+
+def pod_terms_of(raw: Json | None, namespace: str, labels: Labels) -> tuple[PodTerm, ...]:
+    """`labels` are those to merge for `matchLabelKeys`: none for a pod, as the server has merged them already."""
+    terms = []
+    for term in (raw or {}).get("requiredDuringSchedulingIgnoredDuringExecution") or ():
+        selector = selector_of(term.get("labelSelector")).narrowed(term.get("matchLabelKeys") or (), labels)
+        selector = selector.narrowed(term.get("mismatchLabelKeys") or (), labels, "NotIn")
+        scope = term.get("namespaceSelector")
+        namespaces = tuple(term.get("namespaces") or ([namespace] if scope is None else []))
+        terms.append(PodTerm(selector, namespaces, None if scope is None else selector_of(scope), term["topologyKey"]))
+    return tuple(terms)
+
+
+def spreads_of(raw: Iterable[Json] | None, labels: Labels) -> tuple[Spread, ...]:
+    spreads = []
+    for item in raw or ():
+        if item.get("whenUnsatisfiable") == "DoNotSchedule":
+            selector = selector_of(item.get("labelSelector"))
+            spreads.append(
+                Spread(
+                    selector if selector == NOTHING else selector.narrowed(item.get("matchLabelKeys") or (), labels),
+                    item["topologyKey"],
+                    int(item["maxSkew"]),
+                    int(item.get("minDomains") or 1),
+                    item.get("nodeAffinityPolicy") != "Ignore",
+                    item.get("nodeTaintsPolicy") == "Honor",
+                )
+            )
+    return tuple(spreads)

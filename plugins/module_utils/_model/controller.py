@@ -1,0 +1,32 @@
+"""What an operation needs from Ansible's controller, wherever the operation itself runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from .errors import UserError
+from .raw import Json
+
+
+class CancelledError(UserError):
+    def __init__(self) -> None:
+        super().__init__("Interrupted.")
+
+
+class Controller(Protocol):
+    def say(self, line: str) -> None:
+        """Shows a line of progress now."""
+
+    def check(self) -> None:
+        """Raises CancelledError once the user has interrupted, or the controller is gone."""
+
+    def shielded(self) -> AbstractContextManager[None]:
+        """Within this, a signal only makes `check` raise, so that there is time to undo."""
+
+    def match(self, expressions: Sequence[str], pods: Sequence[Json]) -> list[list[str]]:
+        """For each pod, the JMESPath expressions that hold."""
+
+    def save(self, path: str, text: str, private: bool) -> str:
+        """Writes a file on the controller. Returns its full path."""

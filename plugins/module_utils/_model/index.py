@@ -1,0 +1,86 @@
+"""Indexes that keep a question about one pod from reading the whole cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
+
+from .pod import Pod
+from .raw import Labels
+from .selector import Selector
+
+T = TypeVar("T")
+# Dicts stand in for sets throughout: their order is that of insertion, so results repeat.
+Pods = dict[Pod, None]
+
+
+class PodIndex:
+    """Pods by family, by namespace and by label. A label is indexed when it is first asked about."""
+
+    def __init__(self, pods: Iterable[Pod] = ()) -> None:
+        self.families: dict[str, Pods] = {}
+        self.namespaces: dict[str, Pods] = {}
+        self._labels: dict[str, dict[str, dict[str, Pods]]] = {}
+        for pod in pods:
+            self.add(pod)
+
+    def add(self, pod: Pod) -> None:
+        self.families.setdefault(pod.family, {})[pod] = None
+        self.namespaces.setdefault(pod.namespace, {})[pod] = None
+        for key, by_value in self._labels.get(pod.namespace, {}).items():
+            if key in pod.labels:
+                by_value.setdefault(pod.labels[key], {})[pod] = None
+
+    def remove(self, pod: Pod) -> None:
+        del self.families[pod.family][pod]
+        del self.namespaces[pod.namespace][pod]
+        for key, by_value in self._labels.get(pod.namespace, {}).items():
+            if key in pod.labels:
+                del by_value[pod.labels[key]][pod]
+
+    def select(self, namespace: str, selector: Selector) -> list[Pod]:
+        groups = [self.namespaces.get(namespace, {})]
+        for anchor in selector.anchors():
+            by_value = self._by_value(namespace, anchor.key)
+            narrower = [by_value[value] for value in anchor.values if value in by_value]
+            if sum(map(len, narrower)) < sum(map(len, groups)):
+                groups = narrower
+        return [pod for group in groups for pod in group if selector.matches(pod.labels)]
+
+    def _by_value(self, namespace: str, key: str) -> dict[str, Pods]:
+        indexed = self._labels.setdefault(namespace, {})
+        if key not in indexed:
+            by_value = indexed[key] = {}
+            for pod in self.namespaces.get(namespace, ()):
+                if key in pod.labels:
+                    by_value.setdefault(pod.labels[key], {})[pod] = None
+        return indexed[key]
+
+
+class SelectorIndex(Generic[T]):
+    """Things that select pods, found by a pod's labels."""
+
+    def __init__(self) -> None:
+        self._anchored: dict[str, dict[str, dict[str, list[tuple[Selector, T]]]]] = {}
+        self._loose: dict[str, list[tuple[Selector, T]]] = {}
+
+    def add(self, scope: str, selector: Selector, item: T) -> None:
+        anchors = selector.anchors()
+        if not anchors:
+            self._loose.setdefault(scope, []).append((selector, item))
+            return
+        by_key = self._anchored.setdefault(scope, {})
+        # The least crowded label, since many selectors share one such as `part-of`.
+        anchor = min(anchors, key=lambda one: sum(len(by_key.get(one.key, {}).get(v, ())) for v in one.values))
+        for value in anchor.values:
+            by_key.setdefault(anchor.key, {}).setdefault(value, []).append((selector, item))
+
+    def matching(self, scope: str, labels: Labels) -> Iterator[T]:
+        for key, by_value in self._anchored.get(scope, {}).items():
+            if key in labels:
+                for selector, item in by_value.get(labels[key], ()):
+                    if selector.matches(labels):
+                        yield item
+        for selector, item in self._loose.get(scope, ()):
+            if selector.matches(labels):
+                yield item

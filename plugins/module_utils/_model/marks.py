@@ -1,0 +1,110 @@
+"""The state that runs leave on the cluster: versioned JSON, in an annotation on the object that it concerns."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from typing import ClassVar, TypeVar
+
+from .raw import Json, Labels
+
+FORMAT = 1
+FIELD_MANAGER = "safeupgrade.k8s"
+HASH_LABEL = "pod-template-hash"
+SOFT_TAINT = "safeupgrade.k8s/upgrade-pending"
+HANDOVER_SETTING = "safeupgrade.k8s/handover"
+HEARTBEAT_EXPIRY = 20.0
+
+M = TypeVar("M", bound="Mark")
+
+
+@dataclass(frozen=True)
+class Mark:
+    KEY: ClassVar[str]
+
+    def encode(self) -> str:
+        return json.dumps({"version": FORMAT, **asdict(self)}, separators=(",", ":"), sort_keys=True)
+
+    @classmethod
+    def read(cls: type[M], annotations: Labels) -> M | None:
+        """None if the mark is absent, or is not one that this version can act on: see `unreadable_marks`."""
+        if cls.KEY not in annotations:
+            return None
+        try:
+            stored = json.loads(annotations[cls.KEY])
+            known = {item.name: item.type for item in fields(cls)}
+            values = {name: stored[name] for name in known if name in stored}
+            well_typed = all(str(known[name]).startswith(type(value).__name__) for name, value in values.items())
+            return cls(**values) if stored["version"] == FORMAT and well_typed else None
+        except (ValueError, TypeError, KeyError):
+            return None
+
+
+@dataclass(frozen=True)
+class Cordon(Mark):
+    """What a node was like when we took it out of service."""
+
+    KEY = "safeupgrade.k8s/cordon"
+    owned: bool  # False: someone else had cordoned it, and it stays cordoned
+    phase: str  # cordoned, draining or drained
+    adopted: bool = False  # someone else had cordoned it, and the user asked us to lift it all the same
+    by: str = ""
+    at: str = ""
+    boot_id: str = ""
+    kubelet_version: str = ""
+    csi_drivers: list[str] = field(default_factory=list)
+    static_pods: list[str] = field(default_factory=list)
+    damage: dict[str, int] = field(default_factory=dict)
+    # For each workload, its Ready pods beforehand and the number that it can have while the node is out.
+    displaced: dict[str, list[int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Heartbeat(Mark):
+    KEY = "safeupgrade.k8s/heartbeat"
+    run: str
+    at: int  # by the API server's clock
+
+
+@dataclass(frozen=True)
+class SoftTaint(Mark):
+    KEY = "safeupgrade.k8s/soft-taint"
+    run: str
+
+
+@dataclass(frozen=True)
+class Finished(Mark):
+    KEY = "safeupgrade.k8s/finished"
+    roll: str
+
+
+@dataclass(frozen=True)
+class Released(Mark):
+    """A pod in hand-over."""
+
+    KEY = "safeupgrade.k8s/released"
+    hash: str
+    deployment: str
+    deployment_uid: str
+    generation: int
+    ready: int  # the Ready count to keep
+
+
+@dataclass(frozen=True)
+class Relaxed(Mark):
+    KEY = "safeupgrade.k8s/relaxed"
+    original: dict[str, object]
+    nodes: list[str]
+
+
+_MARKS = (Cordon, Heartbeat, SoftTaint, Finished, Released, Relaxed)
+
+
+def unreadable_marks(annotations: Labels) -> list[str]:
+    """Marks that are damaged or were written by a later version."""
+    return [mark.KEY for mark in _MARKS if mark.KEY in annotations and mark.read(annotations) is None]
+
+
+def annotate(*marks: Mark, remove: tuple[type[Mark], ...] = ()) -> Json:
+    """The `annotations` of a merge patch."""
+    return {**{mark.KEY: None for mark in remove}, **{mark.KEY: mark.encode() for mark in marks}}

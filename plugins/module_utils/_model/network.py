@@ -1,0 +1,66 @@
+"""Services, their endpoints, and the other objects that pick pods by label."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .raw import Json, condition, dig
+from .selector import NOTHING, Selector, equal_to, selector_of
+
+SERVICE_NAME_LABEL = "kubernetes.io/service-name"
+
+
+class Service(NamedTuple):
+    namespace: str
+    name: str
+    selector: Selector
+    external: bool
+    addresses: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class EndpointSlice(NamedTuple):
+    service: str
+    ready: frozenset[str]  # pod UIDs, or addresses where an endpoint is no pod
+
+
+class ApiService(NamedTuple):
+    available: bool
+    message: str
+
+
+def parse_service(raw: Json) -> Service:
+    meta, spec = raw["metadata"], raw.get("spec") or {}
+    external = spec.get("type") == "ExternalName"
+    selector = equal_to(spec["selector"]) if spec.get("selector") and not external else NOTHING
+    addresses = tuple(address for address in spec.get("clusterIPs") or () if address != "None")
+    return Service(meta["namespace"], meta["name"], selector, external, addresses)
+
+
+def parse_endpoint_slice(raw: Json) -> EndpointSlice:
+    ready = frozenset(
+        dig(endpoint, "targetRef", "uid") or str(endpoint.get("addresses"))
+        for endpoint in raw.get("endpoints") or ()
+        if dig(endpoint, "conditions", "ready") is not False
+    )
+    return EndpointSlice(f"{raw['metadata']['namespace']}/{dig(raw, 'metadata', 'labels', SERVICE_NAME_LABEL)}", ready)
+
+
+def parse_network_policy(raw: Json) -> list[Selector]:
+    """Every pod selector in it, the peers' too."""
+    spec = raw.get("spec") or {}
+    peers = [
+        peer
+        for direction, side in (("ingress", "from"), ("egress", "to"))
+        for rule in spec.get(direction) or ()
+        for peer in rule.get(side) or ()
+    ]
+    return [selector_of(holder.get("podSelector")) for holder in (spec, *peers)]
+
+
+def parse_api_service(raw: Json) -> ApiService:
+    available = condition(raw, "Available")
+    return ApiService(available.get("status") != "False", available.get("message", ""))

@@ -1,0 +1,173 @@
+"""What the user has decided: allow rules and drain settings, for all nodes and for single ones."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .duration import parse_duration
+from .errors import UserError, did_you_mean
+from .finding import ALL_CODES, ALLOWABLE_CODES, INFO, WARNING, Finding
+from .pod import Pod
+from .raw import Json
+from .selector import EVERYTHING, Selector, equal_to, parse_selector
+
+_RULE_KEYS = ("finding", "namespace", "name", "labels", "node", "where")
+_BLANKETS = {
+    "delete_emptydir_data": ("emptydir_data",),
+    "force": ("unmanaged_pod",),
+    "disable_eviction": ("budget_blocks", "budget_overlap"),
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    finding: str
+    source: str  # as the user wrote it, or the option that stands for it
+    namespace: str = "*"
+    name: str = "*"
+    node: str = "*"
+    labels: Selector = EVERYTHING
+    where: str = ""
+
+    @property
+    def blanket(self) -> bool:
+        return self.source in _BLANKETS
+
+    def matches(self, namespace: str, names: Iterable[str], node: str, pod: Pod | None) -> bool:
+        if self.labels != EVERYTHING and (pod is None or not self.labels.matches(pod.labels)):
+            return False
+        if self.where and (pod is None or self.where not in pod.matched):
+            return False
+        in_place = fnmatchcase(namespace, self.namespace) and fnmatchcase(node, self.node)
+        return in_place and any(fnmatchcase(name, self.name) for name in names)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How one node is drained."""
+
+    rules: tuple[Rule, ...] = ()
+    handover: str = "auto"
+    pod_selector: Selector = EVERYTHING
+    grace_period: int | None = None
+    disable_eviction: bool = False
+    drain: bool = True
+    adopt_cordon: bool = False
+    uncordon_on_failure: bool = True
+
+
+@dataclass(frozen=True)
+class Policy:
+    default: Settings = Settings()
+    by_node: Mapping[str, Settings] = field(default_factory=dict)
+    operator_budgets: tuple[str, ...] = ()
+    timeout: float | None = None
+    wait_for_jobs: float = 0
+    hands_over: bool = True  # False overrules even a Deployment's annotation
+
+    def on(self, node: str) -> Settings:
+        return self.by_node.get(node, self.default)
+
+    @property
+    def expressions(self) -> list[str]:
+        every = (self.default, *self.by_node.values())
+        return sorted({rule.where for settings in every for rule in settings.rules if rule.where})
+
+    def allowing(self, code: str, pod: Pod, *names: str) -> list[Rule]:
+        """The rules that accept this finding for a pod, by its own name or by one of `names`."""
+        rules = self.on(pod.node).rules
+        return [r for r in rules if r.finding == code and r.matches(pod.namespace, (pod.name, *names), pod.node, pod)]
+
+    def judge(self, finding: Finding, pod: Pod | None = None, *names: str) -> Finding:
+        """The finding with its narrowest rule, and made `info` if a rule accepts it. The first name is the rule's."""
+        names = (*names, finding.name, *([pod.name] if pod else []))
+        narrowest = (("finding", finding.code), ("namespace", finding.namespace), ("name", names[0]))
+        finding = replace(finding, rule=tuple((key, value) for key, value in narrowest if value))
+        rules = [
+            rule
+            for rule in self.on(finding.node).rules
+            if rule.finding == finding.code and rule.matches(finding.namespace, names, finding.node, pod)
+        ]
+        return accepted(finding, rules)
+
+    def unused_rules(
+        self, findings: Iterable[Finding], codes: Collection[str], nodes: Collection[str]
+    ) -> list[Finding]:
+        """One list serves many tasks, so a rule for another module's findings or another node is not reported."""
+        used = {source for finding in findings for source in finding.allowed_by}
+        unused = {
+            rule.source: None
+            for node in nodes
+            for rule in self.on(node).rules
+            if rule.finding in codes and not rule.blanket and rule.source not in used and fnmatchcase(node, rule.node)
+        }
+        cure = "Check its spelling, or remove it."
+        return [
+            Finding("rule_unused", WARNING, "", "", "", f"The allow rule {s} matched nothing.", cure) for s in unused
+        ]
+
+
+def accepted(finding: Finding, rules: Sequence[Rule]) -> Finding:
+    if not rules:
+        return finding
+    return replace(finding, severity=INFO, allowed_by=tuple(dict.fromkeys(rule.source for rule in rules)))
+
+
+def parse_policy(params: Mapping[str, Any]) -> Policy:
+    default = _settings(params, Settings())
+    # Nodes that go together share one deadline: the latest that any of them asks for.
+    timeouts = [item["timeout"] for item in params.get("overrides") or () if item.get("timeout")]
+    timeouts = timeouts or [value for value in [params.get("timeout")] if value is not None]
+    return Policy(
+        default=default,
+        by_node={item["node"]: _settings(item, default) for item in params.get("overrides") or ()},
+        operator_budgets=tuple(params.get("operator_budgets") or ()),
+        timeout=max((parse_duration(value, "timeout") for value in timeouts), default=None),
+        wait_for_jobs=parse_duration(params.get("wait_for_jobs") or 0, "wait_for_jobs"),
+    )
+
+
+def _settings(params: Mapping[str, Any], base: Settings) -> Settings:
+    given = {name: value for name, value in params.items() if value is not None}
+    rules = [rule for rule in base.rules if rule.source not in given]
+    rules += [_rule(item, number) for number, item in enumerate(given.get("allow", ()), 1)]
+    rules += [Rule(code, option) for option, codes in _BLANKETS.items() if given.get(option) for code in codes]
+    plain = ("handover", "disable_eviction", "drain", "adopt_cordon", "uncordon_on_failure")
+    changes: Json = {name: given[name] for name in plain if name in given}
+    if "pod_selector" in given:
+        changes["pod_selector"] = parse_selector(given["pod_selector"], "pod_selector")
+    if str(given.get("grace_period", "")) not in ("", "-1"):  # -1 is kubectl's word for the pod's own
+        changes["grace_period"] = round(parse_duration(given["grace_period"], "grace_period"))
+    return replace(base, rules=tuple(rules), **changes)
+
+
+def _rule(raw: object, number: int) -> Rule:
+    place = f"allow, rule {number}"
+    if not isinstance(raw, dict):
+        raise UserError(f"{place}: a rule is a mapping such as {{finding: emptydir_data, namespace: monitoring}}.")
+    for key, value in raw.items():
+        if key not in _RULE_KEYS:
+            hint = did_you_mean(str(key), _RULE_KEYS)
+            raise UserError(f"{place}: unknown key '{key}'.{hint} The keys are: {', '.join(_RULE_KEYS)}.")
+        # An empty value would quietly widen the rule to everything.
+        if value in (None, "", {}) or not isinstance(value, (dict, str) if key == "labels" else (str, int)):
+            raise UserError(f"{place}: '{key}' needs {'a mapping' if key == 'labels' else 'one non-empty value'}.")
+    if "finding" not in raw:
+        raise UserError(f"{place}: 'finding' is missing. It names the code to accept, such as budget_blocks.")
+    code = str(raw["finding"])
+    if code not in ALLOWABLE_CODES:
+        problem = "cannot be allowed." if code in ALL_CODES else f"is no finding.{did_you_mean(code, ALLOWABLE_CODES)}"
+        raise UserError(f"{place}: '{code}' {problem}")
+    text = {key: str(raw[key]) for key in ("namespace", "name", "node", "where") if key in raw}
+    return Rule(code, json.dumps(raw, sort_keys=True, default=str), labels=_labels(raw.get("labels"), place), **text)
+
+
+def _labels(raw: Json | str | None, place: str) -> Selector:
+    if isinstance(raw, str):
+        return parse_selector(raw, f"{place}, labels")
+    as_text = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in (raw or {}).items()}
+    return equal_to(as_text)

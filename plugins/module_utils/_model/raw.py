@@ -1,0 +1,62 @@
+"""Access to API objects as the server sends them."""
+
+from __future__ import annotations
+
+import calendar
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+Labels = Mapping[str, str]
+
+
+class Owner(NamedTuple):
+    kind: str
+    name: str
+    uid: str
+    group: str
+
+
+def dig(raw: Any, *path: str) -> Any:
+    """The value at a path, or None where the path ends early."""
+    for key in path:
+        if not isinstance(raw, dict):
+            return None
+        raw = raw.get(key)
+    return raw
+
+
+def whole(value: Any, default: int = 0) -> int:
+    """A file that has been through other tools may hold 3.0 or "3". Anything else raises ValueError, while reading."""
+    return default if value is None else int(value)
+
+
+def key_of(raw: Json) -> str:
+    """`namespace/name`, or the bare name of a cluster-wide object."""
+    meta = raw["metadata"]
+    return f"{meta['namespace']}/{meta['name']}" if meta.get("namespace") else str(meta["name"])
+
+
+def controller_of(meta: Json) -> Owner | None:
+    for ref in meta.get("ownerReferences") or ():
+        if ref.get("controller"):
+            return Owner(ref["kind"], ref["name"], ref["uid"], ref.get("apiVersion", "").rpartition("/")[0])
+    return None
+
+
+def condition(raw: Json, name: str) -> Json:
+    conditions: list[Json] = dig(raw, "status", "conditions") or []
+    for found in conditions:
+        if found.get("type") == name:
+            return found
+    return {}
+
+
+def epoch(timestamp: str) -> float:
+    """Seconds since 1970 of an API timestamp, which is always in UTC. An empty one is 0."""
+    if not timestamp:
+        return 0.0
+    day, clock = timestamp.rstrip("Z").split("T")
+    hour, minute, second = clock.split(":")
+    year, month, date = map(int, day.split("-"))
+    return calendar.timegm((year, month, date, int(hour), int(minute), 0)) + float(second)

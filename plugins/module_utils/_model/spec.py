@@ -1,0 +1,211 @@
+"""The parts of a pod spec that decide where the pod can run and what it would lose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from .constraints import NodeTerm, PodTerm, Spread, Toleration, node_terms_of, pod_terms_of, spreads_of, tolerations_of
+from .quantity import Resources, add_into, parse_quantity, parse_resources, raise_into
+from .raw import Json, Labels, dig, whole
+from .selector import Selector, equal_to
+
+_TRANSIENT_VOLUMES = {"name", "emptyDir", "configMap", "secret", "projected", "downwardAPI", "ephemeral", "image"}
+_DISK_IDS = {"gcePersistentDisk": "pdName", "awsElasticBlockStore": "volumeID", "iscsi": "iqn", "rbd": "image"}
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str
+
+    def clashes(self, other: HostPort) -> bool:
+        shared_address = self.address == other.address or "0.0.0.0" in (self.address, other.address)
+        return self.port == other.port and self.protocol == other.protocol and shared_address
+
+
+class Container(NamedTuple):
+    name: str
+    role: str  # main, init or sidecar
+    requests: Resources
+    limits: Resources
+    ports: tuple[HostPort, ...]
+
+
+class EmptyDir(NamedTuple):
+    name: str
+    in_memory: bool
+    mounts: tuple[tuple[str, str], ...]  # container name and path
+
+
+class Disk(NamedTuple):
+    """An inline volume that two pods on one node cannot share."""
+
+    identity: str
+    shareable: bool
+
+
+class FreshClaim(NamedTuple):
+    """A claim that has no volume yet, such as a generic ephemeral one."""
+
+    storage_class: str | None
+    size: int
+
+
+class Volumes(NamedTuple):
+    claims: tuple[str, ...] = ()
+    fresh: tuple[FreshClaim, ...] = ()
+    ephemeral_names: tuple[str, ...] = ()
+    empty_dirs: tuple[EmptyDir, ...] = ()
+    disks: tuple[Disk, ...] = ()
+    written: tuple[str, ...] = ()  # volumes that outlive the pod and that it can write to
+
+
+@dataclass(eq=False)
+class PodSpec:
+    containers: tuple[Container, ...]
+    overhead: Resources
+    pod_requests: Resources
+    pod_limits: Resources
+    node_selector: Selector
+    node_terms: tuple[NodeTerm, ...] | None
+    tolerations: tuple[Toleration, ...]
+    affinity: tuple[PodTerm, ...]
+    anti_affinity: tuple[PodTerm, ...]
+    spreads: tuple[Spread, ...]
+    volumes: Volumes
+    priority: int
+    priority_class: str
+    preempts: bool
+    runtime_class: str
+    grace_period: int
+    has_deadline: bool
+    runs_to_completion: bool
+    unpredictable: str  # why the default scheduler's filters do not settle where it goes
+    pinned_node: str  # a template's nodeName
+
+    @cached_property
+    def requests(self) -> Resources:
+        return effective(((c.role, c.requests) for c in self.containers), self.pod_requests, self.overhead)
+
+    @cached_property
+    def limits(self) -> Resources:
+        total = effective(((c.role, c.limits) for c in self.containers), self.pod_limits, {})
+        add_into(total, {name: amount for name, amount in self.overhead.items() if name in total})
+        return total
+
+    @cached_property
+    def has_ports(self) -> bool:
+        return any(container.ports for container in self.containers)
+
+
+def effective(containers: Iterable[tuple[str, Resources]], pod_level: Resources, overhead: Resources) -> Resources:
+    """What the scheduler charges a pod, given each container's role and amounts, init containers first."""
+    running: Resources = {}
+    peak: Resources = {}
+    for role, amounts in containers:
+        if role == "init":
+            raise_into(peak, {name: amount + running.get(name, 0) for name, amount in amounts.items()})
+        else:
+            add_into(running, amounts)
+    raise_into(running, peak)
+    running.update(pod_level)
+    add_into(running, overhead)
+    return {name: amount if name == "cpu" else -(-amount // 1000) * 1000 for name, amount in running.items() if amount}
+
+
+def parse_spec(raw: Json, namespace: str, labels: Labels, *, template: bool) -> PodSpec:
+    """A template gets the defaults that the server applies to pods alone."""
+    affinity = raw.get("affinity") or {}
+    unmerged = labels if template else {}
+    containers = tuple(
+        _container(item, role, bool(raw.get("hostNetwork")), template)
+        for role, items in (("init", raw.get("initContainers")), ("main", raw.get("containers")))
+        for item in items or ()
+    )
+    pod_limits = parse_resources(dig(raw, "resources", "limits"))
+    pod_requests = parse_resources(dig(raw, "resources", "requests"))
+    for name, limit in pod_limits.items():
+        if not any(name in container.requests for container in containers):
+            pod_requests.setdefault(name, limit)
+    return PodSpec(
+        containers=containers,
+        overhead=parse_resources(raw.get("overhead")),
+        pod_requests=pod_requests,
+        pod_limits=pod_limits,
+        node_selector=equal_to(raw.get("nodeSelector")),
+        node_terms=node_terms_of(dig(affinity, "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")),
+        tolerations=tolerations_of(raw.get("tolerations")),
+        affinity=pod_terms_of(affinity.get("podAffinity"), namespace, unmerged),
+        anti_affinity=pod_terms_of(affinity.get("podAntiAffinity"), namespace, unmerged),
+        spreads=spreads_of(raw.get("topologySpreadConstraints"), labels),
+        volumes=_volumes(raw),
+        priority=whole(raw.get("priority")),
+        priority_class=raw.get("priorityClassName") or "",
+        preempts=raw.get("preemptionPolicy") != "Never",
+        runtime_class=raw.get("runtimeClassName") or "",
+        grace_period=whole(raw.get("terminationGracePeriodSeconds"), 30),
+        has_deadline="activeDeadlineSeconds" in raw,
+        runs_to_completion=raw.get("restartPolicy", "Always") != "Always",
+        unpredictable=_unpredictable(raw),
+        pinned_node=raw.get("nodeName", "") if template else "",
+    )
+
+
+def _container(raw: Json, role: str, host_network: bool, template: bool) -> Container:
+    resources = raw.get("resources") or {}
+    requests, limits = parse_resources(resources.get("requests")), parse_resources(resources.get("limits"))
+    ports = []
+    for port in raw.get("ports") or ():
+        number = port.get("hostPort") or (port.get("containerPort") if host_network else None)
+        if number:
+            ports.append(HostPort(int(number), port.get("protocol") or "TCP", port.get("hostIP") or "0.0.0.0"))
+    role = "sidecar" if role == "init" and raw.get("restartPolicy") == "Always" else role
+    return Container(raw["name"], role, {**limits, **requests} if template else requests, limits, tuple(ports))
+
+
+def _unpredictable(raw: Json) -> str:
+    if raw.get("schedulerName", "default-scheduler") not in ("", "default-scheduler"):
+        return f"it is placed by the scheduler {raw['schedulerName']}"
+    if raw.get("resourceClaims"):
+        return "it claims devices through dynamic resource allocation"
+    return "it has scheduling gates" if raw.get("schedulingGates") else ""
+
+
+def _mounts(spec: Json, volume: str) -> list[tuple[str, Json]]:
+    return [
+        (container["name"], mount)
+        for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ()))
+        for mount in (*(container.get("volumeMounts") or ()), *(container.get("volumeDevices") or ()))
+        if mount["name"] == volume
+    ]
+
+
+def _volumes(spec: Json) -> Volumes:
+    claims, fresh, ephemeral, empty_dirs, disks, written = [], [], [], [], [], []
+    for volume in spec.get("volumes") or ():
+        name = volume["name"]
+        if "emptyDir" in volume:
+            mounts = tuple((container, mount.get("mountPath", "")) for container, mount in _mounts(spec, name))
+            empty_dirs.append(EmptyDir(name, dig(volume, "emptyDir", "medium") not in (None, ""), mounts))
+        elif "ephemeral" in volume:
+            fresh.append(fresh_claim(dig(volume, "ephemeral", "volumeClaimTemplate", "spec") or {}))
+            ephemeral.append(name)
+        for kind in volume.keys() - _TRANSIENT_VOLUMES:
+            source = volume[kind] or {}
+            if kind == "persistentVolumeClaim":
+                claims.append(source["claimName"])
+            elif kind in _DISK_IDS:
+                shareable = bool(source.get("readOnly")) and kind != "awsElasticBlockStore"
+                disks.append(Disk(f"{kind} {source.get('pool', '')}{source.get(_DISK_IDS[kind])}", shareable))
+            mounted = _mounts(spec, name)
+            if not source.get("readOnly") and not (mounted and all(mount.get("readOnly") for _, mount in mounted)):
+                written.append(name)
+    return Volumes(tuple(claims), tuple(fresh), tuple(ephemeral), tuple(empty_dirs), tuple(disks), tuple(written))
+
+
+def fresh_claim(spec: Json) -> FreshClaim:
+    size = parse_quantity(str(dig(spec, "resources", "requests", "storage") or 0))
+    return FreshClaim(spec.get("storageClassName"), size)

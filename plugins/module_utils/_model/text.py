@@ -1,0 +1,23 @@
+"""Small helpers for messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+
+
+def one_line(text: str) -> str:
+    """Text from the cluster, without what would steer a terminal or forge a line."""
+    return _CONTROL.sub(" ", text)
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    names = list(dict.fromkeys(items))
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

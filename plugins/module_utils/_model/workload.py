@@ -1,0 +1,125 @@
+"""The controllers that own pods."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .marks import HANDOVER_SETTING
+from .quantity import count_or_percent, scaled
+from .raw import Json, Owner, condition, controller_of, dig, whole
+from .selector import Selector, equal_to, selector_of
+
+WORKLOAD_GROUPS = {
+    "Deployment": "apps",
+    "ReplicaSet": "apps",
+    "StatefulSet": "apps",
+    "DaemonSet": "apps",
+    "Job": "batch",
+    "ReplicationController": "",
+}
+
+
+@dataclass(eq=False)
+class Workload:
+    """Of an owner that was not read, such as an operator's own resource, only the identity is known."""
+
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    known: bool = False
+    owner: Owner | None = None
+    replicas: int | None = None
+    raw_selector: Json | None = None
+    template: Json | None = None
+    generation: int = 0
+    deleting: bool = False
+    min_ready_seconds: int = 0
+    recreates: bool = False
+    rolling: dict[str, int | str | None] = field(default_factory=dict)
+    paused: bool = False
+    rolling_out: bool = False
+    handover: str = ""
+    failure: str = ""  # why it cannot create pods
+    ordered: bool = False
+    first_ordinal: int = 0
+    update_revision: str = ""
+    retries_left: int | None = None  # how many more pods a Job may lose
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    @property
+    def selector(self) -> Selector:
+        if self.kind == "ReplicationController" and self.raw_selector:
+            return equal_to(self.raw_selector)
+        return selector_of(self.raw_selector)
+
+    @property
+    def max_surge(self) -> int:
+        if self.recreates:
+            return 0
+        return scaled(self._rolling("maxSurge", "25%"), self.replicas or 0, round_up=True)
+
+    @property
+    def partition(self) -> int:
+        return int(self._rolling("partition", 0))
+
+    def pace(self, ready: int) -> int:
+        """How many of its pods may be down at once where no budget says."""
+        limit = self._rolling("maxUnavailable", 1 if self.kind == "StatefulSet" else "25%")
+        return max(1, scaled(limit, self.replicas or ready, round_up=False))
+
+    def ordinal(self, pod_name: str) -> int:
+        suffix = pod_name.rpartition("-")[2]
+        return int(suffix) if self.kind == "StatefulSet" and suffix.isdigit() else 0
+
+    def _rolling(self, name: str, default: int | str) -> int | str:
+        value = self.rolling.get(name)
+        return default if value is None else value
+
+
+def parse_workload(kind: str, raw: Json) -> Workload:
+    meta, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+    wanted = status.get("desiredNumberScheduled", 0) if kind == "DaemonSet" else spec.get("replicas")
+    replicas = None if kind == "Job" else whole(wanted, 1)
+    strategy = spec.get("strategy") or spec.get("updateStrategy") or {}
+    # Old ReplicaSets and finished Jobs outnumber the rest, and make no pods.
+    makes_pods = kind == "DaemonSet" or (kind != "Deployment" and replicas != 0 and not status.get("completionTime"))
+    generation = whole(meta.get("generation"))
+    return Workload(
+        kind=kind,
+        namespace=meta.get("namespace", "default"),
+        name=meta["name"],
+        uid=meta.get("uid", ""),
+        known=True,
+        owner=controller_of(meta),
+        replicas=replicas,
+        raw_selector=spec.get("selector"),
+        template=spec.get("template") if makes_pods else None,
+        generation=generation,
+        deleting=bool(meta.get("deletionTimestamp")),
+        min_ready_seconds=whole(spec.get("minReadySeconds")),
+        recreates=strategy.get("type") == "Recreate",
+        rolling={name: count_or_percent(value) for name, value in (strategy.get("rollingUpdate") or {}).items()},
+        paused=bool(spec.get("paused")),
+        rolling_out=whole(status.get("observedGeneration"), generation) < generation
+        or whole(status.get("updatedReplicas")) < whole(status.get("replicas")),
+        handover=dig(meta, "annotations", HANDOVER_SETTING) or "",
+        failure=condition(raw, "ReplicaFailure").get("message", ""),
+        ordered=kind == "StatefulSet" and spec.get("podManagementPolicy") != "Parallel",
+        first_ordinal=whole(dig(spec, "ordinals", "start")),
+        update_revision=status.get("updateRevision", ""),
+        retries_left=_retries_left(spec, status) if kind == "Job" else None,
+    )
+
+
+def _retries_left(spec: Json, status: Json) -> int | None:
+    for rule in dig(spec, "podFailurePolicy", "rules") or ():
+        if rule["action"] == "Ignore" and any(
+            c["type"] == "DisruptionTarget" for c in rule.get("onPodConditions") or ()
+        ):
+            return None
+    return int(spec.get("backoffLimit", 6)) - int(status.get("failed", 0))
