@@ -1,0 +1,69 @@
+"""Why a drain that had started could not finish."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._model.cluster import Cluster
+from .._model.errors import UserError
+from .._model.finding import BLOCKER, Finding
+from .._model.policy import Policy
+from .journey import Journey
+from .pod_requests import Refusal
+from .steps import Wait
+
+_CURES = {
+    "handover_failed": "Mend what keeps the new pod from starting: the old one has served throughout.",
+    "workload_not_recovered": "Mend what keeps the new pod from starting, or raise timeout.",
+    "pod_terminating": "Mend the finalizer's controller or the kubelet, or raise timeout. Nothing was forced.",
+    "volume_attached": "Check the CSI driver on the node, or raise timeout.",
+    "budget_blocks": "Find out why the budget did not open: it may be guarding data.",
+    "drain_timeout": "Remove that cause, or raise timeout.",
+}
+
+
+class DrainError(UserError):
+    def __init__(self, message: str, findings: list[Finding]) -> None:
+        super().__init__(message)
+        self.findings = findings
+
+
+def refusal_finding(journey: Journey, refusal: Refusal) -> Finding:
+    pod, workload = journey.move.pod, journey.move.workload.key
+    message = f"Pod {pod.key} could not be moved: {refusal.message}"
+    cure = "Remove that cause and drain again."
+    return Finding("request_refused", BLOCKER, "Pod", pod.namespace, pod.name, message, cure, workload, pod.node)
+
+
+def describe_wait(wait: Wait) -> str:
+    if wait.pod is None:
+        return f"{wait.convoy.workload.key}: {wait.text}"
+    return f"pod {wait.pod.key}: {wait.text if wait.code else 'waits for ' + wait.text}"
+
+
+def timeout_findings(
+    cluster: Cluster, waits: Sequence[Wait], policy: Policy, nodes: list[str], trouble: str
+) -> list[Finding]:
+    """Pods that only waited their turn are left out, unless there is nothing else to tell."""
+    if trouble:
+        message = f"The cluster could not be watched: {trouble}"
+        return [Finding("drain_timeout", BLOCKER, "Node", "", nodes[0], message, "Drain again once it answers.")]
+    findings = []
+    for wait in [wait for wait in waits if wait.code] or waits:
+        code, workload, pod = wait.code or "drain_timeout", wait.convoy.workload, wait.pod
+        text = describe_wait(wait).rstrip(".")
+        budgets = cluster.budgets_of(pod) if pod and code == "budget_blocks" else []
+        kind, name = (
+            ("PodDisruptionBudget", budgets[0].name)
+            if budgets
+            else ("Pod", pod.name)
+            if pod
+            else (workload.kind, workload.name)
+        )
+        message = f"{text[0].upper()}{text[1:]}."
+        finding = Finding(
+            code, BLOCKER, kind, workload.namespace, name, message, _CURES[code], workload.key, pod.node if pod else ""
+        )
+        findings.append(replace(finding, rule=policy.judge(finding).rule) if budgets else finding)
+    return findings

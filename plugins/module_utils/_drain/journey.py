@@ -1,0 +1,113 @@
+"""What a drain remembers between decisions. Everything else it reads from the live cluster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._forecast.move import AWAIT, HAND_OVER, STAY, Move
+from .._model.cluster import Cluster
+from .._model.workload import Workload
+from .pod_requests import Refusal
+
+# A stage starts when those before it are clear. What may fail and can be undone comes before what cannot be.
+WEBHOOK_HANDOVERS, HANDOVERS, WEBHOOKS, APPLICATIONS, CRITICAL = range(5)
+REMOVE, RELEASE, ADOPT = "remove", "release", "adopt"
+
+
+@dataclass(eq=False)
+class Journey:
+    move: Move
+    stage: int
+    volumes: tuple[str, ...]
+    sent: str = ""  # the request that is on its way
+    in_doubt: str = ""  # the request whose reply never came
+    attempts: int = 0
+    refusal: Refusal | None = None
+    refused_on: str = ""  # the version of the budget that refused
+    retry_at: float = 0.0
+    how: str = ""  # evicted, deleted or handed_over, once the server has agreed
+    manifest: str = ""
+    released_at: float = 0.0
+    removed_at: float = 0.0
+    gone_at: float = 0.0
+
+    @property
+    def has_set_out(self) -> bool:
+        return bool(self.how or self.sent or self.in_doubt)
+
+
+@dataclass(eq=False)
+class Convoy:
+    """The pods of one workload, and the Ready count that it must get back to."""
+
+    workload: Workload
+    ready: int
+    known: frozenset[str]  # its pods at the start: only newer ones have anything to prove
+    journeys: list[Journey] = field(default_factory=list)
+    services: tuple[str, ...] = ()  # a new pod counts only once these route to it
+    routed_at: dict[str, float] = field(default_factory=dict)  # when each pod was first seen in all of them
+    proven: bool = False  # a successor has come up
+    owed: bool = False  # an interrupted drain may have left it short
+
+
+def _stage(cluster: Cluster, move: Move, leaving: set[str]) -> int:
+    hooks = {webhook.service for webhook in cluster.webhooks}
+    endpoints = [cluster.endpoints.get(s.key, set()) for s in cluster.services_of(move.pod) if s.key in hooks]
+    last_endpoint = move.pod.ready and any(ready and ready <= leaving for ready in endpoints)
+    if move.method == HAND_OVER and move.early:
+        return WEBHOOK_HANDOVERS if last_endpoint else HANDOVERS
+    if last_endpoint:
+        return WEBHOOKS
+    return CRITICAL if move.last else APPLICATIONS
+
+
+class Itinerary:
+    def __init__(self, cluster: Cluster, nodes: list[str]) -> None:
+        self._cluster = cluster
+        self.journeys: dict[str, Journey] = {}
+        self.convoys: dict[str, Convoy] = {}
+        self._owed = {
+            key: counts[1]
+            for node in (cluster.nodes[name] for name in nodes)
+            if node.cordon and node.cordon.phase == "draining"
+            for key, counts in node.displaced.items()
+        }
+        for workload in cluster.workloads.values() if self._owed else ():
+            if workload.key in self._owed:
+                self._convoy(workload).owed = True
+
+    def _convoy(self, workload: Workload) -> Convoy:
+        if workload.uid not in self.convoys:
+            members = self._cluster.members(workload)
+            promised = (pod.released.ready for pod in members if pod.released)
+            ready = max(self._cluster.ready_count(workload), self._owed.get(workload.key, 0), *promised)
+            # In a hand-over that is taken up again, any sibling may be the successor.
+            known = () if any(pod.released for pod in members) else (pod.uid for pod in members if pod.ready)
+            self.convoys[workload.uid] = Convoy(workload, ready, frozenset(known))
+        return self.convoys[workload.uid]
+
+    def take(self, moves: list[Move]) -> None:
+        """Adds a forecast's moves. A pod that has not set out yet follows the newest forecast."""
+        cluster, leaving = self._cluster, {move.pod.uid for move in moves}
+        for move in moves:
+            known, convoy = self.journeys.get(move.pod.uid), self._convoy(move.workload)
+            stage = _stage(cluster, move, leaving)
+            if known is None:
+                if move.method != AWAIT and any(other.how for other in convoy.journeys):
+                    move.method = STAY  # it came back to the node, and would again
+                claims = (cluster.claims[key] for key in move.pod.claims if key in cluster.claims)
+                known = self.journeys[move.pod.uid] = Journey(move, stage, tuple(claim.volume for claim in claims))
+                convoy.journeys.append(known)
+            elif not (known.has_set_out or move.pod.released or move.pod.deletion_due or known.move.method == STAY):
+                known.move, known.stage = move, stage
+            if stage in (WEBHOOK_HANDOVERS, WEBHOOKS) or move.method == HAND_OVER:
+                convoy.services = tuple(service.key for service in cluster.services_of(move.pod))
+
+    def displaced(self, node: str) -> dict[str, list[int]]:
+        """For the node's mark: each workload's Ready count, and what it can have while the node is out."""
+        counts = {}
+        for convoy in self.convoys.values():
+            moves = [journey.move for journey in convoy.journeys if journey.move.serves]
+            if any(move.pod.node == node for move in moves):
+                counts[convoy.workload.key] = [convoy.ready, convoy.ready - sum(move.stranded for move in moves)]
+        return counts

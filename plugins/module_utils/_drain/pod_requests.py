@@ -1,0 +1,84 @@
+"""Writes to pods, and what a refusal of one means."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .._forecast.cluster_findings import adoption_patch
+from .._kube.api import STRATEGIC, Api
+from .._kube.errors import ApiError
+from .._kube.kinds import path_of
+from .._model.errors import UserError
+from .._model.marks import HASH_LABEL, Released, annotate
+from .._model.pod import Pod
+from .._model.raw import Json
+
+BUDGET, STALE, WEBHOOK, NO_ANSWER, BUSY, FATAL = "budget", "stale", "webhook", "no answer", "busy", "fatal"
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+class Refusal(NamedTuple):
+    cause: str
+    message: str
+    retry_in: float
+
+
+def classify(error: UserError) -> Refusal:
+    """By cause: one status code stands for several, and a webhook may answer with any."""
+    if not isinstance(error, ApiError):
+        return Refusal(NO_ANSWER, str(error), 0.5)
+    if "DisruptionBudget" in error.causes:
+        # Only a budget whose status is out of date sends Retry-After. It catches up long before that time.
+        return Refusal(STALE if error.retry_after else BUDGET, error.causes["DisruptionBudget"], 2)
+    if error.from_webhook:
+        return Refusal(WEBHOOK, error.message, 2)
+    overlap = error.code == 500 and "more than one PodDisruptionBudget" in error.message
+    if overlap or error.code in (400, 401) or error.lacks_permission:
+        return Refusal(FATAL, str(error), 0)
+    # A timeout inside the server leaves the write in doubt, just as a lost reply does.
+    return Refusal(NO_ANSWER if error.code >= 500 else BUSY, error.message, min(max(error.retry_after, 0.5), 10))
+
+
+def pod_path(pod: Pod) -> str:
+    return path_of("Pod", pod.namespace, pod.name)
+
+
+def remove(api: Api, pod: Pod, grace_period: int | None, *, bypass: bool, look_first: bool) -> None:
+    """The server spends budget before it checks the UID, so a repeat must look first, or it bills a successor."""
+    if look_first:
+        meta = api.send("GET", pod_path(pod))["metadata"]
+        if meta["uid"] != pod.uid or meta.get("deletionTimestamp"):
+            return
+    options: Json = {"preconditions": {"uid": pod.uid}}
+    if grace_period is not None:
+        options["gracePeriodSeconds"] = grace_period
+    if bypass:
+        api.send("DELETE", pod_path(pod), options)
+    else:
+        meta = {"name": pod.name, "namespace": pod.namespace}
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": meta, "deleteOptions": options}
+        api.send("POST", f"{pod_path(pod)}/eviction", eviction)
+
+
+def _patch(api: Api, pod: Pod, patch: Json) -> Json:
+    patch["metadata"]["uid"] = pod.uid  # it cannot change, so this fails on a namesake
+    return api.send("PATCH", pod_path(pod), patch, STRATEGIC)
+
+
+def release(api: Api, pod: Pod, mark: Released) -> Json:
+    """The ReplicaSet lets go of the pod and makes another. The owner reference has it collected with its Deployment."""
+    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": mark.deployment, "uid": mark.deployment_uid}
+    return _patch(
+        api,
+        pod,
+        {"metadata": {"labels": {HASH_LABEL: None}, "annotations": annotate(mark), "ownerReferences": [owner]}},
+    )
+
+
+def adopt(api: Api, pod: Pod, mark: Released) -> Json:
+    return _patch(api, pod, adoption_patch(mark))
+
+
+def mark_expendable(api: Api, pod: Pod) -> None:
+    """Makes this the pod that its ReplicaSet drops when it has one too many."""
+    _patch(api, pod, {"metadata": {"annotations": {_DELETION_COST: str(-(2**31) + 1)}}})

@@ -1,0 +1,38 @@
+"""Live lines: how far a drain has come, what it waits for, and why."""
+
+from __future__ import annotations
+
+import time
+
+from .._forecast.move import STAY
+from .._model.controller import Controller
+from .._model.text import listed
+from .failure import describe_wait
+from .journey import Itinerary
+from .steps import Step
+
+_LEAST_INTERVAL = 1.0
+_REMINDER = 15.0
+_MOST_TELLING = ("handover_failed", "budget_blocks", "workload_not_recovered", "drain_timeout", "volume_attached")
+
+
+class Progress:
+    def __init__(self, controller: Controller, nodes: list[str], itinerary: Itinerary) -> None:
+        self._controller, self._itinerary = controller, itinerary
+        self._nodes = listed(nodes, most=3)
+        self._line, self._said = "", time.monotonic() - _LEAST_INTERVAL / 2
+
+    def update(self, step: Step, trouble: str) -> None:
+        quiet_for = time.monotonic() - self._said
+        if quiet_for < _LEAST_INTERVAL:
+            return
+        journeys = [journey for journey in self._itinerary.journeys.values() if journey.move.method != STAY]
+        line = f"{self._nodes}: {sum(bool(journey.gone_at) for journey in journeys)} of {len(journeys)} pods moved"
+        rank = {code: place for place, code in enumerate((*_MOST_TELLING, "pod_terminating", ""))}
+        if trouble:
+            line += f"; waiting for the API server: {trouble}"
+        elif step.waits:
+            line += f"; waiting for {describe_wait(min(step.waits, key=lambda wait: rank[wait.code]))}"
+        if line != self._line or quiet_for > _REMINDER:
+            self._controller.say(line)
+            self._line, self._said = line, time.monotonic()

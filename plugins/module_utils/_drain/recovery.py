@@ -1,0 +1,83 @@
+"""What interrupted runs left in the cluster, and its undoing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from .._kube.api import Api
+from .._kube.errors import ApiError
+from .._kube.reader import side_by_side
+from .._model.cluster import Cluster
+from .._model.node import Node
+from .._model.pod import Pod
+from . import journal, relaxing
+from .identity import is_beating
+from .lock import LOCK_NAME, LOCK_NAMESPACE, LOCK_PATH, delete_lock, live_holder
+from .undo import end_handovers, released_pods
+
+
+class Leftover(NamedTuple):
+    what: str  # handover, cordon, soft_taint, finished_mark, relaxed_budget or lock
+    kind: str
+    namespace: str
+    name: str
+    detail: str
+    live: bool  # a run is still at work on it
+    undo: Callable[[], object] | Pod  # hand-overs are ended together
+
+
+def live_runs(api: Api, cluster: Cluster) -> set[str]:
+    return {n.heartbeat.run for n in cluster.nodes.values() if n.heartbeat and is_beating(n.heartbeat, api.now())}
+
+
+def _is_live(node: Node | None, runs: set[str]) -> bool:
+    return node is not None and node.heartbeat is not None and node.heartbeat.run in runs
+
+
+def drain_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None) -> Iterator[Leftover]:
+    """Hand-overs and cordons on these nodes, or on all. Soft taints and the lock belong to no one node."""
+    runs = live_runs(api, cluster)
+    for pod in released_pods(api, nodes):
+        live = _is_live(cluster.nodes.get(pod.node), runs)
+        yield Leftover("handover", "Pod", pod.namespace, pod.name, f"in hand-over on {pod.node}", live, pod)
+    for name, node in sorted(cluster.nodes.items()):
+        if journal.has_cordon_marks(node) and (nodes is None or name in nodes):
+            mark = node.cordon
+            detail = f"{mark.phase} since {mark.at}, by {mark.by}" if mark else "marked, though the cordon is not ours"
+            yield Leftover(
+                "cordon", "Node", "", name, detail, _is_live(node, runs), partial(journal.uncordon, api, name)
+            )
+        if node.soft_taint:
+            undo = partial(journal.set_soft_taint, api, name, None)
+            yield Leftover("soft_taint", "Node", "", name, "softly tainted", node.soft_taint.run in runs, undo)
+    try:
+        lease = api.find(LOCK_PATH)
+    except ApiError:  # a reader need not be allowed to see it
+        lease = None
+    if lease:
+        live = bool(live_holder(lease, api.now()))
+        yield Leftover("lock", "Lease", LOCK_NAMESPACE, LOCK_NAME, "held", live, partial(delete_lock, api, lease))
+
+
+def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None) -> Iterator[Leftover]:
+    rolling = bool(live_runs(api, cluster))
+    for name, node in sorted(cluster.nodes.items()):
+        if node.finished and (nodes is None or name in nodes):
+            undo = partial(journal.set_finished, api, name, None)
+            yield Leftover("finished_mark", "Node", "", name, "finished in a roll that has not ended", rolling, undo)
+    for _, budget in sorted(cluster.budgets.items()):
+        if budget.relaxed and (nodes is None or set(nodes) & set(budget.relaxed.nodes)):
+            detail = f"relaxed from {relaxing.original_rule(budget.relaxed)}"
+            restore = partial(relaxing.restore, api, budget, nodes)
+            yield Leftover(
+                "relaxed_budget", "PodDisruptionBudget", budget.namespace, budget.name, detail, False, restore
+            )
+
+
+def undo_all(api: Api, leftovers: Sequence[Leftover]) -> dict[str, str]:
+    """Hand-overs end before cordons lift, or a successor could land beside the pod that it was to replace."""
+    outcomes = end_handovers(api, [item.undo for item in leftovers if isinstance(item.undo, Pod)])
+    side_by_side(lambda undo: undo(), [item.undo for item in leftovers if not isinstance(item.undo, Pod)])
+    return outcomes

@@ -1,0 +1,129 @@
+"""One drain from its cordon to its end, undone if it fails."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from .._forecast import node_health
+from .._forecast.move import AWAIT, STAY
+from .._kube.api import Api
+from .._kube.reader import side_by_side
+from .._model.cluster import Cluster
+from .._model.controller import Controller
+from .._model.errors import UserError
+from .._model.finding import BLOCKER, Finding
+from .._model.marks import Cordon, Heartbeat
+from .._model.policy import Policy
+from .._model.text import counted
+from . import journal
+from .identity import describe, new_run
+from .journey import Itinerary
+from .lock import renewing, timestamp
+from .loop import Drain
+from .manifest import reappliable
+from .pod_requests import pod_path
+from .undo import end_handovers, released_pods
+
+
+class DrainRun:
+    def __init__(self, api: Api, controller: Controller, policy: Policy, backup_dir: str) -> None:
+        self._api, self._controller, self._policy, self._backup_dir = api, controller, policy, backup_dir
+        self.name = new_run()
+        self.changed = False
+        self.restored: set[str] = set()  # the UIDs of pods whose hand-over was undone
+        self._before: dict[str, Cordon | None] = {}
+        self._tainted: list[str] = []
+
+    def save_bare_pods(self, cluster: Cluster, itinerary: Itinerary) -> None:
+        for journey in itinerary.journeys.values():
+            pod = journey.move.pod
+            is_lost = cluster.is_unmanaged(pod) and not pod.finished and journey.move.method not in (STAY, AWAIT)
+            raw = self._api.find(pod_path(pod)) if is_lost and not journey.manifest else None
+            if raw:
+                path = os.path.join(self._backup_dir, f"{pod.namespace}_{pod.name[:150]}_{pod.uid[:8]}.json")
+                journey.manifest = self._controller.save(path, json.dumps(reappliable(raw), indent=2) + "\n", True)
+                self._controller.say(f"saved the bare pod {pod.key} as {journey.manifest}")
+
+    def cordon(self, cluster: Cluster, nodes: Sequence[str], itinerary: Itinerary | None) -> None:
+        """Without an itinerary, no drain follows."""
+        daemons = node_health.daemon_sets(cluster)
+
+        def write(name: str) -> None:
+            node = cluster.nodes[name]
+            facts = node_health.facts_of(cluster, node)
+            # A rerun keeps the first record: by now the node may be half upgraded, or broken.
+            record = node.cordon or Cordon(
+                owned=True,
+                phase="cordoned",
+                by=describe(self.name),
+                at=timestamp(self._api.now()),
+                boot_id=facts.boot_id,
+                kubelet_version=facts.kubelet_version,
+                csi_drivers=facts.csi_drivers,
+                static_pods=facts.static_pods,
+                damage=node_health.lasting_damage(cluster, node, daemons),
+            )
+            if itinerary:
+                record = replace(record, phase="draining", displaced={**itinerary.displaced(name), **record.displaced})
+            heartbeat = Heartbeat(self.name, int(self._api.now())) if itinerary else None
+            self._before[name], self.changed = node.cordon, True
+            journal.cordon(self._api, name, record, heartbeat, adopt=self._policy.on(name).adopt_cordon)
+
+        side_by_side(write, nodes)
+
+    def drain(
+        self, cluster: Cluster, versions: Mapping[str, str], itinerary: Itinerary, avoid: Sequence[str], deadline: float
+    ) -> None:
+        api, nodes = self._api, sorted(self._before)
+        records = [cluster.nodes[name] for name in nodes]
+        count = counted(sum(journey.move.method != STAY for journey in itinerary.journeys.values()), "pod")
+        side_by_side(lambda node: journal.record_event(api, node, "DrainStarted", f"Cordoned; moving {count}"), records)
+        with renewing(lambda: side_by_side(lambda name: journal.beat(api, name, self.name), nodes)):
+            self._tainted = list(avoid)
+            side_by_side(lambda name: journal.set_soft_taint(api, name, self.name), avoid)
+            loop = Drain(api, cluster, versions, nodes, itinerary, self._policy, self._controller)
+            loop.run(deadline, lambda: self.save_bare_pods(cluster, itinerary))
+        self._lift_taints()
+        side_by_side(lambda name: journal.rest(api, name, "drained"), nodes)
+        side_by_side(lambda node: journal.record_event(api, node, "Drained", f"Moved {count}"), records)
+
+    def _lift_taints(self) -> None:
+        side_by_side(lambda name: journal.set_soft_taint(self._api, name, None), self._tainted)
+        self._tainted = []
+
+    def undo(self, cluster: Cluster, itinerary: Itinerary | None, cause: str) -> list[Finding]:
+        """Returns what could not be undone."""
+        api = self._api
+        api.interrupt = lambda: None
+        try:
+            outcomes = end_handovers(api, released_pods(api, list(self._before))) if itinerary else {}
+            self.restored = {uid for uid, outcome in outcomes.items() if outcome == "restored"}
+            for uid, journey in itinerary.journeys.items() if itinerary else ():
+                if outcomes.get(uid) == "handed_over":
+                    journey.how, journey.removed_at = "handed_over", api.now()
+            self._lift_taints()
+            side_by_side(self._give_back, self._before)
+        except UserError as error:
+            message = f"The drain could not be undone: {error}"
+            cure = "Once the API server answers, drain again or run safe_drain with state=uncordoned."
+            return [
+                Finding("undo_failed", BLOCKER, "Node", "", name, message, cure, node=name) for name in self._before
+            ]
+        for name in self._before.keys() & cluster.nodes.keys():
+            journal.record_event(api, cluster.nodes[name], "DrainFailed", cause, warning=True)
+        return []
+
+    def keeps_cordon(self, name: str) -> bool:
+        """A cordon from an earlier run that ended was meant to stay: the node may be sick."""
+        before = self._before.get(name)
+        return not self._policy.on(name).uncordon_on_failure or (before is not None and before.phase != "draining")
+
+    def _give_back(self, name: str) -> None:
+        before = self._before[name]
+        if self.keeps_cordon(name):
+            journal.rest(self._api, name, before.phase if before and before.phase != "draining" else "cordoned")
+        else:
+            journal.uncordon(self._api, name)

@@ -1,0 +1,95 @@
+"""The watches that a drain needs: its nodes' pods and their workloads' other pods, and not the whole cluster's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from .._kube.watch import Scope
+from .._model.cluster import Cluster
+from .._model.network import SERVICE_NAME_LABEL
+from .._model.raw import dig
+from .._model.selector import Requirement, Selector
+from .journey import Convoy
+
+_VALUES_A_WATCH = 100
+_MOST_POD_WATCHES = 40  # a wave this wide touches most workloads, and one watch of everything is cheaper
+_PER_POD_LABELS = ("hash", "pod-name", "pod-index", "role")
+
+
+def _chunks(key: str, values: Iterable[str]) -> Iterator[Requirement]:
+    ordered = sorted(values)
+    for start in range(0, len(ordered), _VALUES_A_WATCH):
+        yield Requirement(key, "In", tuple(ordered[start : start + _VALUES_A_WATCH]))
+
+
+def _anchor(cluster: Cluster, convoy: Convoy) -> Requirement | None:
+    """The narrowest label that all of a workload's pods will carry."""
+    workload = convoy.workload
+    anchors = workload.selector.anchors() if workload.known else []
+    members = [] if workload.known else cluster.members(workload)
+    for key, value in members[0].labels.items() if members else ():
+        if not any(word in key.lower() for word in _PER_POD_LABELS) and all(
+            p.labels.get(key) == value for p in members
+        ):
+            anchors.append(Requirement(key, "In", (value,)))
+    if not workload.known and len(members) < 2:
+        return None  # one pod does not show which labels its successor keeps
+    return min(anchors, key=lambda one: len(cluster.index.select(workload.namespace, Selector((one,)))), default=None)
+
+
+def pod_scopes(cluster: Cluster, nodes: Sequence[str], convoys: Iterable[Convoy]) -> list[Scope]:
+    """Those of the workloads. Pods on the drained nodes are left to `node_scopes`, where DELETED means gone."""
+    values: dict[str, set[str]] = {}
+    namespaces = set()
+    for convoy in convoys:
+        if convoy.owed or any(journey.move.serves for journey in convoy.journeys):
+            anchor = _anchor(cluster, convoy)
+            if anchor:
+                values.setdefault(anchor.key, set()).update(anchor.values)
+            else:
+                namespaces.add(convoy.workload.namespace)
+
+    def scope(query: dict[str, str], selector: Selector, namespace: str = "") -> Scope:
+        def holds(uid: str) -> bool:
+            pod = cluster.pods[uid]
+            return pod.node not in nodes and namespace in ("", pod.namespace) and selector.matches(pod.labels)
+
+        return Scope("Pod", query, holds, lambda raw: dig(raw, "spec", "nodeName") not in nodes)
+
+    selectors = [Selector((chunk,)) for key in sorted(values) for chunk in _chunks(key, values[key])]
+    scopes = [scope({"labelSelector": str(selector)}, selector) for selector in selectors]
+    return scopes + [
+        scope({"fieldSelector": f"metadata.namespace={name}"}, Selector(), name) for name in sorted(namespaces)
+    ]
+
+
+def node_scopes(cluster: Cluster, nodes: Sequence[str]) -> list[Scope]:
+    def scope(name: str) -> Scope:
+        return Scope("Pod", {"fieldSelector": f"spec.nodeName={name}"}, lambda uid: cluster.pods[uid].node == name)
+
+    return [scope(name) for name in nodes]
+
+
+def is_wide(nodes: Sequence[str], scopes: Sequence[Scope]) -> bool:
+    return len(nodes) + len(scopes) > _MOST_POD_WATCHES
+
+
+def endpoint_scopes(cluster: Cluster, services: Iterable[str]) -> list[Scope]:
+    def scope(names: Requirement) -> Scope:
+        def holds(key: str) -> bool:
+            return cluster.endpoint_slices[key].service.partition("/")[2] in names.values
+
+        return Scope("EndpointSlice", {"labelSelector": str(names)}, holds)
+
+    return [scope(names) for names in _chunks(SERVICE_NAME_LABEL, {key.partition("/")[2] for key in services})]
+
+
+def whole_kinds(cluster: Cluster, convoys: Iterable[Convoy]) -> list[str]:
+    """Kinds that change seldom enough to be watched across the cluster."""
+    kinds = {"Node", "PodDisruptionBudget", "Deployment", "ReplicaSet"}
+    for convoy in convoys:
+        if convoy.workload.kind in ("StatefulSet", "ReplicationController"):
+            kinds.add(convoy.workload.kind)
+        if any(journey.volumes for journey in convoy.journeys):
+            kinds.add("VolumeAttachment")
+    return sorted(kinds - cluster.unread.keys())

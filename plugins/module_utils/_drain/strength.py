@@ -1,0 +1,84 @@
+"""How many of a workload's pods serve right now, against how many should."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .._model.cluster import Cluster
+from .._model.pod import Pod
+from .._model.raw import epoch
+from .._model.workload import Workload
+from .journey import RELEASE, REMOVE, Convoy, Journey
+
+# kube-proxy applies at most one change a second. If the old pod stopped right after the new one was added, its
+# withdrawal would wait out that second, and connections would go to a server that has exited.
+_PROXY_SYNC = 1.5
+
+
+class Strength(NamedTuple):
+    workload: Workload  # as it is now
+    goal: int
+    serving: int  # without the pods in hand-over
+    standing_in: list[str]  # the UIDs of those, in the order in which they may go
+    starting: list[Pod]
+
+    @property
+    def total(self) -> int:
+        return self.serving + len(self.standing_in)
+
+    def can_spare(self, released: str) -> bool:
+        """Counts, not pairs of old and new pod: that holds after a crash, and beside another drain."""
+        ahead = self.standing_in.index(released) + 1 if released in self.standing_in else 0
+        return self.total - ahead >= self.goal
+
+
+def is_available(pod: Pod, workload: Workload, now: float) -> bool:
+    return pod.healthy and (
+        not workload.min_ready_seconds or epoch(pod.ready_since) + workload.min_ready_seconds <= now
+    )
+
+
+def is_routed(cluster: Cluster, convoy: Convoy, pod: Pod) -> bool:
+    return all(pod.uid in cluster.endpoints.get(service, ()) for service in convoy.services)
+
+
+def _never_returns(cluster: Cluster, journey: Journey) -> bool:
+    move, node = journey.move, cluster.nodes.get(journey.move.pod.node)
+    # A StatefulSet waits for the old pod to go, which a dead kubelet never confirms.
+    held_back = move.workload.kind == "StatefulSet" and node is not None and not node.ready and not journey.gone_at
+    return move.serves and (move.stranded or held_back)
+
+
+def strength_of(cluster: Cluster, convoy: Convoy, now: float) -> Strength:
+    workload = cluster.workloads.get(convoy.workload.uid, convoy.workload)
+    going = [j for j in convoy.journeys if j.how or j.gone_at or REMOVE in (j.sent, j.in_doubt)]
+    going_uids = {journey.move.pod.uid for journey in going}
+    releasing = {j.move.pod.uid for j in convoy.journeys if RELEASE in (j.sent, j.in_doubt)}
+    serving, standing_in, starting = 0, [], []
+    for pod in cluster.members(workload):
+        if pod.uid in going_uids or pod.deletion_due or pod.finished:
+            continue
+        settled = is_routed(cluster, convoy, pod) and now >= convoy.routed_at.get(pod.uid, 0) + _PROXY_SYNC
+        proven = settled and is_available(pod, workload, now)
+        if pod.released or pod.uid in releasing:
+            standing_in += [pod.uid] if pod.ready else []
+        elif proven or (pod.ready and pod.uid in convoy.known):
+            serving += 1
+        else:
+            starting.append(pod)
+    goal = convoy.ready - sum(_never_returns(cluster, journey) for journey in going)
+    deleted = workload.deleting or (workload.known and workload.uid not in cluster.workloads)
+    if deleted or not (convoy.owed or any(journey.move.serves for journey in convoy.journeys)):
+        goal = 0
+    elif workload.replicas is not None:
+        goal = min(goal, workload.replicas)
+    return Strength(workload, goal, serving, sorted(standing_in), starting)
+
+
+def why_short(cluster: Cluster, strength: Strength) -> str:
+    """Why a workload lacks a Ready pod."""
+    if strength.starting:
+        pod = max(strength.starting, key=lambda pod: pod.version)
+        return f"new pod {pod.name}: {pod.trouble or 'Ready, but not yet available and in its Services'}"
+    owners = (cluster.workloads.get(uid) for uid in cluster.families(strength.workload))
+    return next((owner.failure for owner in owners if owner and owner.failure), "no new pod has been created yet")

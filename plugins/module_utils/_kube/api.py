@@ -1,0 +1,182 @@
+"""The Kubernetes API: JSON in and out, paging, and a bound on every wait."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from .._model.duration import parse_duration
+from .._model.errors import UserError
+from .._model.marks import FIELD_MANAGER
+from .._model.raw import Json
+from .client_transport import HAS_CLIENT, ClientTransport
+from .errors import ApiError, UnreachableError
+from .kubectl_transport import KubectlTransport
+from .transport import Response, Transport
+
+MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
+_PAGE = 500
+_FIRST_CONTACT = 2.0  # a server that has never answered is more likely a wrong address than a restart
+_RESTART = 60.0
+
+T = TypeVar("T")
+
+
+class Api:
+    def __init__(self, transport: Transport, timeout: float) -> None:
+        self._transport = transport
+        self._timeout = timeout
+        self._clock_offset: float | None = None
+        self._answered = False
+        self.patience = _RESTART  # how long a request is repeated while the server is away
+        self.interrupt: Callable[[], None] = lambda: None  # raises to end that wait early
+
+    def now(self) -> float:
+        """The server's time, by which its timestamps are judged. Never ahead of it."""
+        return time.time() if self._clock_offset is None else time.monotonic() + self._clock_offset
+
+    def open(
+        self, method: str, path: str, body: object = None, media: str = "application/json", timeout: float = 0
+    ) -> Response:
+        """One attempt."""
+        try:
+            return self._open(method, path, body, media, timeout)
+        except ApiError as error:
+            if not error.lacks_permission:
+                raise
+            if self._is_starting():
+                raise UnreachableError(f"The API server is not ready to authorise requests: {error.message}") from None
+        return self._open(method, path, body, media, timeout)  # it may have got ready since it refused
+
+    def _is_starting(self) -> bool:
+        """Until it has loaded its roles, a server refuses everyone, even what is public."""
+        try:
+            b"".join(self._open("GET", "/readyz", None, "", 0).chunks)
+        except ApiError as error:
+            return error.code == 403 or "[-]informer-sync" in error.message
+        return False
+
+    def _open(self, method: str, path: str, body: object, media: str, timeout: float) -> Response:
+        headers = {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
+        if body is not None:
+            headers["Content-Type"] = media
+        payload = None if body is None else json.dumps(body).encode()
+        response = self._transport.open(method, path, headers, payload, timeout or self._timeout)
+        self._answered = self._answered or response.status < 300 or "audit-id" in response.headers
+        if response.status >= 300:
+            raise _api_error(f"{method} {path.partition('?')[0]}", response)
+        if "date" in response.headers:
+            offset = parsedate_to_datetime(response.headers["date"]).timestamp() - time.monotonic()
+            self._clock_offset = offset if self._clock_offset is None else max(self._clock_offset, offset)
+        return response
+
+    def text(self, path: str, timeout: float = 0) -> str:
+        return b"".join(self.open("GET", path, timeout=timeout).chunks).decode(errors="replace")
+
+    def send(self, method: str, path: str, body: object = None, media: str = "application/json") -> Json:
+        """One attempt."""
+        data = b"".join(self.open(method, path, body, media).chunks)
+        try:
+            reply = json.loads(data)
+        except ValueError:
+            reply = None
+        if not isinstance(reply, dict):
+            raise UnreachableError(f"The answer to {method} {path.partition('?')[0]} is not a Kubernetes API server's.")
+        return reply
+
+    def persist(self, attempt: Callable[[], T]) -> T:
+        """Repeats what is safe to repeat, through restarts and throttling."""
+        started, pause = time.monotonic(), 0.1
+        while True:
+            try:
+                return attempt()
+            except UnreachableError:
+                if time.monotonic() > started + (self.patience if self._answered else _FIRST_CONTACT):
+                    raise
+            except ApiError as error:
+                if not error.passing or time.monotonic() > started + self.patience:
+                    raise
+                pause = max(pause, min(error.retry_after, 5))
+            time.sleep(pause)
+            pause = min(pause * 2, 1)
+            self.interrupt()
+
+    def get(self, path: str) -> Json:
+        return self.persist(lambda: self.send("GET", path))
+
+    def find(self, path: str) -> Json | None:
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
+    def patch(self, path: str, body: Json, media: str = MERGE) -> Json:
+        return self.persist(lambda: self.send("PATCH", path, body, media))
+
+    def update(self, path: str, change: Callable[[Json], Json | None]) -> bool:
+        """Read, decide and write, with no other write in between. `change` gives a merge patch, or None for none."""
+        written = False
+        for _ in range(30):
+            current = self.find(path)
+            patch = change(current) if current else None
+            if current is None or patch is None:
+                return written
+            patch.setdefault("metadata", {})["resourceVersion"] = current["metadata"]["resourceVersion"]
+            try:
+                self.patch(path, patch)
+            except ApiError as error:
+                if error.code != 409:
+                    raise
+                written = True  # the conflict may be with our own write, whose reply was lost
+            else:
+                return True
+        raise UserError(f"{path} keeps changing, and could not be updated.")
+
+    def pages(self, path: str, query: Mapping[str, str] | None = None) -> Iterator[Json]:
+        token = ""
+        while True:
+            page = self.get(f"{path}?{urlencode({**(query or {}), 'limit': _PAGE, 'continue': token})}")
+            if "items" not in page:
+                raise UserError(f"The answer to GET {path} is not a Kubernetes API server's.")
+            yield page
+            token = page["metadata"].get("continue")
+            if not token:
+                return
+
+    def items(self, path: str, query: Mapping[str, str] | None = None) -> list[Json]:
+        return [item for page in self.pages(path, query) for item in page["items"] or ()]
+
+
+def _api_error(request: str, response: Response) -> ApiError:
+    text = b"".join(response.chunks).decode(errors="replace")
+    try:
+        status = json.loads(text)
+    except ValueError:
+        status = None
+    wait = response.headers.get("retry-after", "")
+    status = status if isinstance(status, dict) else {"message": text.strip()[:2000]}
+    return ApiError(request, response.status, status, float(wait) if wait.isdigit() else 0)
+
+
+@contextmanager
+def connect(options: Mapping[str, Any]) -> Iterator[Api]:
+    timeout = parse_duration(options.get("request_timeout") or 30, "request_timeout") or 30
+    kubectl = options.get("kubectl") or (None if HAS_CLIENT else shutil.which("kubectl"))
+    if not kubectl and not HAS_CLIENT:
+        raise UserError(
+            "This host has neither the Python package 'kubernetes' nor kubectl. Install one, or set kubectl."
+        )
+    transport = KubectlTransport(kubectl, options, timeout) if kubectl else ClientTransport(options, timeout)
+    try:
+        yield Api(transport, timeout)
+    finally:
+        transport.close()

@@ -1,0 +1,75 @@
+"""Reads that are no list of objects: readiness, metrics, and what a kubelet says of itself."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from .._model.errors import UserError
+from .._model.observations import ApiInUse, Disk, Readiness
+from .._model.raw import Json, dig
+from .api import Api
+from .errors import ApiError
+from .kinds import path_of
+
+_KUBELET_TIMEOUT = 5
+_DEPRECATED = re.compile(r"^apiserver_requested_deprecated_apis\{(.*)\} 1$", re.MULTILINE)
+
+
+def readiness(api: Api) -> Readiness:
+    try:
+        api.text("/readyz?verbose")
+    except ApiError as error:
+        if error.code in (401, 403):
+            raise
+        return Readiness(tuple(re.findall(r"\[-\](\S+)", error.message)) or (f"HTTP {error.code}",))
+    return Readiness(())
+
+
+def _ask_kubelet(api: Api, node: str, path: str) -> Json | str:
+    """Its answer, or why there is none."""
+    try:
+        answer: Json = json.loads(api.text(f"{path_of('Node', name=node)}/proxy/{path}", _KUBELET_TIMEOUT))
+    except (UserError, ValueError) as error:
+        return error.message if isinstance(error, ApiError) else str(error)
+    return answer
+
+
+def kubelet_config(api: Api, node: str) -> Json | str:
+    answer = _ask_kubelet(api, node, "configz")
+    return answer if isinstance(answer, str) else answer.get("kubeletconfig") or "its /configz is empty"
+
+
+def disks(api: Api, node: str) -> list[Disk] | str:
+    answer = _ask_kubelet(api, node, "stats/summary")
+    if isinstance(answer, str):
+        return answer
+    found = {"root": dig(answer, "node", "fs"), "image": dig(answer, "node", "runtime", "imageFs")}
+    return [
+        Disk(name, stats["availableBytes"], stats["capacityBytes"])
+        for name, stats in found.items()
+        if stats and stats.get("capacityBytes") and "availableBytes" in stats
+    ]
+
+
+def apis_in_use(metrics: str) -> list[ApiInUse]:
+    series = (dict(re.findall(r'(\w+)="([^"]*)"', labels)) for labels in _DEPRECATED.findall(metrics))
+    fields = ("group", "version", "resource", "removed_release")
+    return sorted({ApiInUse(*(labels.get(name, "") for name in fields)) for labels in series})
+
+
+def deprecated_apis(api: Api) -> list[ApiInUse] | str:
+    try:
+        return apis_in_use(api.persist(lambda: api.text("/metrics")))
+    except ApiError as error:
+        return error.message
+
+
+def kubeadm_subnets(api: Api) -> dict[str, str]:
+    """`podSubnet` and `serviceSubnet`, where kubeadm built the cluster and its ConfigMap may be read."""
+    try:
+        config = api.find("/api/v1/namespaces/kube-system/configmaps/kubeadm-config")
+    except ApiError:
+        return {}
+    text = dig(config, "data", "ClusterConfiguration") or ""
+    return dict(re.findall(r"""^\s+(podSubnet|serviceSubnet): *["']?([0-9a-fA-F.:/,]+)""", text, re.MULTILINE))

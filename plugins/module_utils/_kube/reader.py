@@ -1,0 +1,84 @@
+"""Reads a live cluster, in pages, keeping only what the model needs."""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from .._model.cluster import Cluster
+from .._model.raw import Json
+from .._model.version import version_in
+from .api import Api
+from .errors import ApiError
+from .kinds import KINDS, path_of
+
+# For each pod, the `where` expressions that hold for it.
+Tagger = Callable[[Sequence[Json]], Sequence[frozenset[str]]]
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def side_by_side(work: Callable[[T], R], items: Iterable[T], most: int = 8) -> list[R]:
+    with ThreadPoolExecutor(most) as pool:
+        return list(pool.map(work, items))
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """Reading and planning make millions of objects and no garbage cycles, and the collector would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def put_all(cluster: Cluster, kind: str, items: Sequence[Json], tagger: Tagger | None) -> None:
+    tags = tagger(items) if tagger and kind == "Pod" else [frozenset()] * len(items)
+    for item, matched in zip(items, tags):
+        cluster.put(kind, item, matched)
+
+
+class Reader:
+    def __init__(self, api: Api, tagger: Tagger | None = None) -> None:
+        self._api, self._tagger = api, tagger
+        self._lock = threading.Lock()
+        self.cluster = Cluster()
+        self.versions: dict[str, str] = {}  # where each kind's watch starts
+
+    def read(self, kinds: Sequence[str], queries: Mapping[str, Sequence[Mapping[str, str]]] | None = None) -> Cluster:
+        """Pods come before their owners, so that no pod seems to have lost its own."""
+        queries = queries or {}
+        self.cluster.server_version = version_in(self._api.get("/version").get("gitVersion", ""))
+        first = [kind for kind in ("Node", "Pod") if kind in kinds]
+        with without_collector():
+            for kind in first:
+                self._list(kind, queries.get(kind, ({},)))
+            side_by_side(
+                lambda kind: self._list(kind, queries.get(kind, ({},))), [k for k in kinds if k not in first], 4
+            )
+        return self.cluster
+
+    def _list(self, kind: str, queries: Sequence[Mapping[str, str]], restarts: int = 2) -> None:
+        try:
+            for page in (page for query in queries for page in self._api.pages(path_of(kind), query)):
+                with self._lock:
+                    put_all(self.cluster, kind, page["items"] or (), self._tagger)
+                self.versions[kind] = page["metadata"]["resourceVersion"]
+                self._api.interrupt()
+        except ApiError as error:
+            if error.code == 410 and restarts:  # the snapshot that the pages share has expired
+                with self._lock:
+                    for key in self.cluster.keys(kind):
+                        self.cluster.drop(kind, key)
+                self._list(kind, queries, restarts - 1)
+            elif KINDS[kind].required or error.code not in (403, 404):
+                raise
+            elif error.code == 403:
+                self.cluster.unread[kind] = f"Missing permission: list {KINDS[kind].resource}."

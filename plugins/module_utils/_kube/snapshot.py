@@ -1,0 +1,158 @@
+"""Reads a cluster from what `kubectl get ... -o json` or `-o yaml` printed."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .._model.cluster import Cluster
+from .._model.errors import UserError
+from .._model.raw import Json, dig
+from .kinds import KINDS
+from .reader import Tagger, put_all, without_collector
+
+try:
+    import yaml
+
+    HAS_YAML = True
+except ImportError:
+    HAS_YAML = False
+
+LARGEST_JSON = 1024 << 20
+LARGEST_YAML = 64 << 20  # YAML takes some thirty times as long to read
+_DEEPEST_YAML = 2000
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+_AGAIN = "Write it again with kubectl get ... -A -o json."
+
+
+def read_snapshot(path: str, tagger: Tagger | None = None) -> Cluster:
+    try:
+        with without_collector():
+            return _cluster_of(_objects(_documents(_text_of(path))), tagger)
+    except OSError as error:
+        raise UserError(f"The snapshot {path} cannot be read: {error.strerror}.") from None
+    except RecursionError:
+        raise UserError(f"The snapshot {path} is nested too deeply to be kubectl's output.") from None
+    except UserError as error:
+        raise UserError(f"The snapshot {path} {error}") from None
+
+
+def _text_of(path: str) -> str:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UserError("is not a regular file.")
+    with open(path, "rb") as file:
+        head, size = file.read(4096), os.fstat(file.fileno()).st_size
+        encoding = next((name for bom, name in _BOMS if head.startswith(bom)), "utf-8-sig")
+        if encoding == "utf-8-sig" and b"\0" in head[:2]:  # UTF-16 without its mark
+            encoding = "utf-16-be" if head[0] == 0 else "utf-16-le"
+        is_json = _is_json(head.decode(encoding, errors="ignore"))
+        if size > (LARGEST_JSON if is_json else LARGEST_YAML):
+            limits = f"{LARGEST_JSON >> 20} MiB of JSON or {LARGEST_YAML >> 20} MiB of YAML"
+            raise UserError(f"is {size >> 20} MiB, past the limit of {limits}. Use JSON, or read the live cluster.")
+        file.seek(0)
+        # Names and labels are ASCII, so a console's code page can only have mangled text that decides nothing.
+        return file.read().decode(encoding, errors="replace")
+
+
+def _skip_space(text: str, position: int = 0) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+def _is_json(text: str) -> bool:
+    return text.startswith(("{", "["), _skip_space(text))
+
+
+def _documents(text: str) -> list[Any]:
+    if not _is_json(text):
+        return _yaml_documents(text)
+    if not text[-4096:].rstrip(" \t\r\n\x1a").endswith(("}", "]")):
+        raise UserError(f"is truncated: it ends in the middle of a JSON value. {_AGAIN}")
+    documents, position = [], _skip_space(text)
+    while position < len(text):
+        try:
+            document, end = json.JSONDecoder().raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            raise UserError(
+                f"is truncated or is not valid JSON: {error.msg} at line {error.lineno}. {_AGAIN}"
+            ) from None
+        documents.append(document)
+        position = _skip_space(text, end)
+    return documents
+
+
+def _yaml_documents(text: str) -> list[Any]:
+    if not HAS_YAML:
+        raise UserError("is YAML, which needs PyYAML on this host. Use JSON.")
+    if re.search(rf"(?:[-\[{{] ?){{{_DEEPEST_YAML}}}", text):  # libyaml would overflow the stack
+        raise RecursionError
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    for tag in ("timestamp", "value"):
+        loader.add_constructor(f"tag:yaml.org,2002:{tag}", loader.construct_yaml_str)
+    try:
+        return [document for document in yaml.load_all(text.replace("\ufeff", ""), loader) if document is not None]
+    except (yaml.YAMLError, ValueError) as error:  # its text quotes the file, which may hold secrets
+        mark = getattr(error, "problem_mark", None)
+        raise UserError(
+            f"is truncated or is not valid YAML{f' at line {mark.line + 1}' if mark else ''}. {_AGAIN}"
+        ) from None
+
+
+def _objects(documents: list[Any], implied: str = "") -> Iterator[tuple[str, Json]]:
+    for document in documents:
+        if isinstance(document, list):
+            yield from _objects(document)
+            continue
+        if not isinstance(document, dict):
+            raise UserError(f"does not hold Kubernetes objects. {_AGAIN}")
+        kind = str(document.get("kind") or implied)
+        if not kind:  # kubectl prints a List's kind after its items, so a cut takes that first
+            raise UserError(f"is truncated, or holds something without a kind. {_AGAIN}")
+        if "items" in document:
+            if not kind.endswith("List") or not isinstance(document["items"] or [], list):
+                raise UserError(f"is truncated, or has items that are in no List. {_AGAIN}")
+            yield from _objects(document["items"] or [], kind[: -len("List")])
+        elif kind in KINDS and str(document.get("apiVersion", KINDS[kind].api)).rpartition("/")[0] == KINDS[kind].group:
+            yield kind, document
+
+
+def _cluster_of(objects: Iterator[tuple[str, Json]], tagger: Tagger | None) -> Cluster:
+    by_kind: dict[str, list[Json]] = {}
+    for kind, raw in objects:
+        by_kind.setdefault(kind, []).append(raw)
+    if "Node" not in by_kind:
+        raise UserError("holds no Nodes. Add nodes to the kinds that kubectl gets.")
+    cluster = Cluster()
+    cluster.from_file = True
+    cluster.unread = {kind: f"The snapshot holds no {kind}." for kind in KINDS if kind not in by_kind}
+    for kind, items in by_kind.items():
+        try:
+            if kind in ("Node", "Pod") and not all(raw["status"] for raw in items):
+                raise KeyError("status")
+            put_all(cluster, kind, items, tagger)
+        except (KeyError, TypeError, AttributeError, ValueError, IndexError):
+            raise UserError(
+                f"is truncated or damaged: {_first_malformed(kind, items)} is incomplete. {_AGAIN}"
+            ) from None
+    return cluster
+
+
+def _first_malformed(kind: str, items: list[Json]) -> str:
+    for raw in items:
+        try:
+            Cluster().put(kind, raw)
+            if kind in ("Node", "Pod") and not raw["status"]:
+                raise KeyError("status")
+        except (KeyError, TypeError, AttributeError, ValueError, IndexError):
+            return f"{kind} {dig(raw, 'metadata', 'name') or 'without a name'}"
+    return f"a {kind}"
