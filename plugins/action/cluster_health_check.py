@@ -1,0 +1,11 @@
+"""The controller's side of cluster_health_check."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import cluster_health_check
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    MODULE = "cluster_health_check"
+    OPERATION = cluster_health_check.OPERATION

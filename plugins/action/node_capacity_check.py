@@ -1,0 +1,11 @@
+"""The controller's side of node_capacity_check."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import node_capacity_check
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    MODULE = "node_capacity_check"
+    OPERATION = node_capacity_check.OPERATION

@@ -1,0 +1,45 @@
+"""Fails if kubespray's own drain roles would silently win over the overlay."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from shlex import quote
+
+from ansible import constants
+from ansible.plugins.action import ActionBase
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
+
+_OVERLAY = Path(__file__).parents[2] / "playbooks/kubespray/roles"
+_ROLES = {"upgrade/pre-upgrade": "safeupgrade.k8s.pre_upgrade", "upgrade/post-upgrade": "safeupgrade.k8s.post_upgrade"}
+
+
+def _stock_winner(kubespray: Path) -> Path | None:
+    """Looks where Ansible looks for a role of kubespray's playbook, in its order."""
+    places = [kubespray / "playbooks/roles", *map(Path, constants.DEFAULT_ROLES_PATH)]
+    if kubespray.parent.parent.name == "ansible_collections":  # a collection's own roles come before any path
+        places.insert(0, kubespray / "roles")
+    for role, ours in _ROLES.items():
+        winner = next((place / role for place in places if (place / role).is_dir()), kubespray / "roles" / role)
+        if not any(ours in tasks.read_text(errors="replace") for tasks in winner.glob("tasks/main.y*ml")):
+            return winner
+    return None
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
+        _, params = self.validate_argument_spec({"kubespray_dir": {"type": "path", "required": True}})
+        kubespray = Path(params["kubespray_dir"])
+        winner = _stock_winner(kubespray)
+        if winner is None:
+            return {"changed": False, "safe": True, "findings": []}
+        path = os.pathsep.join(map(str, (_OVERLAY, kubespray / "roles")))
+        cure = f"Add this line before you run the playbook: export ANSIBLE_ROLES_PATH={quote(path)}"
+        if "ansible_collections" in kubespray.parts or kubespray / "playbooks/roles" in winner.parents:
+            cure = f"Use a plain checkout of kubespray, outside ansible_collections. {cure}"
+        message = f"Kubespray's own role {winner} would drain the nodes, and not this collection. {cure}"
+        return {"changed": False, "failed": True, "safe": False, "findings": [], "msg": message}

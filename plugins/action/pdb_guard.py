@@ -1,0 +1,11 @@
+"""The controller's side of pdb_guard."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import pdb_guard
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    MODULE = "pdb_guard"
+    OPERATION = pdb_guard.OPERATION

@@ -1,0 +1,11 @@
+"""The controller's side of safe_drain."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import safe_drain
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    MODULE = "safe_drain"
+    OPERATION = safe_drain.OPERATION

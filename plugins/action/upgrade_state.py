@@ -1,0 +1,11 @@
+"""The controller's side of upgrade_state."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import upgrade_state
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    MODULE = "upgrade_state"
+    OPERATION = upgrade_state.OPERATION

@@ -1,0 +1,206 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Documentation that the modules share."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  kubeconfig:
+    description:
+      - Path of a kubeconfig on the host that runs the module, or its contents as a mapping.
+      - Defaults to E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG), C(~/.kube/config), then the pod's own service account.
+    type: raw
+  context:
+    description: The kubeconfig's context to use.
+    type: str
+  host:
+    description: URL of the API server.
+    type: str
+  api_key:
+    description: Bearer token.
+    type: str
+  username:
+    description: User name for basic authentication.
+    type: str
+  password:
+    description: Password for basic authentication.
+    type: str
+  validate_certs:
+    description: Whether to verify the API server's certificate.
+    type: bool
+    aliases: [verify_ssl]
+  ca_cert:
+    description: Path of the certificate authority's certificate.
+    type: path
+    aliases: [ssl_ca_cert]
+  client_cert:
+    description: Path of a client certificate.
+    type: path
+    aliases: [cert_file]
+  client_key:
+    description: Path of the client certificate's key.
+    type: path
+    aliases: [key_file]
+  proxy:
+    description: URL of an HTTP proxy.
+    type: str
+  no_proxy:
+    description: Comma-separated hosts that are reached without the proxy.
+    type: str
+  proxy_headers:
+    description: Headers for the proxy. Not used with O(kubectl).
+    type: dict
+    suboptions:
+      proxy_basic_auth:
+        description: C(user:password) for the Proxy-Authorization header.
+        type: str
+      basic_auth:
+        description: C(user:password) for the Authorization header.
+        type: str
+      user_agent:
+        description: The User-Agent header.
+        type: str
+  persist_config:
+    description: Whether to write refreshed tokens back to the kubeconfig.
+    type: bool
+  impersonate_user:
+    description: User to act as.
+    type: str
+  impersonate_groups:
+    description: Groups to act as.
+    type: list
+    elements: str
+  kubectl:
+    description:
+      - Path of a kubectl to talk through, in place of the Python client.
+      - Where the client is not installed, the kubectl on the C(PATH) is used without this option.
+    type: path
+  request_timeout:
+    description: The longest wait for any one answer from the API server.
+    type: str
+    default: 30s
+requirements:
+  - Python 3.9 or later, with the C(kubernetes) package (31 or later) or kubectl, where the module runs
+  - C(jmespath) on the controller, for allow rules that use C(where)
+notes:
+  - Each connection option falls back to its C(K8S_AUTH_) variable, such as E(K8S_AUTH_API_KEY), as in kubernetes.core.
+  - Set them once for all modules with C(module_defaults) and the group C(group/safeupgrade.k8s.k8s).
+  - Durations are seconds, or forms such as V(90s), V(6m) and V(1h30m).
+attributes:
+  check_mode:
+    description: In check mode the module only reads. It sends no dry run, since even that can set off an operator.
+    support: full
+  diff_mode:
+    description: Shows what changes, or would change.
+    support: full
+  idempotent:
+    description: A second run with the same options changes nothing.
+    support: full
+"""
+
+    ALLOW = r"""
+options:
+  allow:
+    description:
+      - Rules that accept a finding, which then has severity V(info). Each blocker's C(fix) holds the narrowest one.
+      - A rule is a mapping. C(finding) is required and names the code. All its other keys must match too.
+      - C(namespace), C(name) and C(node) take shell wildcards. C(name) is that of the pod, its workload or its budget.
+      - C(labels) is a mapping of the pod's labels. C(where) is a JMESPath expression on the pod.
+      - A rule that matched nothing is reported as C(rule_unused).
+    type: list
+    elements: raw
+"""
+
+    READ_ONLY = r"""
+options:
+  snapshot:
+    description:
+      - A file on the controller to read in place of the cluster, as C(kubectl get ... -A -o json) or C(-o yaml) prints.
+      - At most 1024 MiB of JSON or 64 MiB of YAML.
+    type: path
+  fail_on:
+    description: The least severity that fails the task. Bad input and errors always do.
+    type: str
+    choices: [blocker, warning, never]
+    default: blocker
+"""
+
+    POLICY = r"""
+options:
+  handover:
+    description:
+      - When to start a Deployment pod's replacement before stopping the pod.
+      - V(auto) does so where a budget stays shut or the last Ready pod would go. V(always) does so wherever it can.
+      - A Deployment's annotation C(safeupgrade.k8s/handover) (V(always) or V(never)) wins over this.
+    type: str
+    choices: [auto, always, never]
+    default: auto
+  pod_selector:
+    description: A label selector, as kubectl takes it. Pods that do not match stay on the node.
+    type: str
+  operator_budgets:
+    description: More budgets that an operator opens after the cordon, as C(namespace/name) with wildcards.
+    type: list
+    elements: str
+  delete_emptydir_data:
+    description: Accepts C(emptydir_data) for every pod.
+    type: bool
+    default: false
+  force:
+    description: Accepts C(unmanaged_pod) for every pod.
+    type: bool
+    default: false
+  disable_eviction:
+    description:
+      - Accepts C(budget_blocks) and C(budget_overlap) for every pod, and deletes pods instead of evicting them.
+      - Pods are still handed over and paced.
+    type: bool
+    default: false
+  overrides:
+    description: Settings for single nodes, which never reach another node's pods.
+    type: list
+    elements: dict
+    suboptions:
+      node:
+        description: The node's name.
+        type: str
+        required: true
+      allow:
+        description: More allow rules.
+        type: list
+        elements: raw
+      handover:
+        description: As O(handover).
+        type: str
+        choices: [auto, always, never]
+      pod_selector:
+        description: As O(pod_selector).
+        type: str
+      grace_period:
+        description: Time that this node's pods get to stop, in place of their own.
+        type: str
+      timeout:
+        description: The drain's timeout. Nodes that go together get the longest of theirs.
+        type: str
+      delete_emptydir_data:
+        description: As O(delete_emptydir_data).
+        type: bool
+      force:
+        description: As O(force).
+        type: bool
+      disable_eviction:
+        description: As O(disable_eviction).
+        type: bool
+      drain:
+        description: With V(false), the node is cordoned and its pods stay.
+        type: bool
+      adopt_cordon:
+        description: Treats someone else's cordon as ours, so that it is lifted afterwards.
+        type: bool
+      uncordon_on_failure:
+        description: Whether a failed drain lifts its cordon.
+        type: bool
+"""

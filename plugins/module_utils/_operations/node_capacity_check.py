@@ -1,0 +1,61 @@
+"""Where the pods of some nodes would go."""
+
+from __future__ import annotations
+
+from .._forecast.cluster_findings import standing_findings
+from .._forecast.forecast import forecast
+from .._forecast.headroom import free_shares, headroom_findings
+from .._forecast.move import STAY, Move
+from .._kube.kinds import FOR_FORECAST
+from .._model.finding import CAPACITY_CODES
+from .._model.policy import parse_policy
+from .._model.raw import Json
+from .._model.text import listed
+from .operation import (
+    CONNECTION,
+    NODES,
+    POLICY,
+    READ_ONLY,
+    Call,
+    Operation,
+    node_names,
+    parse_percent,
+    read_cluster,
+    result_of,
+    source_of,
+    tagger_for,
+)
+
+
+def _placement(move: Move) -> Json:
+    node, reasons = move.target or None, list(move.misfit.reasons) if move.misfit else []
+    if move.victims:
+        reasons = [f"fits only by preempting {listed(victim.key for victim in move.victims)}"]
+    elif move.target == "?" and move.blueprint:
+        node, reasons = None, [f"unknown: {move.blueprint.spec.unpredictable}"]
+    return {
+        "namespace": move.pod.namespace,
+        "name": move.pod.name,
+        "from": move.pod.node,
+        "node": node,
+        "reasons": reasons,
+    }
+
+
+def run(call: Call) -> Json:
+    nodes, policy = node_names(call.params), parse_policy(call.params)
+    headroom = parse_percent(call.params["headroom"] or "0", "headroom")
+    with source_of(call) as api:
+        cluster = read_cluster(call, api, FOR_FORECAST, tagger_for(call, policy, nodes))
+    outlook = forecast(cluster, nodes, policy)
+    findings = [finding for finding in outlook.findings if finding.code in CAPACITY_CODES]
+    findings += headroom_findings(outlook, headroom, policy)
+    findings += [*policy.unused_rules(findings, CAPACITY_CODES, nodes), *standing_findings(cluster, policy)]
+    leaving = sorted((m for m in outlook.moves if m.blueprint and m.method != STAY), key=lambda move: move.pod.key)
+    extra = {"placements": list(map(_placement, leaving)), "free_percent": free_shares(outlook)}
+    return result_of(findings, f"Room for the pods of {listed(nodes)}", call.params["fail_on"], **extra)
+
+
+OPERATION = Operation(
+    {**CONNECTION, **READ_ONLY, **POLICY, "node": {**NODES, "required": True}, "headroom": {"type": "str"}}, run
+)

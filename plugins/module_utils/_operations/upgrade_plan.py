@@ -1,0 +1,167 @@
+"""The whole upgrade, before it starts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from .._forecast.cluster_findings import standing_findings
+from .._forecast.network_checks import network_findings, parse_networks
+from .._forecast.plan import Plan, due_nodes
+from .._forecast.version_checks import removed_api_findings, version_findings
+from .._forecast.waves import WavePlanner
+from .._kube import probes
+from .._kube.api import Api
+from .._kube.kinds import FOR_FORECAST
+from .._kube.reader import side_by_side, without_collector
+from .._model.errors import UserError
+from .._model.finding import FORECAST_CODES, INFO, PLAN_CODES, WARNING, Finding, in_order
+from .._model.policy import parse_policy
+from .._model.quantity import scaled
+from .._model.raw import Json
+from .._model.text import listed
+from .._model.version import Version, parse_version
+from .._report import outline
+from .._report.findings import allow_rules
+from .._report.markdown import as_markdown
+from .._report.page import as_page
+from .operation import (
+    CONNECTION,
+    NODES,
+    POLICY,
+    READ_ONLY,
+    Call,
+    Operation,
+    node_names,
+    read_cluster,
+    result_of,
+    source_of,
+    tagger_for,
+)
+
+_HOW_TO_APPLY = "ansible-playbook safeupgrade.k8s.rolling_upgrade -e safeupgrade_tasks=FILE -e safeupgrade_apply=true"
+_OFFLINE = "a snapshot does not hold them"
+
+
+def _check_options(params: Json) -> None:
+    if not re.fullmatch(r"[1-9][0-9]*|([1-9][0-9]?|100)%", params["max_parallel"]):
+        raise UserError(
+            f"max_parallel: {params['max_parallel']!r} is neither a count from 1 nor a percentage such as 20%."
+        )
+    if params["report"] and not params["report"].lower().endswith((".md", ".markdown", ".html", ".htm")):
+        raise UserError(f"report: {params['report']!r} must end in .md or .html, which chooses the format.")
+
+
+def _api_findings(api: Api | None, target: Version) -> Iterator[Finding]:
+    used = probes.deprecated_apis(api) if api else _OFFLINE
+    if isinstance(used, str):
+        message = f"The API server's metrics were not read ({used}), so APIs that {target} removes may be in use."
+        yield Finding("not_checked", WARNING if api else INFO, "API", "", "metrics", message, "Grant get on /metrics.")
+    else:
+        yield from removed_api_findings(used, target)
+
+
+def _live_settings(api: Api | None, nodes: Sequence[str]) -> dict[str, Json | str]:
+    return dict(zip(nodes, side_by_side(lambda name: probes.kubelet_config(api, name) if api else _OFFLINE, nodes, 16)))
+
+
+def make_plan(call: Call) -> Plan:
+    params, policy = call.params, parse_policy(call.params)
+    target, settings = parse_version(params["kube_version"], "kube_version"), params["kubelet_config"] or {}
+    networks = {role: parse_networks(params[f"{role}_cidr"], f"{role}_cidr") for role in ("pod", "service")}
+    reserved = parse_networks(params["reserved_networks"], "reserved_networks")
+    names = node_names(params) if params["node"] else []
+    with source_of(call) as api:
+        kinds = (*FOR_FORECAST, "ServiceCIDR") if networks["service"] else FOR_FORECAST
+        cluster = read_cluster(call, api, kinds, tagger_for(call, policy, set(names) or None))
+        cluster.require_nodes(names)
+        names = names or sorted(cluster.nodes)
+        live = _live_settings(api, names) if settings else {}
+        kubeadm = probes.kubeadm_subnets(api) if api and any(networks.values()) else {}
+        general = [*version_findings(cluster, names, target), *_api_findings(api, target)] if target else []
+    general += network_findings(cluster, networks, reserved, kubeadm) if any(networks.values()) else ()
+    unread = {name: why for name, why in live.items() if isinstance(why, str)}
+    if unread:
+        message = (
+            f"The kubelet settings of {listed(unread)} were not read ({next(iter(unread.values()))}): they are due."
+        )
+        general.append(Finding("not_checked", WARNING, "Node", "", "configz", message, "It needs get on nodes/proxy."))
+    changes, skipped = due_nodes(cluster, names, target, settings, live, params["roll"] or "")
+    if params["each_alone"]:  # such a roll drains every node, whatever it has already
+        changes, skipped = {name: changes.get(name, []) for name in sorted(names)}, {}
+    control_plane = {name for name in names if cluster.nodes[name].control_plane}
+    limit = max(1, scaled(params["max_parallel"], len(names) - len(control_plane), round_up=False))
+    planner = WavePlanner(cluster, list(changes), policy)
+    waves = planner.each_alone() if params["each_alone"] else planner.plan(limit)
+    findings = [*map(policy.judge, general), *(finding for wave in waves for finding in wave.findings)]
+    findings += [
+        *policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES, changes),
+        *standing_findings(cluster, policy),
+    ]
+    if params["skip_blocked"]:  # never a control-plane node: the workers would overtake it
+        findings = [f.softened() if f.node in changes and f.node not in control_plane else f for f in findings]
+    return Plan(target, changes, skipped, control_plane, waves, in_order(findings))
+
+
+def _data(plan: Plan, hosts: dict[str, str]) -> Json:
+    batches = outline.worker_batches(plan, hosts)
+    return {
+        "waves": [wave.nodes for wave in plan.waves],
+        "changes": {name: [change._asdict() for change in changes] for name, changes in plan.changes.items()},
+        "skipped_nodes": plan.skipped,
+        "control_plane_nodes": sorted(plan.control_plane),
+        "moves": [
+            {
+                "wave": number,
+                "pod": move.pod.key,
+                "from": move.pod.node,
+                "to": move.target or None,
+                "action": move.method,
+            }
+            for number, wave in enumerate(plan.waves, 1)
+            for move in wave.moves
+        ],
+        "outages": [
+            {"wave": n, "workload": move.workload.key, "lasts": span} for n, move, span in outline.outages(plan)
+        ],
+        "losses": [{"pod": f"{item.namespace}/{item.name}", "code": item.code} for item in outline.losses(plan)],
+        "host_order": [host for batch in batches for host in batch],
+        "serial": list(map(len, batches)),
+    }
+
+
+def run(call: Call) -> Json:
+    params = dict(call.params)
+    _check_options(params)
+    hosts = params["inventory_names"] or {}
+    with without_collector():
+        plan = make_plan(call)
+        sections = outline.outline_of(plan, hosts, params["apply_command"] or _HOW_TO_APPLY)
+        result = result_of(plan.findings, "Upgrade plan", params["fail_on"], **_data(plan, hosts))
+    result.update(text=outline.as_text(sections), allow=allow_rules(result["findings"]))
+    if call.diff_mode:
+        result["diff"] = {"prepared": result["text"]}
+    if params["report"]:
+        is_page = params["report"].lower().endswith((".html", ".htm"))
+        text = as_page(plan, sections) if is_page else as_markdown(sections)
+        result["report"] = call.controller.save(params["report"], text, False)
+    return result
+
+
+OPERATION = Operation(
+    {
+        **CONNECTION,
+        **READ_ONLY,
+        **POLICY,
+        "node": NODES,
+        "kube_version": {"type": "str"},
+        "kubelet_config": {"type": "dict"},
+        "max_parallel": {"type": "str", "default": "20%"},
+        "skip_blocked": {"type": "bool", "default": False},
+        "each_alone": {"type": "bool", "default": False},
+        **{name: {"type": "list", "elements": "str"} for name in ("pod_cidr", "service_cidr", "reserved_networks")},
+        "inventory_names": {"type": "dict"},
+        **{name: {"type": "str"} for name in ("report", "roll", "apply_command")},
+    },
+    run,
+)

@@ -1,0 +1,66 @@
+"""Lists and undoes what runs left on the cluster, and keeps a roll's place."""
+
+from __future__ import annotations
+
+from .._drain import journal
+from .._drain.recovery import Leftover, drain_leftovers, roll_leftovers, undo_all
+from .._forecast.cluster_findings import standing_findings
+from .._kube.api import Api, connect
+from .._kube.reader import Reader, side_by_side
+from .._model.cluster import Cluster
+from .._model.errors import UserError
+from .._model.finding import INFO, WARNING, Finding
+from .._model.policy import Policy
+from .._model.raw import Json
+from .._model.text import counted, one_line
+from .operation import CONNECTION, NODES, Call, Operation, node_names, result_of
+
+
+def _line(item: Leftover) -> str:
+    name = "/".join(filter(None, (item.namespace, item.name)))
+    return one_line(f"{item.kind} {name}: {item.detail}{' (a live run is at work)' if item.live else ''}")
+
+
+def _finding(item: Leftover) -> Finding:
+    code = "handover_unfinished" if item.what == "handover" else "leftover"
+    cure = "" if item.live else "Run the interrupted play again, or the recover playbook with safeupgrade_apply=true."
+    return Finding(code, INFO if item.live else WARNING, item.kind, item.namespace, item.name, f"{_line(item)}.", cure)
+
+
+def _mark(call: Call, api: Api, cluster: Cluster, nodes: list[str]) -> Json:
+    roll = call.params["roll"] if call.params["state"] == "finished" else None
+    if call.params["state"] == "finished" and not (roll and nodes):
+        raise UserError("state=finished needs both node and roll.")
+    marks = {name: cluster.nodes[name].finished for name in nodes or sorted(cluster.nodes)}
+    pending = [name for name, mark in marks.items() if (mark.roll if mark else None) != roll]
+    if not call.check_mode:
+        side_by_side(lambda name: journal.set_finished(api, name, roll), pending)
+    return {**result_of([], "Marks of the roll", leftovers=[]), "changed": bool(pending)}
+
+
+def run(call: Call) -> Json:
+    state, nodes = call.params["state"], node_names(call.params, required=False)
+    with connect(call.params) as api:
+        cluster = Reader(api).read(("Node", "PodDisruptionBudget") if state in ("listed", "recovered") else ("Node",))
+        cluster.require_nodes(nodes)
+        if state in ("finished", "cleared"):
+            return _mark(call, api, cluster, nodes)
+        found = [*drain_leftovers(api, cluster, nodes or None), *roll_leftovers(api, cluster, nodes or None)]
+        undone = [item for item in found if not item.live] if state == "recovered" else []
+        if not call.check_mode:
+            undo_all(api, undone)
+    left = [item for item in found if item not in undone]
+    lines = [f"{counted(len(found), 'leftover')}; {len(undone)} {'would be ' if call.check_mode else ''}undone."]
+    lines += [f"  {_line(item)}{' - undone' if item in undone else ''}" for item in found]
+    fields = ("what", "kind", "namespace", "name", "detail", "live")
+    described = [{**{name: getattr(item, name) for name in fields}, "undone": item in undone} for item in found]
+    findings = [*map(_finding, left), *standing_findings(cluster, Policy())]
+    result = result_of(findings, "Leftovers", leftovers=described, text="\n".join(lines))
+    if call.diff_mode:
+        before, after = ("".join(f"{_line(item)}\n" for item in items) for items in (found, left))
+        result["diff"] = {"before": before, "after": after}
+    return {**result, "changed": bool(undone)}
+
+
+_STATE = {"type": "str", "choices": ["listed", "recovered", "finished", "cleared"], "default": "listed"}
+OPERATION = Operation({**CONNECTION, "node": NODES, "state": _STATE, "roll": {"type": "str"}}, run)

@@ -1,0 +1,60 @@
+"""Findings as text for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .._model.finding import BLOCKER, WARNING, rule_text
+from .._model.raw import Json
+from .._model.text import counted
+
+
+def of_severity(findings: Iterable[Json], severity: str) -> list[Json]:
+    return [finding for finding in findings if finding["severity"] == severity]
+
+
+def by_subject(findings: Iterable[Json]) -> dict[str, list[Json]]:
+    """Grouped by workload, or by the object where there is none."""
+    groups: dict[str, list[Json]] = {}
+    for finding in findings:
+        name = "/".join(filter(None, (finding["namespace"], finding["name"])))
+        groups.setdefault(finding["workload"] or f"{finding['kind']} {name}".strip() or "Options", []).append(finding)
+    return groups
+
+
+def grouped_lines(findings: Iterable[Json]) -> list[tuple[int, str]]:
+    """Each line with its depth. Findings that share a fix share its line."""
+    lines = []
+    for subject, group in by_subject(findings).items():
+        lines.append((0, subject))
+        by_fix: dict[str, list[str]] = {}
+        for finding in group:
+            by_fix.setdefault(finding["fix"], []).append(f"[{finding['code']}] {finding['message']}")
+        for fix, messages in by_fix.items():
+            lines += [(1, message) for message in dict.fromkeys(messages)]
+            lines += [(2, f"Fix: {fix}")] if fix else []
+    return lines
+
+
+def allow_rules(findings: Iterable[Json]) -> list[Json]:
+    rules = (finding["rule"] for finding in of_severity(findings, BLOCKER) if finding["rule"])
+    return list({rule_text(rule.items()): rule for rule in rules}.values())
+
+
+def allow_block(findings: Iterable[Json], variable: str) -> list[str]:
+    rules = [f"  - {rule_text(rule.items())}" for rule in allow_rules(findings)]
+    return [f"{variable}:", *rules] if rules else []
+
+
+def failing(findings: Sequence[Json], fail_on: str) -> list[Json]:
+    severities = {"blocker": (BLOCKER,), "warning": (BLOCKER, WARNING), "never": ()}[fail_on]
+    return [finding for finding in findings if finding["severity"] in severities]
+
+
+def tally(findings: Sequence[Json]) -> str:
+    return ", ".join(counted(len(of_severity(findings, severity)), severity) for severity in (BLOCKER, WARNING))
+
+
+def listing(headline: str, findings: Sequence[Json]) -> str:
+    lines = (f"{'  ' * (depth + 1)}{text}" for depth, text in grouped_lines(findings))
+    return "\n".join((headline, *lines))

@@ -1,0 +1,23 @@
+"""A plan as Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from .outline import Outline
+
+# Whatever could start markup, HTML, a link or a mention.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&#|~!$@{}]|:(?=//)|(?<=www)\.")
+
+
+def _text(line: str) -> str:
+    return _SPECIAL.sub(lambda match: f"\\{match[0]}", line)
+
+
+def as_markdown(outline: Outline) -> str:
+    lines = [f"# {_text(outline.headline)}"]
+    for section in outline.sections:
+        lines += ["", f"## {section.title}", ""]
+        lines += [f"{'  ' * depth}- {_text(text)}" for depth, text in section.lines]
+        lines += [f"    {text}" for text in section.verbatim]  # indented, so that no text can close the block
+    return "\n".join((*lines, "", _text(outline.last_line), ""))

@@ -1,0 +1,92 @@
+"""A plan as one HTML page that needs nothing else."""
+
+from __future__ import annotations
+
+from html import escape
+
+from .._forecast.plan import Plan
+from .._model.text import counted, one_line
+from .outline import Outline, Section
+
+_MOST_ROWS = 300
+_MOST_COLUMNS = 60
+_HOT = 0.85
+_STYLE = """
+:root { color-scheme: light dark; --line: #8884; --old: #8a94a6; --new: #2f9e6e; --out: #3f6fd8; --hot: #d9622b }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; border-bottom: 1px solid var(--line); margin-top: 2rem }
+p { margin: .15rem 0; overflow-wrap: anywhere } .d0 { margin-top: .6rem } .head { font-weight: 600 }
+.d1 { margin-left: 1.5rem } .d2 { margin-left: 3rem; opacity: .8 }
+pre, .apply { background: #8882; padding: .7rem 1rem; border-radius: 6px; overflow-x: auto } .apply { margin-top: 2rem }
+.blockers h2 { color: var(--hot) } .chart { overflow-x: auto }
+table { border-spacing: 3px; font-size: 13px } th { text-align: left; white-space: nowrap; padding: 0 .4rem }
+th small { display: block; font-weight: 400; opacity: .75 }
+td { min-width: 6.5rem; padding: 2px .4rem; border-radius: 3px; --bar: var(--old);
+  background: linear-gradient(90deg, color-mix(in srgb, var(--bar) 55%, transparent) var(--load), #8882 var(--load)) }
+td.new { --bar: var(--new) } td.hot { --bar: var(--hot) } td.out { background: var(--out); color: #fff }
+.key span { padding: 0 .5rem; margin-right: .3rem; border-radius: 3px; color: #fff; white-space: nowrap }
+"""
+
+
+def _text(value: str) -> str:
+    return escape(one_line(value))
+
+
+def _cell(load: float | None, *, out: bool, upgraded: bool) -> str:
+    if out:
+        return '<td class="out">upgrading</td>'
+    if load is None:
+        return "<td></td>"
+    style = "hot" if load > _HOT else "new" if upgraded else "old"
+    return f'<td class="{style}" style="--load:{min(load, 1):.0%}">{load:.0%}</td>'
+
+
+def _chart(plan: Plan) -> str:
+    if not plan.waves:
+        return ""
+    waves = plan.waves[:_MOST_COLUMNS]
+    turn = {name: number for number, wave in enumerate(plan.waves) for name in wave.nodes}
+    names = [*turn, *(name for name in waves[0].loads if name not in turn)]
+    heads = "".join(
+        f"<th>Wave {number}<small>{wave.role}</small><small>{counted(len(wave.moves), 'pod')}</small></th>"
+        for number, wave in enumerate(waves, 1)
+    )
+    rows = []
+    for name in names[:_MOST_ROWS]:
+        own = turn.get(name, -1)
+        cells = (_cell(wave.loads.get(name), out=n == own, upgraded=n > own) for n, wave in enumerate(waves))
+        rows.append(f"<tr><th>{_text(name)}</th>{''.join(cells)}</tr>")
+    key = (("out", "upgrading"), ("old", "still to come"), ("new", "done"), ("hot", f"over {_HOT:.0%} full"))
+    legend = "".join(f'<span style="background:var(--{name})">{label}</span>' for name, label in key)
+    cut = len(names) > _MOST_ROWS or len(plan.waves) > _MOST_COLUMNS
+    note = f" Only the first {_MOST_ROWS} nodes and {_MOST_COLUMNS} waves are drawn." if cut else ""
+    return (
+        f'<h2>Waves and load</h2><p class="key">{legend}</p>'
+        f"<p>Load is the fullest of a node's requested CPU, requested memory and pod slots.{note}</p>"
+        f'<div class="chart"><table><tr><th></th>{heads}</tr>\n{chr(10).join(rows)}</table></div>'
+    )
+
+
+def _section(section: Section) -> str:
+    below = [depth for depth, _ in section.lines[1:]] + [0]
+    body = "\n".join(
+        f'<p class="d{depth}{" head" if depth == 0 < deeper else ""}">{_text(text)}</p>'
+        for (depth, text), deeper in zip(section.lines, below)
+    )
+    verbatim = f"<pre>{escape(chr(10).join(section.verbatim))}</pre>" if section.verbatim else ""
+    return f'<section class="{section.title.split()[0].lower()}"><h2>{section.title}</h2>\n{body}{verbatim}</section>'
+
+
+def as_page(plan: Plan, outline: Outline) -> str:
+    return "\n".join(
+        (
+            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>Upgrade plan</title><style>{_STYLE}</style></head><body>",
+            f"<h1>{_text(outline.headline)}</h1>",
+            _chart(plan),
+            *map(_section, outline.sections),
+            f'<p class="apply">{_text(outline.last_line)}</p></body></html>\n',
+        )
+    )

@@ -1,0 +1,101 @@
+"""The controller's part, for an operation that runs in the controller's own process or has no action plugin."""
+
+from __future__ import annotations
+
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from .._model.controller import CancelledError
+from .._model.errors import UserError
+from .._model.raw import Json
+from .._model.text import one_line
+
+try:
+    import jmespath
+
+    HAS_JMESPATH = True
+except ImportError:
+    HAS_JMESPATH = False
+
+
+class LocalController:
+    def __init__(self, show: Callable[[str], None] = lambda line: None, parent: int | None = None) -> None:
+        """`parent` is the process whose end cancels the operation."""
+        self._show, self._parent = show, parent
+        self.signal: int | None = None
+
+    @property
+    def orphaned(self) -> bool:
+        """ansible-core 2.18 dies of SIGTERM without telling its workers."""
+        return self._parent is not None and os.getppid() != self._parent
+
+    def say(self, line: str) -> None:
+        if self.signal is None and not self.orphaned:  # nobody may be reading, and the write would block
+            self._show(one_line(line))
+
+    def check(self) -> None:
+        if self.signal is not None or self.orphaned:
+            raise CancelledError
+
+    @contextmanager
+    def shielded(self) -> Iterator[None]:
+        def note(number: int, _frame: object) -> None:
+            self.signal = self.signal or number
+
+        numbers = (
+            (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+            if threading.current_thread() is threading.main_thread()
+            else ()
+        )
+        # Under nohup, a hang-up is meant to be ignored.
+        heeded = [number for number in numbers if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+        previous = {number: signal.signal(number, note) for number in heeded}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def match(self, expressions: Sequence[str], pods: Sequence[Json]) -> list[list[str]]:
+        if not HAS_JMESPATH:
+            raise UserError("allow: a rule with 'where' needs the Python package jmespath on the controller.")
+        compiled = {}
+        for text in expressions:
+            try:
+                compiled[text] = jmespath.compile(text)
+            except ValueError as error:
+                raise UserError(f"allow: where {text!r} is not valid JMESPath: {str(error).splitlines()[0]}") from None
+        return [[text for text, query in compiled.items() if _holds(query.search, text, pod)] for pod in pods]
+
+    def save(self, path: str, text: str, private: bool) -> str:
+        path = os.path.abspath(os.path.expanduser(path))
+        try:
+            os.makedirs(os.path.dirname(path), mode=0o700 if private else 0o777, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
+                draft = os.path.join(scratch, "draft")
+                with open(
+                    os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600 if private else 0o666),
+                    "w",
+                    encoding="utf-8",
+                    errors="replace",
+                ) as file:
+                    file.write(text)
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.replace(draft, path)
+        except OSError as error:
+            raise UserError(f"Cannot write {path}: {error.strerror}.") from None
+        return path
+
+
+def _holds(search: Callable[[Json], object], text: str, pod: Json) -> bool:
+    try:
+        return bool(search(pod))
+    except (jmespath.exceptions.JMESPathTypeError, TypeError):  # such as starts_with on a label that this pod lacks
+        return False
+    except ValueError as error:
+        raise UserError(f"allow: where {text!r} is not valid JMESPath: {error}") from None

@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pdb_guard
+short_description: Forecast what disruption budgets would do to a drain
+version_added: 0.1.0
+author:
+  - The safeupgrade.k8s maintainers
+description:
+  - Applies the rules of the disruption controller and the Eviction API to the pods of some nodes.
+  - A budget counts as refilling only if the replacement pod can be placed.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.allow
+  - safeupgrade.k8s.common.read_only
+  - safeupgrade.k8s.common.policy
+options:
+  node:
+    description: The nodes, judged as one removal. Required, unless O(state=restored).
+    type: list
+    elements: str
+  state:
+    description:
+      - V(checked) only reads.
+      - V(relaxed) is for people who keep another drain tool. It opens the blocking budgets that O(allow) names,
+        and saves each original on the budget in the same write. With any other blocker it changes nothing.
+      - V(restored) puts back the budgets that were relaxed for O(node), or all, unless they have been changed since.
+    type: str
+    choices: [checked, relaxed, restored]
+    default: checked
+"""
+
+EXAMPLES = r"""
+- name: Fail if a budget would hang the drain
+  safeupgrade.k8s.pdb_guard:
+    node: w1
+
+- name: Open one budget for another drain tool
+  safeupgrade.k8s.pdb_guard:
+    node: w1
+    state: relaxed
+    allow:
+      - {finding: budget_blocks, namespace: istio-system, name: istiod}
+
+- name: Put it back
+  safeupgrade.k8s.pdb_guard:
+    state: restored
+"""
+
+RETURN = r"""
+safe:
+  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  returned: always
+  type: bool
+findings:
+  description:
+    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
+    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  returned: always
+  type: list
+  elements: dict
+budgets:
+  description:
+    - The budgets of the pods that leave, each with C(namespace), C(name), C(pods), C(min_available),
+      C(max_unavailable), C(expected_pods), C(desired_healthy), C(current_healthy) and C(disruptions_allowed).
+    - C(arithmetic) says the same in words.
+    - C(verdict) is V(passes), V(in_steps), V(by_handover), V(waits) or V(never).
+  returned: when the cluster was read
+  type: list
+  elements: dict
+relaxed:
+  description: The budgets that are open, as C(namespace/name).
+  returned: with O(state=relaxed)
+  type: list
+  elements: str
+restored:
+  description: The budgets that were put back.
+  returned: with O(state=restored)
+  type: list
+  elements: str
+"""
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.pdb_guard import OPERATION
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.entry import run_module
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: safe_drain
+short_description: Drain nodes without an outage
+version_added: 0.1.0
+author:
+  - The safeupgrade.k8s maintainers
+description:
+  - Forecasts before it cordons. On a blocker it changes nothing, and lists every blocker.
+  - Otherwise it moves the pods, and succeeds once they are gone and their workloads are as Ready as before.
+  - On a failure, Ctrl-C or SIGTERM it undoes its hand-overs and lifts its own cordon.
+  - DaemonSet pods and static pods stay.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.allow
+  - safeupgrade.k8s.common.policy
+options:
+  node:
+    description: The nodes, cordoned together and drained side by side.
+    type: list
+    elements: str
+    required: true
+  state:
+    description:
+      - V(cordoned) only cordons, with no forecast.
+      - V(uncordoned) ends any hand-over that was left on the nodes, and lifts the cordon if it is ours.
+    type: str
+    choices: [drained, cordoned, uncordoned]
+    default: drained
+  timeout:
+    description: How long the drain may take before it is undone.
+    type: str
+    default: 10m
+  grace_period:
+    description: Time that pods get to stop. By default each keeps its own.
+    type: str
+  wait_for_jobs:
+    description: Time that running Jobs get to finish before their pods are evicted. It counts against O(timeout).
+    type: str
+  backup_dir:
+    description: Directory on the controller for the manifests of bare pods, which are saved with mode 0600.
+    type: str
+    default: ~/.ansible/safeupgrade/pods
+  uncordon_on_failure:
+    description: Whether a failed drain lifts the cordon that it set.
+    type: bool
+    default: true
+  avoid_nodes:
+    description: Nodes to taint C(PreferNoSchedule) while the drain runs, so that pods do not move twice.
+    type: list
+    elements: str
+  skip_blocked:
+    description: Leaves out the nodes that have a blocker, and drains the rest.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: See what a drain would do
+  safeupgrade.k8s.safe_drain:
+    node: w1
+  check_mode: true
+
+- name: Drain a node, giving up one workload's emptyDir data
+  safeupgrade.k8s.safe_drain:
+    node: w1
+    timeout: 6m
+    allow:
+      - {finding: emptydir_data, namespace: monitoring, name: "prometheus-*"}
+
+- name: Return it to service
+  safeupgrade.k8s.safe_drain:
+    node: w1
+    state: uncordoned
+"""
+
+RETURN = r"""
+safe:
+  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  returned: always
+  type: bool
+findings:
+  description:
+    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
+    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  returned: always
+  type: list
+  elements: dict
+pods:
+  description:
+    - For each pod, its C(namespace), C(name), C(uid), C(node) and C(workload).
+    - C(action) is what was forecast, one of V(evict), V(handover), V(delete), V(await) and V(stay).
+    - C(outcome) is what happened, one of V(evicted), V(handed_over), V(deleted), V(gone), V(restored) and V(stayed).
+    - C(released_at), C(evicted_at) and C(gone_at) say when. C(manifest) is where a bare pod was saved.
+  returned: when the cluster was read
+  type: list
+  elements: dict
+nodes:
+  description: The nodes that were worked on.
+  returned: when the cluster was read
+  type: list
+  elements: str
+skipped_nodes:
+  description: The nodes that O(skip_blocked) left out.
+  returned: with O(state=drained)
+  type: list
+  elements: str
+owned_cordons:
+  description: The nodes whose cordon O(state=uncordoned) will lift.
+  returned: with O(state=drained)
+  type: list
+  elements: str
+refused:
+  description: Whether the drain was refused before it changed anything.
+  returned: with O(state=drained)
+  type: bool
+"""
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.safe_drain import OPERATION
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.entry import run_module
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: upgrade_plan
+short_description: Show a whole upgrade before it starts
+version_added: 0.1.0
+author:
+  - The safeupgrade.k8s maintainers
+description:
+  - Says what will change, move, be down and be lost, and lists every blocker. It changes nothing in the cluster.
+  - Control-plane nodes go first and alone, then a canary, then the largest sets that pass as one removal.
+  - A node is skipped only if a version or a setting is wanted and it has it. C(--diff) prints the plan.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.allow
+  - safeupgrade.k8s.common.read_only
+  - safeupgrade.k8s.common.policy
+options:
+  node:
+    description: The nodes to plan for. By default, all.
+    type: list
+    elements: str
+  kube_version:
+    description: The wanted version, with or without its C(v).
+    type: str
+  kubelet_config:
+    description: The wanted kubelet settings, to compare with each node's C(/configz).
+    type: dict
+  max_parallel:
+    description: The most nodes in a wave, as a count or a percentage of the workers.
+    type: str
+    default: 20%
+  each_alone:
+    description: Judges every node, alone and against today's cluster, for a roll whose order is not this plan's.
+    type: bool
+    default: false
+  skip_blocked:
+    description: Reports the blockers of workers as warnings, for a roll that skips those nodes.
+    type: bool
+    default: false
+  pod_cidr:
+    description: The wanted pod networks, which must be the live ones.
+    type: list
+    elements: str
+  service_cidr:
+    description: The wanted service networks, which must be the live ones.
+    type: list
+    elements: str
+  reserved_networks:
+    description: Networks that the pod and service networks must not overlap.
+    type: list
+    elements: str
+  report:
+    description:
+      - A file on the controller to write the plan to, as Markdown (C(.md)) or as one HTML page (C(.html)).
+      - It is written in check mode too, and does not count as a change.
+    type: str
+  inventory_names:
+    description: Inventory names by node name, where they differ.
+    type: dict
+  roll:
+    description: The name of a roll. With nothing wanted, nodes that it has finished are skipped.
+    type: str
+  apply_command:
+    description: The command to show in the plan's last line.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Plan the upgrade, and write a page for its review
+  safeupgrade.k8s.upgrade_plan:
+    kube_version: 1.34.3
+    max_parallel: 2
+    report: plan.html
+  diff: true
+"""
+
+RETURN = r"""
+safe:
+  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  returned: always
+  type: bool
+findings:
+  description:
+    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
+    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  returned: always
+  type: list
+  elements: dict
+waves:
+  description: The node names of each wave.
+  returned: when the cluster was read
+  type: list
+  elements: list
+changes:
+  description: For each node that is due, a list of C(setting), C(old) and C(new).
+  returned: when the cluster was read
+  type: dict
+skipped_nodes:
+  description: For each node that is not due, why.
+  returned: when the cluster was read
+  type: dict
+control_plane_nodes:
+  description: The control-plane nodes among those planned for.
+  returned: when the cluster was read
+  type: list
+  elements: str
+moves:
+  description: Each pod's C(wave), C(pod), C(from), C(to) and C(action).
+  returned: when the cluster was read
+  type: list
+  elements: dict
+outages:
+  description: Each C(workload) that will be down, its C(wave), and how long that C(lasts).
+  returned: when the cluster was read
+  type: list
+  elements: dict
+losses:
+  description: Each C(pod) that is lost or loses data, and the finding's C(code).
+  returned: when the cluster was read
+  type: list
+  elements: dict
+allow:
+  description: Rules that accept all the blockers.
+  returned: when the cluster was read
+  type: list
+  elements: dict
+host_order:
+  description: The workers' inventory names, in the order of the waves.
+  returned: when the cluster was read
+  type: list
+  elements: str
+serial:
+  description: The sizes of the workers' waves.
+  returned: when the cluster was read
+  type: list
+  elements: int
+text:
+  description: The plan for a terminal.
+  returned: when the cluster was read
+  type: str
+report:
+  description: The full path of the report.
+  returned: with O(report)
+  type: str
+"""
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.upgrade_plan import OPERATION
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.entry import run_module
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: upgrade_state
+short_description: List or undo what interrupted runs left in the cluster
+version_added: 0.1.0
+author:
+  - The safeupgrade.k8s maintainers
+description:
+  - Finds our cordons, hand-overs, soft taints, relaxed budgets, finished marks and lock.
+  - What a running drain holds is listed and left alone. A node that is drained and being worked on cannot be told
+    from one whose run has died, so recover only when no roll is under way.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common
+options:
+  state:
+    description:
+      - V(listed) only reads. V(recovered) undoes.
+      - V(finished) marks nodes as done in O(roll), and V(cleared) removes those marks.
+    type: str
+    choices: [listed, recovered, finished, cleared]
+    default: listed
+  node:
+    description: The nodes concerned. By default, all.
+    type: list
+    elements: str
+  roll:
+    description: The name of the roll, for O(state=finished).
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Undo all that interrupted runs left
+  safeupgrade.k8s.upgrade_state:
+    state: recovered
+"""
+
+RETURN = r"""
+safe:
+  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  returned: always
+  type: bool
+findings:
+  description:
+    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
+    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  returned: always
+  type: list
+  elements: dict
+leftovers:
+  description: Each has C(what), C(kind), C(namespace), C(name), C(detail), C(live) and C(undone).
+  returned: success
+  type: list
+  elements: dict
+text:
+  description: The list for a terminal.
+  returned: with O(state=listed) or O(state=recovered)
+  type: str
+"""
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.upgrade_state import OPERATION
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.entry import run_module
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()
