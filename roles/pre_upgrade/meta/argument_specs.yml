@@ -1,0 +1,34 @@
+---
+argument_specs:
+  main:
+    short_description: Take the hosts of a batch out of service
+    description:
+      - Checks the cluster, judges the hosts of a C(serial) batch as one removal, cordons them together and
+        drains them side by side. If they cannot go together, it says which C(serial) would work.
+      - It sets C(needs_cordoning) as kubespray's role does, and C(pre_upgrade_result). It honours kubespray's
+        C(drain_*) and C(upgrade_node_*) variables.
+    options:
+      pre_upgrade_drain:
+        description: With V(false), the node is cordoned and its pods stay, as a single-node cluster needs.
+          By default C(drain_nodes), or V(true).
+        type: bool
+      pre_upgrade_timeout:
+        description: The drain's timeout. By default C(drain_timeout), or V(360s).
+        type: str
+      pre_upgrade_wait_for_jobs:
+        description: Time that running Jobs get to finish.
+        type: str
+        default: '0'
+      pre_upgrade_backup_dir:
+        description: Directory on the controller for the manifests of bare pods.
+        type: str
+        default: ~/.ansible/safeupgrade/pods
+      pre_upgrade_avoid_nodes:
+        description: Nodes that are still to be upgraded, which pods should not move to.
+        type: list
+        elements: str
+        default: []
+      pre_upgrade_skip_blocked:
+        description: Ends the play for a host that has a blocker. By default C(safeupgrade_skip_blocked), but
+          never on the control plane.
+        type: bool

@@ -1,0 +1,4 @@
+---
+# Each variable is described in meta/argument_specs.yml.
+preflight_plan: {}
+preflight_fail_on: "blocker"

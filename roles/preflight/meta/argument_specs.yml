@@ -1,0 +1,22 @@
+---
+argument_specs:
+  main:
+    short_description: Check the cluster and forecast every node before anything changes
+    description:
+      - Run it once, in a play over all the nodes, without C(serial). It reports all blockers together. Damage
+        that is already there is a warning, unless it endangers the control plane.
+      - It sets C(preflight_baseline), against which later batches are held.
+    options:
+      preflight_plan:
+        description: A result of M(safeupgrade.k8s.upgrade_plan) to use, in place of forecasting each node
+          alone.
+        type: dict
+        default: {}
+      preflight_fail_on:
+        description: The least severity that stops the play.
+        type: str
+        choices:
+          - blocker
+          - warning
+          - never
+        default: blocker

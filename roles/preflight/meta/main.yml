@@ -1,0 +1,12 @@
+---
+galaxy_info:
+  author: The safeupgrade.k8s maintainers
+  description: Check the cluster and forecast every node before anything changes
+  license: GPL-3.0-or-later
+  min_ansible_version: '2.18'
+  platforms:
+    - name: GenericLinux
+      versions:
+        - all
+dependencies:
+  - role: safeupgrade.k8s.safeupgrade

@@ -1,0 +1,77 @@
+---
+argument_specs:
+  main:
+    short_description: The settings that the other roles and the playbooks share
+    description:
+      - The other roles depend on this one, which only holds variables. Those marked I(per host) can be set
+        for a group or a host, and never reach another node's pods.
+    options:
+      safeupgrade_kubeconfig:
+        description: Path of a kubeconfig on the controller. Without it, an inventory that has the group C(kube_control_plane)
+          uses C(admin.conf) and kubectl on its first host, and any other uses the controller's default kubeconfig.
+        type: str
+        default: ""
+      safeupgrade_context:
+        description: The kubeconfig's context.
+        type: str
+        default: ""
+      safeupgrade_delegate:
+        description: The host that talks to the API server. If you set it, O(safeupgrade_kubeconfig) is a path
+          on that host.
+        type: str
+      safeupgrade_node:
+        description: The host's node name. By default C(kube_override_hostname), or the inventory name.
+        type: str
+      safeupgrade_allow:
+        description: Allow rules, I(per host).
+        type: list
+        elements: raw
+        default: []
+      safeupgrade_handover:
+        description: When to hand pods over, I(per host).
+        type: str
+        choices:
+          - auto
+          - always
+          - never
+        default: auto
+      safeupgrade_delete_emptydir_data:
+        description: Accepts the loss of all emptyDir data, I(per host).
+        type: bool
+        default: false
+      safeupgrade_force:
+        description: Accepts the loss of all bare pods, whose manifests are saved first, I(per host).
+        type: bool
+        default: false
+      safeupgrade_operator_budgets:
+        description: More budgets that an operator opens after the cordon, as C(namespace/name).
+        type: list
+        elements: str
+        default: []
+      safeupgrade_kube_version:
+        description: The wanted version. By default C(kube_version). Set it empty to work on nodes whatever
+          their version.
+        type: str
+      safeupgrade_kubelet_config:
+        description: The wanted kubelet settings, which are planned and then confirmed.
+        type: dict
+        default: {}
+      safeupgrade_pod_cidr:
+        description: The wanted pod networks, separated by commas. By default kubespray's.
+        type: str
+      safeupgrade_service_cidr:
+        description: The wanted service networks, separated by commas. By default kubespray's.
+        type: str
+      safeupgrade_reserved_networks:
+        description: Networks that those must not overlap.
+        type: list
+        elements: str
+        default: []
+      safeupgrade_health_timeout:
+        description: How long each health gate waits.
+        type: str
+        default: 10m
+      safeupgrade_skip_blocked:
+        description: Leaves out a worker that has a blocker, and goes on with the rest.
+        type: bool
+        default: false
