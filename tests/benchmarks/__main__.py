@@ -1,0 +1,14 @@
+"""`make bench`: whole processes, timed beside their peers."""
+
+import argparse
+
+from . import drain, roll, scale
+
+BENCHMARKS = {"drain": drain.measure, "roll": roll.measure, "plan": scale.measure_plans, "limit": scale.measure_limit}
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), default=list(BENCHMARKS))
+parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many")
+options = parser.parse_args()
+for name in options.names:
+    BENCHMARKS[name](options.runs)

@@ -1,0 +1,65 @@
+"""Plans of large clusters. Each is made in a fresh process, which times itself."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.lab import programs
+from tests.lab.control_plane import ControlPlane
+
+from .synthetic import PODS_A_NODE, objects
+
+_LOAD = "with open(params['snapshot']) as file: result = json.load(file)"
+_PLAN = "result = run_module('upgrade_plan', **params); assert result['waves'], result['msg']"
+_CHILD = """
+import json, re, sys, time
+from tests.support import operation, run_module
+params, _ = json.loads(sys.argv[1]), operation('upgrade_plan')
+started = time.perf_counter()
+{work}
+took = time.perf_counter() - started
+peak = int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]) / 2**20
+print(json.dumps([took, peak, len(result.get('waves', ())), len(result.get('moves', ()))]))
+"""
+
+
+def _measure(work, runs, **params):
+    command = [sys.executable, "-c", _CHILD.format(work=work), json.dumps(params)]
+    figures = [json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) for _ in range(runs)]
+    return [statistics.median(column) for column in zip(*figures, strict=True)]
+
+
+def measure_plans(runs):
+    print("A full plan from a snapshot, reading included")
+    times = []
+    for nodes in (100, 1000):
+        with tempfile.TemporaryDirectory() as directory:
+            path = Path(directory, "cluster.json")
+            path.write_text(json.dumps({"apiVersion": "v1", "items": list(objects(nodes)), "kind": "List"}))
+            load = _measure(_LOAD, runs, snapshot=str(path))[0]
+            took, _, waves, moves = _measure(_PLAN, runs, snapshot=str(path), kube_version="1.34.3")
+            size = f"{nodes} nodes, {nodes * PODS_A_NODE} pods, {path.stat().st_size >> 20} MiB"
+        times.append(took)
+        print(
+            f"  {size}: {took:.2f} s, {took / load:.1f}x json.load ({load:.2f} s); {waves} waves, {moves} moves",
+            flush=True,
+        )
+    print(f"  ten times the cluster costs {times[1] / times[0]:.1f} times the time")
+
+
+def measure_limit(_runs, nodes=5000):
+    """Kubernetes' own limit, read in pages from a real API server."""
+    print(f"{nodes} nodes and {nodes * PODS_A_NODE} pods, read from the API server")
+    with tempfile.TemporaryDirectory() as directory:
+        server = ControlPlane(programs.kubernetes(), Path(directory))
+        try:
+            server.start_etcd()
+            server.store(objects(nodes))
+            server.start_api_server()  # and no controllers, which would find 5,000 dead nodes
+            took, peak, waves, moves = _measure(_PLAN, 1, kubeconfig=str(server.kubeconfig()))
+        finally:
+            server.stop()
+    print(f"  {took:.0f} s, {peak:.2f} GiB at most; {waves} waves, {moves} moves")

@@ -1,0 +1,75 @@
+import subprocess
+from functools import partial
+
+import pytest
+import yaml
+
+from tests.lab.client import wait_for
+from tests.lab.cluster import Lab
+from tests.lab.proxy import FaultProxy
+from tests.lab.sshd import Sshd
+from tests.support import ENVIRONMENTS, ROOT, Ansible, run_module
+
+
+@pytest.fixture(scope="session")
+def running_lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(running_lab):
+    running_lab.reset()
+    return running_lab
+
+
+@pytest.fixture
+def run(lab):
+    return partial(run_module, kubeconfig=lab.kubeconfig)
+
+
+@pytest.fixture
+def drain(run, tmp_path):
+    return partial(run, "safe_drain", node="w1", timeout="60s", backup_dir=str(tmp_path / "pods"))
+
+
+@pytest.fixture(params=list(ENVIRONMENTS))
+def each_ansible(request, lab, tmp_path):
+    """The test runs on the oldest ansible-core and on the newest."""
+    return Ansible(tmp_path, ENVIRONMENTS[request.param], **lab.environment)
+
+
+@pytest.fixture
+def ansible(lab, tmp_path):
+    return Ansible(tmp_path, **lab.environment)
+
+
+@pytest.fixture
+def proxy(lab):
+    with FaultProxy(lab.control_plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    with Sshd(tmp_path_factory.mktemp("sshd")) as sshd:
+        yield sshd
+
+
+@pytest.fixture
+def grant(lab):
+    """Applies manifests from docs/rbac, and returns a kubeconfig that has no other rights."""
+
+    def grant(*names):
+        lab.create(
+            *(item for name in names for item in yaml.safe_load_all((ROOT / f"docs/rbac/{name}.yml").read_text()))
+        )
+        kubeconfig = str(lab.control_plane.kubeconfig("limited"))
+        for right in ["list nodes"] + ["patch nodes", "create leases -n kube-system"] * ("drain" in names):
+            can = [lab.programs / "kubectl", f"--kubeconfig={kubeconfig}", "auth", "can-i", "--quiet", *right.split()]
+            wait_for(
+                lambda can=can: subprocess.run(can, capture_output=True, cwd=lab.directory, env={}).returncode == 0
+            )
+        return kubeconfig
+
+    return grant

@@ -1,0 +1,156 @@
+"""Real kubelets, over SSH and under load. The tests share one cluster, and run in this order."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.lab import manifests as m
+from tests.support import Ansible, finding
+
+from .cluster import RealCluster
+from .images import NEW, OLD, WEB_IMAGE
+from .node_files import PATCHES
+
+SHAPES = {"guarded": (1, True), "lone": (1, False), "pair": (2, False)}  # replicas, and whether minAvailable is 1
+APPS = [f"{shape}{ending}" for ending in ("-prestop", "") for shape in SHAPES]
+SERVICES = {app: f"10.96.0.{100 + number}" for number, app in enumerate(APPS)}
+ADMIN = {"kubeconfig": "/etc/kubernetes/admin.conf"}
+
+
+def application(app):
+    replicas, guarded = SHAPES[app.removesuffix("-prestop")]
+    probe = {"httpGet": {"path": "/", "port": 8080}, "periodSeconds": 1}
+    web = {"name": "web", "image": WEB_IMAGE, "imagePullPolicy": "Never", "readinessProbe": probe}
+    web |= {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}} if app.endswith("-prestop") else {}
+    service = {"clusterIP": SERVICES[app], "selector": {"app": app}, "ports": [{"port": 80, "targetPort": 8080}]}
+    return [
+        m.deployment(app, replicas, containers=[web]),
+        m.make("Service", app, spec=service),
+        *[m.budget(app, minAvailable=1)] * guarded,
+    ]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with RealCluster() as cluster:
+        items = [item for app in APPS for item in application(app)]
+        cluster.kubectl("apply", "--filename=-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        cluster.kubectl("wait", "deployment", "--all", "--for=condition=Available", "--timeout=120s")
+        yield cluster
+
+
+@pytest.fixture
+def ansible(cluster, tmp_path):
+    ansible = Ansible(tmp_path, prefix=cluster.in_hub, ANSIBLE_INVENTORY=tmp_path / "hosts.yml")
+    ansible.write("hosts.yml", cluster.inventory())
+    return ansible
+
+
+@contextmanager
+def load(cluster, title, *apps):
+    counts = {}
+    command = [*cluster.in_hub, sys.executable, Path(__file__).with_name("load.py"), *(SERVICES[app] for app in apps)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "running\n"
+        yield counts
+        report = json.loads(process.communicate(timeout=30)[0])
+    for app in apps:
+        counts[app] = len(report[SERVICES[app]]["failed_at"])
+        print(
+            f"\n{title}: {app} lost {counts[app]} of {report[SERVICES[app]]['sent']}",
+            report[SERVICES[app]]["failed_at"][:8],
+            end="",
+        )
+
+
+def roll(ansible, *flags, **variables):
+    shared = {"safeupgrade_delegate": "n1", "safeupgrade_apply": True, "post_upgrade_min_free_disk": 1}
+    return ansible.playbook("safeupgrade.k8s.rolling_upgrade", *flags, timeout=1200, **(shared | variables))
+
+
+def versions(cluster):
+    return [node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.get("nodes")]
+
+
+def test_single_drains_beside_kubectl(cluster, ansible):
+    def home():
+        return cluster.get("pods", "--selector=app=lone")[0]["spec"]["nodeName"]
+
+    with load(cluster, "three runs of kubectl drain", "lone") as theirs:
+        for _ in range(3):
+            node = home()
+            cluster.kubectl("drain", node, "--ignore-daemonsets", "--pod-selector=app=lone", "--timeout=60s")
+            cluster.kubectl("wait", "pod", "--selector=app=lone", "--for=condition=Ready", "--timeout=60s")
+            cluster.kubectl("uncordon", node)
+    with load(cluster, "three runs of safe_drain", "lone") as ours:
+        for _ in range(3):
+            node = home()
+            for state in ("drained", "uncordoned"):
+                run = ansible.module("safe_drain", host="n1", node=node, state=state, pod_selector="app=lone", **ADMIN)
+                assert run.code == 0, run.output
+    assert ours["lone"] < theirs["lone"]
+
+
+def test_the_disk_check_reads_the_kubelets_real_stats(cluster, ansible):
+    run = ansible.module("node_health_check", host="n1", node="n2", min_free_disk="100%", timeout=0, **ADMIN)
+    disk = shutil.disk_usage(cluster.directory)
+    reported = float(re.search(r"\(([\d.]+)%\)", finding(run.result, "disk_low")["message"])[1])
+    assert reported == pytest.approx(100 * disk.free / disk.total, abs=2)
+
+
+def test_a_kubelet_that_is_not_restarted_stops_the_roll(cluster, ansible):
+    source = f"/store/release/v{NEW}/bin/linux/amd64/kubelet"
+    tasks = ansible.write("forgetful.yml", [{"ansible.builtin.command": f"install {source} /usr/local/bin/"}])
+    run = roll(ansible, kube_version=NEW, safeupgrade_tasks=str(tasks), safeupgrade_health_timeout="10s")
+    assert f"still v{OLD}: was the kubelet restarted?" in run.output, run.output
+    assert run.code != 0
+    assert [bool(node["spec"].get("unschedulable")) for node in cluster.get("nodes")] == [True, False, False]
+
+
+def test_a_kubeadm_upgrade_under_load(cluster, ansible):
+    # This cluster has no CoreDNS, and an etcd that kubeadm does not know.
+    extras = [
+        f"--patches={PATCHES}",
+        "--etcd-upgrade=false",
+        "--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration",
+    ]
+    kubeadm = {"kubeadm_upgrade_release_url": "file:///store/release", "kubeadm_upgrade_apply_args": extras}
+    networks = {"safeupgrade_pod_cidr": "10.244.0.0/16", "safeupgrade_service_cidr": "10.96.0.0/16"}
+    with load(cluster, "the whole upgrade", *APPS) as lost:
+        run = roll(ansible, kube_version=NEW, safeupgrade_tasks="kubeadm_upgrade", **kubeadm, **networks)
+    assert run.code == 0, run.output
+    assert versions(cluster) == [f"v{NEW}"] * 3
+    assert json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["minor"] == "34"
+    assert [lost[f"{shape}-prestop"] for shape in SHAPES] == [0, 0, 0]
+
+
+def test_a_kubelet_setting_is_planned_and_then_confirmed(cluster, ansible):
+    edit = {
+        "path": "/var/lib/kubelet/config.yaml",
+        "regexp": "^runtimeRequestTimeout",
+        "line": "runtimeRequestTimeout: 10m",
+    }
+    restart = {"ansible.builtin.systemd_service": {"name": "kubelet", "state": "restarted"}}
+    tasks = ansible.write("setting.yml", [{"ansible.builtin.lineinfile": edit}, restart])
+    wanted = {"runtimeRequestTimeout": "10m"}
+    check = {"host": "n1", "node": "n3", "kubelet_config": wanted, **ADMIN}
+    assert finding(ansible.module("node_health_check", timeout=0, **check).result, "kubelet_config")
+    run = roll(ansible, safeupgrade_hosts="n3", safeupgrade_tasks=str(tasks), safeupgrade_kubelet_config=wanted)
+    assert (run.code, "runtimeRequestTimeout: 2m0s -> 10m0s" in run.output) == (0, True), run.output
+    assert ansible.module("upgrade_plan", **check).result["waves"] == []
+
+
+def test_patch_and_reboot_requires_a_new_boot_id(cluster, ansible):
+    """A namespace cannot reboot, so the command gives the node a new boot ID and restarts its kubelet."""
+    reboot = "/bin/sh -c 'cat /proc/sys/kernel/random/uuid > /run/stand-in-boot_id; {}'"
+    work = {"safeupgrade_hosts": "n3", "safeupgrade_tasks": "patch_and_reboot", "patch_and_reboot_packages": []}
+    unnoticed = roll(ansible, patch_and_reboot_command=reboot.format("true"), safeupgrade_health_timeout="2s", **work)
+    assert "[node_not_rebooted]" in unnoticed.output, unnoticed.output
+    run = roll(ansible, patch_and_reboot_command=reboot.format("systemctl restart kubelet"), **work)
+    assert (run.code, "n3: upgraded" in run.output) == (0, True), run.output

@@ -1,0 +1,75 @@
+"""The rolling_upgrade playbook."""
+
+import pytest
+
+from tests.lab import manifests as m
+from tests.support import ROOT
+
+NODES = ("cp", "w1", "w2", "w3")
+QUICK = {"post_upgrade_stable_for": 0, "safeupgrade_tasks": str(ROOT / "tests/lab/upgrade_node.yml")}
+
+
+@pytest.fixture
+def cluster(lab):
+    lab.nodes(m.control_plane_node("cp"), *NODES[1:])
+    lab.run(*m.istiod(), on="w1")
+    lab.run(m.deployment("trio", 3, affinity=m.apart("trio")), m.budget("trio", minAvailable=2))
+    return lab.observe()
+
+
+def roll(ansible, *flags, hosts=None, **variables):
+    inventory = ansible.write("hosts.yml", {"all": {"hosts": {name: {} for name in NODES} | (hosts or {})}})
+    return ansible.playbook("safeupgrade.k8s.rolling_upgrade", "-i", inventory, *flags, **(QUICK | variables))
+
+
+def test_it_only_plans_until_told_to_apply_and_then_rolls_with_nothing_down(lab, cluster, each_ansible):
+    planned = roll(each_ansible, kube_version="1.34.3")
+    assert (planned.code, cluster.moves) == (0, 0), planned.output
+    assert "To apply: run this again with -e safeupgrade_apply=true" in planned.output
+    run = roll(each_ansible, kube_version="1.34.3", safeupgrade_apply="true")
+    assert run.code == 0, run.output
+    assert "WARNING" not in planned.output + run.output
+    assert (set(lab.versions().values()), lab.leftovers()) == ({"v1.34.3"}, [])
+    assert (cluster.lowest, cluster.moves) == ({"istiod": 1, "trio": 2}, 4)  # no pod moved twice
+    assert "  w1: upgraded, pods moved: 2\n" in run.output
+
+
+def test_it_stops_at_a_failure_and_a_rerun_resumes_there(lab, cluster, each_ansible):
+    note = {"ansible.builtin.shell": "echo {{ inventory_hostname }} >> {{ log }}", "delegate_to": "localhost"}
+    each_ansible.write("work.yml", [{"ansible.builtin.fail": {}, "when": "inventory_hostname == breaks"}, note])
+    log = each_ansible.directory / "log"
+    work = {"safeupgrade_tasks": "work.yml", "safeupgrade_apply": True, "log": str(log)}
+    stopped = roll(each_ansible, breaks="w1", **work)
+    assert stopped.code != 0
+    assert "  w1: STOPPED HERE\n  w3: not started\n" in stopped.output, stopped.output
+    assert [name for name in NODES if lab.is_cordoned(name)] == ["w1"]
+    assert "PreferNoSchedule" not in str([node["spec"] for node in lab.api.list("Node")])
+    resumed = roll(each_ansible, breaks="", **work)
+    assert resumed.code == 0, resumed.output
+    assert (log.read_text().split(), lab.leftovers()) == (["cp", "w2", "w1", "w3"], [])
+
+
+def test_it_stops_at_a_regression(lab, cluster, ansible):
+    lab.kubelets.failing["trio"] = "CrashLoopBackOff"
+    run = roll(ansible, kube_version="1.34.3", safeupgrade_apply=True, safeupgrade_health_timeout="3s")
+    assert "Deployment default/trio has 2 of 3 pods Ready" in run.output, run.output
+    assert (run.code != 0, list(lab.versions().values()).count("v1.34.3"), cluster.lowest["trio"]) == (True, 2, 2)
+
+
+def test_a_blocker_stops_it_before_any_change_unless_its_node_is_skipped(lab, cluster, ansible):
+    lab.run(m.pod("bare", "w3"))
+    refused = roll(ansible, kube_version="1.34.3", safeupgrade_apply=True)
+    assert (refused.code != 0, set(lab.versions().values())) == (True, {"v1.33.4"})
+    run = roll(ansible, kube_version="1.34.3", safeupgrade_apply=True, safeupgrade_skip_blocked=True)
+    assert run.code == 0, run.output
+    assert "  w3: SKIPPED, blocked by unmanaged_pod\n" in run.output
+    assert [name for name, version in lab.versions().items() if version == "v1.33.4"] == ["w3"]
+
+
+def test_check_mode_and_a_bad_task_file_change_nothing(lab, cluster, ansible):
+    checked = roll(ansible, "--check", kube_version="1.34.3", safeupgrade_apply=True)
+    assert "w1: would be upgraded" in checked.output, checked.output
+    missing = roll(ansible, safeupgrade_apply=True, safeupgrade_tasks="absent.yml")
+    assert (missing.code != 0, "it is 'absent.yml'" in missing.output) == (True, True)
+    assert roll(ansible, safeupgrade_apply=True, safeupgrade_tasks=str(ansible.write("bad.yml", "- a: ["))).code != 0
+    assert (cluster.moves, lab.leftovers(), set(lab.versions().values())) == (0, [], {"v1.33.4"})

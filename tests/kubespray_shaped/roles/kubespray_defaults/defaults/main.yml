@@ -1,0 +1,2 @@
+---
+kube_version: 1.34.3  # noqa: var-naming[no-role-prefix]

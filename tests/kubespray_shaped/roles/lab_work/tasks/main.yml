@@ -1,0 +1,3 @@
+---
+- name: Upgrade the simulated node
+  ansible.builtin.import_tasks: ../../../../lab/upgrade_node.yml

@@ -1,0 +1,62 @@
+"""Clusters as plain objects, for decisions that need no server. Their behaviour is checked against one elsewhere."""
+
+import copy
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.cluster import Cluster
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.version import version_in
+from tests.lab import manifests as m
+
+
+def _owned(item, owner):
+    identity = {key: owner["metadata"][key] for key in ("name", "uid")}
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True, **identity}
+    item["metadata"]["ownerReferences"] = [reference]
+    return item
+
+
+def identified(item):
+    item["metadata"].setdefault("uid", f"{item['kind']}-{item['metadata']['name']}")
+    if item["kind"] not in ("Node", "PersistentVolume", "CSINode", "StorageClass", "PriorityClass", "RuntimeClass"):
+        item["metadata"].setdefault("namespace", "default")
+    if item["kind"] == "Pod":
+        item.setdefault("status", {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]})
+    return item
+
+
+def running(workload, *nodes):
+    """A workload with a Ready pod on each of these nodes."""
+    workload["spec"]["replicas"] = len(nodes)
+    meta, items = identified(workload)["metadata"], [workload]
+    if workload["kind"] == "Deployment":
+        spec = copy.deepcopy(workload["spec"])
+        spec["template"]["metadata"]["labels"]["pod-template-hash"] = "abc"
+        items.append(_owned(identified(m.make("ReplicaSet", meta["name"], meta["namespace"], spec=spec)), workload))
+    owner = items[-1]
+    for number, node in enumerate(nodes):
+        body = copy.deepcopy(owner["spec"]["template"])
+        pod = m.make("Pod", f"{meta['name']}-{number}", meta["namespace"], **body["metadata"])
+        items.append(_owned(pod | {"spec": body["spec"] | {"nodeName": node}}, owner))
+    return items
+
+
+def objects_of(*items):
+    flat = (item for group in items for item in (group if isinstance(group, list | tuple) else [group]))
+    return [identified(m.node(item) if isinstance(item, str) else item) for item in flat]
+
+
+def cluster_of(*items, version="1.34.3"):
+    cluster = Cluster()
+    cluster.server_version = version_in(version)
+    for item in objects_of(*items):
+        cluster.put(item["kind"], item)
+    return cluster
+
+
+def drain_of(*items, nodes=("w1",), version="1.34.3", **options):
+    return forecast(cluster_of(*items, version=version), nodes, parse_policy(options))
+
+
+def codes_of(result):
+    return sorted({finding.code for finding in result.findings if finding.severity != "info"})

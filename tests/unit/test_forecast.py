@@ -1,0 +1,250 @@
+"""Single rules of the forecast."""
+
+import pytest
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.kubelet_settings import setting_changes
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.waves import WavePlanner
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
+from tests.benchmarks.synthetic import objects
+from tests.lab import manifests as m
+
+from .scenes import cluster_of, codes_of, drain_of, running
+
+
+def verdict(*items, **options):
+    result = drain_of("w1", "w2", *items, **options)
+    [item] = verdicts_of(result.world, result.moves)
+    return item.verdict
+
+
+def reasons(*items, **options):
+    [move] = drain_of(*items, handover="never", **options).moves
+    return " ".join(move.misfit.reasons) if move.misfit else ""
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [
+        ({"minAvailable": 1}, "passes"),
+        ({"minAvailable": "34%"}, "in_steps"),
+        ({"maxUnavailable": "1%"}, "in_steps"),
+        ({"minAvailable": "80%"}, "by_handover"),
+        ({"minAvailable": 4}, "never"),
+        ({"minAvailable": "100%"}, "never"),
+        ({}, "never"),
+    ],
+)
+def test_verdicts_for_two_of_three_pods(limit, expected):
+    assert verdict(running(m.deployment("web"), "w1", "w1", "w2"), m.budget("web", **limit)) == expected
+
+
+def test_the_rounding_and_the_replica_count_that_opens_a_budget():
+    [finding] = drain_of(
+        "w1", "w2", running(m.stateful_set("db"), "w1", "w2", "w2"), m.budget("db", minAvailable="80%")
+    ).findings
+    assert "minAvailable: 80% of 3, rounded up, needs 3 Ready pods and has 3" in finding.message
+    assert finding.fix.startswith("Run 5 replicas")
+
+
+def owned_by(kind, name, node, **options):
+    pod = m.pod(name, node, **options)
+    pod["metadata"]["ownerReferences"] = [
+        {"apiVersion": "x.io/v1", "kind": kind, "name": "x", "uid": "x", "controller": True}
+    ]
+    return pod
+
+
+@pytest.mark.parametrize(
+    ("items", "options", "expected"),
+    [
+        ([owned_by("InstanceManager", "a", "w1"), m.budget("a", minAvailable=1)], {}, "waits"),
+        ([owned_by("Cluster", "a", "w1"), owned_by("Cluster", "b", "w2"), m.budget("a", minAvailable=1)], {}, "waits"),
+        ([owned_by("Cluster", "a", "w1"), m.budget("a", minAvailable=1)], {}, "never"),
+        ([*running(m.job("a"), "w1"), m.budget("a", maxUnavailable=0)], {}, "waits"),
+        (
+            [*running(m.stateful_set("a"), "w1", "w2"), m.budget("a", name="rook-ceph-osd-host-w1", maxUnavailable=0)],
+            {},
+            "waits",
+        ),
+        (
+            [
+                *running(m.stateful_set("a"), "w1", "w2"),
+                m.budget("a", maxUnavailable=0),
+                m.webhook("cleaner", "pods/eviction"),
+            ],
+            {},
+            "waits",
+        ),
+        (
+            [*running(m.stateful_set("a"), "w1", "w2"), m.budget("a", maxUnavailable=0)],
+            {"operator_budgets": ["default/*"]},
+            "waits",
+        ),
+        ([*running(m.stateful_set("a"), "w1", "w2"), m.budget("a", maxUnavailable=0)], {}, "never"),
+    ],
+    ids=["Longhorn", "CloudNativePG", "one member", "Job", "Rook", "Strimzi", "named", "nobody"],
+)
+def test_budgets_that_someone_will_open(items, options, expected):
+    assert verdict(items, **options) == expected
+
+
+@pytest.mark.parametrize(
+    "path", ["/tmp", "/var/cache/nginx", "/run/x", "/csi", "/home/app/.cache", "/var/lib/csi/sockets/p"]
+)
+def test_scratch_paths(path):
+    assert codes_of(drain_of("w1", "w2", running(m.deployment("a", empty_dirs={path: ""}), "w1"))) == []
+
+
+@pytest.mark.parametrize(
+    "path", ["/data", "/prometheus", "/var/lib/mysql", "/templates", "/runtime", "/srv/run", "/cachet"]
+)
+def test_data_paths_and_the_autoscalers_annotations(path):
+    def codes(**annotations):
+        marks = {
+            f"cluster-autoscaler.kubernetes.io/{key.replace('_', '-')}": value for key, value in annotations.items()
+        }
+        return codes_of(
+            drain_of("w1", "w2", running(m.deployment("a", empty_dirs={path: ""}, annotations=marks), "w1"))
+        )
+
+    assert codes() == ["emptydir_data"]
+    assert codes(safe_to_evict="true") == codes(safe_to_evict_local_volumes="x, v0") == []
+    assert codes(safe_to_evict="false") == ["do_not_evict", "emptydir_data"]
+
+
+def test_pods_are_judged_one_by_one_and_never_by_sums():
+    half_full = [m.pod(f"filler-{name}", name, cpu="2500m") for name in ("w2", "w3")]
+    assert "2 Insufficient cpu" in reasons("w1", "w2", "w3", half_full, running(m.deployment("a", cpu="2"), "w1"))
+
+
+def test_an_injected_sidecar_counts_and_a_resize_does_not():
+    items = running(m.deployment("a", cpu="500m"), "w1")
+    containers = items[-1]["spec"]["containers"]
+    containers[0]["resources"]["requests"]["cpu"] = "3"
+    assert reasons("w1", m.node("w2", cpu="1"), items) == ""
+    containers.append(m.container("istio-proxy", "600m"))
+    assert "Insufficient cpu" in reasons("w1", m.node("w2", cpu="1"), items)
+
+
+def test_a_resident_in_mid_resize_holds_the_larger_amount():
+    shrinking = m.pod("shrinking", "w2", cpu="1")
+    status = {"name": "main", "resources": {"requests": {"cpu": "4"}}}
+    shrinking["status"] = {
+        "phase": "Running",
+        "conditions": [{"type": "PodResizeInProgress", "status": "True"}],
+        "containerStatuses": [status],
+    }
+    assert "Insufficient cpu" in reasons("w1", "w2", shrinking, running(m.deployment("a", cpu="1"), "w1"))
+
+
+@pytest.mark.parametrize(("version", "clashes"), [("1.33.4", False), ("1.34.3", True)])
+def test_a_sidecars_host_port_counts_from_1_34(version, clashes):
+    port = {"ports": [{"containerPort": 80, "hostPort": 80}]}
+    moving = running(m.deployment("a", initContainers=[m.container("side", restartPolicy="Always", **port)]), "w1")
+    assert (
+        "free ports" in reasons("w1", "w2", m.pod("b", "w2", containers=[m.container(**port)]), moving, version=version)
+    ) == clashes
+
+
+def test_an_ephemeral_volume_is_provisioned_afresh_where_its_class_allows():
+    claim = {"spec": {"storageClassName": "fast", "resources": {"requests": {"storage": "2Gi"}}}}
+    moving = running(m.deployment("a", volumes=[{"name": "v", "ephemeral": {"volumeClaimTemplate": claim}}]), "w1")
+    fast = m.make("StorageClass", "fast", provisioner="lab.csi", volumeBindingMode="WaitForFirstConsumer")
+    assert reasons("w1", "w2", moving, fast) == ""
+    small = m.make("CSIStorageCapacity", "w2", storageClassName="fast", capacity="1Gi", nodeTopology={})
+    assert "enough free storage" in reasons("w1", "w2", moving, fast, small)
+    fast["allowedTopologies"] = [{"matchLabelExpressions": [{"key": m.HOSTNAME, "values": ["w1"]}]}]
+    assert "persistent volumes to bind" in reasons("w1", "w2", moving, fast)
+
+
+def test_one_a_node_is_by_design_only_if_no_other_node_merely_lacks_room():
+    pair = running(m.deployment("a", cpu="1", affinity=m.apart("a")), "w1", "w2")
+    assert codes_of(drain_of("w1", "w2", pair)) == ["pod_waits_for_node"]
+    assert codes_of(drain_of("w1", "w2", m.node("w3", cpu="500m"), pair)) == ["pod_unschedulable"]
+
+
+@pytest.mark.parametrize(
+    ("own", "extra", "obstacle"),
+    [
+        ({"paused": True}, [], "paused"),
+        ({"strategy": {"rollingUpdate": {"maxSurge": 0}}}, [], "maxSurge: 0"),
+        ({}, [m.service("a", **{"pod-template-hash": "abc"})], "Service a selects on"),
+        (
+            {},
+            [m.make("NetworkPolicy", "p", spec={"podSelector": {"matchLabels": {"pod-template-hash": "abc"}}})],
+            "NetworkPolicy",
+        ),
+        ({}, [m.budget("a", minAvailable=2)], "would not open the budget"),
+    ],
+)
+def test_obstacles_to_a_handover(own, extra, obstacle):
+    [move] = drain_of("w1", "w2", running(m.deployment("a", own=own), "w1"), extra).moves
+    assert obstacle in move.obstacle
+
+
+def test_a_blanket_option_is_no_consent_to_run_a_single_writer_twice():
+    items = (
+        "w1",
+        "w2",
+        m.volume("nfs", modes=["ReadWriteMany"]),
+        running(m.deployment("a", claim="nfs"), "w1"),
+        m.budget("a", minAvailable=1),
+    )
+    assert drain_of(*items, disable_eviction=True).moves[0].method == "delete"
+    assert drain_of(*items, allow=[{"finding": "budget_blocks", "name": "a"}]).moves[0].method == "handover"
+
+
+def test_waves_cover_every_node_once_and_stay_within_room():
+    cluster = cluster_of(list(objects(40)))
+    waves = WavePlanner(cluster, list(cluster.nodes), Policy()).plan(max_parallel=40)
+    assert sorted(name for wave in waves for name in wave.nodes) == sorted(cluster.nodes)
+    assert len(waves) <= 4
+    assert [finding for wave in waves for finding in wave.findings] == []
+    assert max(load for wave in waves for load in wave.loads.values()) <= 1
+
+
+def test_kubelet_settings_that_only_look_different():
+    live = {"syncFrequency": "1m0s", "maxPods": 110, "evictionHard": {"memory.available": "1Gi"}, "failSwapOn": True}
+    same = {
+        "syncFrequency": "60s",
+        "maxPods": "110",
+        "evictionHard": {"memory.available": "1024Mi"},
+        "rotateCertificates": False,
+    }
+    assert list(setting_changes(live, same)) == []
+    changes = setting_changes(live, {"syncFrequency": "1h", "failSwapOn": False, "featureGates": {"X": False}})
+    assert list(map(str, changes)) == [
+        "failSwapOn: true -> false",
+        "featureGates.X: (not set) -> false",
+        "syncFrequency: 1m0s -> 1h0m0s",
+    ]
+
+
+def test_a_job_with_no_retries_left_gets_no_replacement_to_find_room_for():
+    def drain(retries):
+        return drain_of("w1", m.node("w2", cpu="1"), running(m.job("a", {"backoffLimit": retries}, cpu="2"), "w1"))
+
+    assert (codes_of(drain(0)), codes_of(drain(1))) == (["job_interrupted"], ["pod_unschedulable"])
+
+
+def test_a_pending_pod_that_the_departure_lets_in_is_a_risk_unless_it_is_a_sibling():
+    def codes(rival_is_sibling):
+        nodes = [m.node(name, labels={m.ZONE: "a"}) for name in ("w1", "w2")]
+        apart = {"affinity": m.apart("a", m.ZONE), "own": {"podManagementPolicy": "Parallel"}}
+        items = running(m.stateful_set("a", **apart), "w1", "")
+        if not rival_is_sibling:
+            del items[-1]["metadata"]["ownerReferences"]
+        items[-1]["status"] = {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False"}]}
+        return codes_of(drain_of(nodes, items))
+
+    assert (codes(rival_is_sibling=True), codes(rival_is_sibling=False)) == (
+        ["brief_outage"],
+        ["brief_outage", "tight_fit"],
+    )
+
+
+def test_a_budget_refills_once_the_lone_pod_that_its_replacements_follow_has_moved():
+    followers = running(m.deployment("web", affinity=m.apart("db", kind="podAffinity")), "w1", "w1")
+    result = drain_of("w1", "w2", running(m.stateful_set("db"), "w1"), followers, m.budget("web", maxUnavailable=1))
+    assert [(finding.code, finding.name) for finding in result.findings] == [("brief_outage", "db-0")]
