@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 from tests.lab.programs import RELEASES
 
@@ -19,11 +20,14 @@ def main():
     parser.add_argument("--versions", nargs="+", default=list(RELEASES))
     parser.add_argument("--seed", type=int, default=0, help="that of the first scene")
     parser.add_argument("--jobs", type=int, default=2, help="control planes to run at once")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="save each case there, as SEED-ROUND.json")
     options = parser.parse_args()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     share = options.cases / len(options.versions)
     with ProcessPoolExecutor(options.jobs) as pool:
         runs = [
-            pool.submit(try_version, version, options.seed + number * _SEEDS_A_VERSION, share)
+            pool.submit(try_version, version, options.seed + number * _SEEDS_A_VERSION, share, options.keep)
             for number, version in enumerate(options.versions)
         ]
     outcomes = [outcome for run in runs for outcome in run.result()]

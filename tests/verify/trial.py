@@ -1,200 +1,39 @@
-"""Forecast, then let the real scheduler and Eviction API decide."""
+"""Many scenes on one control plane, each put through several cases."""
 
+import json
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.journey import Itinerary
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.loop import Drain
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.undo import end_handovers, released_pods
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.api import connect
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.kinds import FOR_FORECAST, path_of
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.cluster import Cluster
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import blockers, is_safe
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.version import version_in
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
 from tests.lab.client import Informer
 from tests.lab.cluster import Lab
 from tests.lab.observer import is_ready
 
+from .cases import OnePod, WholeNodes
 from .generator import Scene
 
 _QUIET = 2.5  # longer than the scheduler's backoff for a pod that it has just refused
 _SCENES_A_BATCH, _ROUNDS = 43, 8
 _DRAINS_AT_ONCE = 4  # each has a dozen threads, and they all share one interpreter
 _PATIENCE = 15
-_DRAIN_TIMEOUT = 40
-
-
-class Outcome(NamedTuple):
-    seed: int
-    round: int
-    kind: str
-    detail: str = ""
-
-    @property
-    def is_fault(self):
-        return self.kind in ("one pod: DISAGREES", "drain: CALLED SAFE AND FAILED")
-
-
-def _name(pod):
-    return pod["metadata"]["name"]
-
-
-def _app(pod):
-    return pod["metadata"]["labels"]["app"]
-
-
-class _Case:
-    safe, drain = False, None
-
-    def __init__(self, batch, scene, number):
-        self.batch, self.scene, self.number, self.lab = batch, scene, number, batch.lab
-        self.before = batch.pods(scene)
-        self.placed = [
-            pod for pod in self.before if pod["spec"].get("nodeName") and "ownerReferences" in pod["metadata"]
-        ]
-
-    def outcome(self, kind, detail=""):
-        return Outcome(self.scene.seed, self.number, kind, detail)
-
-    def push(self):
-        pass
-
-
-class OnePod(_Case):
-    """Is its eviction let through, and is its replacement placed?"""
-
-    def choose(self):
-        self.pod = self.scene.random.choice(self.placed)
-        self.nodes = [self.pod["spec"]["nodeName"]]
-        self.lab.api.patch(
-            "Pod", _name(self.pod), {"metadata": {"labels": {"pick": str(self.number)}}}, self.scene.namespace
-        )
-
-    def predict(self, cluster):
-        result = forecast(
-            cluster, self.nodes, parse_policy({"handover": "never", "pod_selector": f"pick={self.number}"})
-        )
-        [move] = result.moves
-        self.expected = (not (move.blocked or move.holder or len(move.budgets) > 1), bool(move.target))
-        self.messages = [finding.message for finding in result.findings]
-        # A pod that was Pending already may be let in by the departure, and race the replacement.
-        self.is_race = any(finding.code == "tight_fit" for finding in result.findings)
-
-    def begin(self):
-        self.let_through = self.lab.api.evict(self.pod) == 201
-        if not self.let_through:
-            self.lab.api.delete("Pod", _name(self.pod), self.scene.namespace)
-
-    def is_placed(self):
-        """Its replacement, or a Pending sibling that took the place. A StatefulSet may go on to make further pods."""
-        known = {pod["metadata"]["uid"]: pod["spec"].get("nodeName") for pod in self.before}
-        is_set = self.pod["metadata"]["ownerReferences"][0]["kind"] == "StatefulSet"
-        names = {_name(pod) for pod in self.before}
-        return any(
-            pod["spec"].get("nodeName") and not known.get(pod["metadata"]["uid"])
-            for pod in self.batch.pods(self.scene)
-            if _app(pod) == _app(self.pod) and (_name(pod) in names or not is_set)
-        )
-
-    def is_outstanding(self):
-        return self.expected[1] and not self.is_race and not self.is_placed()
-
-    def judge(self):
-        seen = (self.let_through, self.is_placed())
-        if seen == self.expected:
-            return self.outcome(
-                f"one pod: agrees ({'evicted' if seen[0] else 'refused'}, {'placed' if seen[1] else 'not placed'})"
-            )
-        if self.is_race and seen[0] == self.expected[0]:
-            return self.outcome("one pod: a race with a Pending pod, as warned")
-        return self.outcome(
-            "one pod: DISAGREES", f"{_name(self.pod)}: forecast {self.expected}, saw {seen}. {self.messages}"
-        )
-
-
-class WholeNodes(_Case):
-    """A drain that is called safe runs for real. Any other is tried as kubectl would, to find the false alarms."""
-
-    def choose(self):
-        used = sorted({pod["spec"]["nodeName"] for pod in self.placed})
-        self.nodes = self.scene.random.sample(used, min(len(used), self.scene.random.choice((1, 1, 2))))
-
-    def predict(self, cluster):
-        self.cluster, self.policy = cluster, parse_policy({"force": True})
-        result = forecast(cluster, self.nodes, self.policy)
-        self.moves = result.moves
-        self.findings = [finding for finding in result.findings if finding.severity != "info"]
-        self.safe = is_safe(self.findings) and not any(finding.code == "budget_waits" for finding in self.findings)
-        self.wanted = Counter(
-            _app(pod) for pod in self.placed if is_ready(pod) and pod["spec"]["restartPolicy"] == "Always"
-        )
-        self.wanted -= Counter(
-            m.pod.labels["app"] for m in result.moves if m.stranded and m.pod.ready and m.tie and not m.down
-        )
-
-    def begin(self):
-        if self.safe:
-            self.drain = self.batch.drains.submit(self._carry_out)
-
-    def _carry_out(self):
-        """The drain's own loop. The lock and the marks are left out: they would make all scenes take turns."""
-        itinerary = Itinerary(self.cluster, self.nodes)
-        itinerary.take(self.moves)
-        loop = Drain(
-            self.batch.api, self.cluster, self.batch.versions, self.nodes, itinerary, self.policy, LocalController()
-        )
-        try:
-            loop.run(time.monotonic() + _DRAIN_TIMEOUT, lambda: None)
-        except DrainError as error:
-            end_handovers(self.batch.api, released_pods(self.batch.api, self.nodes))
-            return [finding.message for finding in error.findings]
-        return []
-
-    def remaining(self):
-        return [pod for pod in self.batch.pods(self.scene) if pod["spec"].get("nodeName") in self.nodes]
-
-    def push(self):
-        for pod in () if self.safe else self.remaining():
-            if not pod["metadata"].get("deletionTimestamp"):
-                self.lab.api.evict(pod)
-
-    def went_well(self):
-        ready = Counter(_app(pod) for pod in self.batch.pods(self.scene) if is_ready(pod))
-        return not self.remaining() and not self.wanted - ready
-
-    def is_outstanding(self):
-        return self.safe and (not self.drain.done() or not (self.drain.result() or self.went_well()))
-
-    def judge(self):
-        detail = f"{self.nodes}: {[finding.message for finding in self.findings]}"
-        if self.safe:
-            if self.drain.result() or not self.went_well():
-                return self.outcome("drain: CALLED SAFE AND FAILED", f"{detail} {self.drain.result()}")
-            return self.outcome("drain: called safe and went well")
-        alarm = "refused" if blockers(self.findings) else "warned"
-        if self.went_well():
-            return self.outcome(f"drain: {alarm}, yet went well", detail)
-        return self.outcome(f"drain: {alarm}, and did hang or strand")
 
 
 class Batch:
     """Scenes that run side by side, each for several rounds."""
 
-    def __init__(self, lab, seeds):
+    def __init__(self, lab, seeds, keep=None):
+        """`keep` is a directory for each case's snapshot."""
+        self._keep = keep
         self.lab, self.scenes = lab, [Scene(seed, slot) for slot, seed in enumerate(seeds)]
-        self.versions = {}
+        self.versions, self._version = {}, lab.api.request("GET", "/version")["gitVersion"]
         self._pods, self._changed = {scene.namespace: {} for scene in self.scenes}, time.monotonic()
 
     def pods(self, scene):
-        return sorted(
-            self._pods[scene.namespace].copy().values(), key=lambda pod: (_app(pod), pod["spec"].get("nodeName", ""))
-        )
+        pods = self._pods[scene.namespace].copy().values()
+        return sorted(pods, key=lambda pod: (pod["metadata"]["labels"]["app"], pod["spec"].get("nodeName", "")))
 
     def _observe(self, change, pod):
         pods = self._pods.get(pod["metadata"]["namespace"], {})
@@ -239,19 +78,22 @@ class Batch:
             scene.complicate(lab, self.pods(scene))
 
     def _read(self, scenes):
-        """One read serves all, and each scene gets a cluster of its own namespace and nodes."""
-        clusters = {scene.namespace: Cluster() for scene in scenes}
-        version = version_in(self.api.get("/version")["gitVersion"])
+        """One read serves all, and each scene gets the objects of its own namespace and nodes."""
+        objects = {scene.namespace: [] for scene in scenes}
         for kind in FOR_FORECAST:
             listing = self.api.get(path_of(kind))
             self.versions[kind] = listing["metadata"]["resourceVersion"]
             for raw in listing["items"]:
                 scene = raw["metadata"].get("namespace") or raw["metadata"]["name"].partition("-")[0]
-                if scene in clusters:
-                    clusters[scene].put(kind, raw)
-        for cluster in clusters.values():
-            cluster.server_version = version
-        return list(clusters.values())
+                if scene in objects:
+                    objects[scene].append({**raw, "kind": kind})
+        return list(objects.values())
+
+    def _save(self, case, outcome, objects):
+        """A snapshot that the read-only modules take, with what became of the pods."""
+        ending = {"outcome": outcome.kind, "nodes": case.nodes, "podsAfter": self.pods(case.scene)}
+        snapshot = {"items": objects, "kind": "List", "server": self._version, **ending}
+        (self._keep / f"{outcome.seed}-{outcome.round}.json").write_text(json.dumps(snapshot))
 
     def _round(self, number):
         lab = self.lab
@@ -260,23 +102,30 @@ class Batch:
         cases = [case for case in cases if case.placed]
         for case in cases:
             case.choose()
-        for case, cluster in zip(cases, self._read([case.scene for case in cases]), strict=True):
+        snapshots = self._read([case.scene for case in cases])
+        for case, objects in zip(cases, snapshots, strict=True):
+            cluster = Cluster()
+            cluster.server_version = version_in(self._version)
+            for raw in objects:
+                cluster.put(raw["kind"], raw)
             case.predict(cluster)
         lab.cordon(*(name for case in cases for name in case.nodes))
         for case in cases:
             case.begin()
         self._await_calm(cases)
         outcomes = [case.judge() for case in cases]
+        for record in zip(cases, outcomes, snapshots, strict=True) if self._keep else ():
+            self._save(*record)
         for name in (name for case in cases for name in case.nodes):
             lab.api.patch("Node", name, {"metadata": {"annotations": None}, "spec": {"unschedulable": None}})
         return outcomes
 
 
-def try_version(version, seed, cases):
+def try_version(version, seed, cases, keep):
     outcomes = []
     with Lab(version, renewal=20) as lab:
         while len(outcomes) < cases:
-            found = Batch(lab, range(seed, seed + _SCENES_A_BATCH)).run(_ROUNDS)
+            found = Batch(lab, range(seed, seed + _SCENES_A_BATCH), keep).run(_ROUNDS)
             outcomes, seed = outcomes + found, seed + _SCENES_A_BATCH
             for outcome in (outcome for outcome in found if outcome.detail):
                 print(f"  seed {outcome.seed}, round {outcome.round}: {outcome.kind}: {outcome.detail[:1200]}")
