@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from .._kube.watch import Scope
 from .._model.cluster import Cluster
@@ -93,3 +93,8 @@ def whole_kinds(cluster: Cluster, convoys: Iterable[Convoy]) -> list[str]:
         if any(journey.volumes for journey in convoy.journeys):
             kinds.add("VolumeAttachment")
     return sorted(kinds - cluster.unread.keys())
+
+
+def watched_kinds(cluster: Cluster, convoys: Collection[Convoy]) -> list[str]:
+    routed = ["EndpointSlice"] if any(convoy.services for convoy in convoys) else []
+    return ["Pod", *whole_kinds(cluster, convoys), *routed]

@@ -32,6 +32,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
+_MALFORMED = (KeyError, TypeError, AttributeError, ValueError, IndexError)
 _AGAIN = "Write it again with kubectl get ... -A -o json."
 
 
@@ -137,22 +138,24 @@ def _cluster_of(objects: Iterator[tuple[str, Json]], tagger: Tagger | None) -> C
     cluster.unread = {kind: f"The snapshot holds no {kind}." for kind in KINDS if kind not in by_kind}
     for kind, items in by_kind.items():
         try:
-            if kind in ("Node", "Pod") and not all(raw["status"] for raw in items):
-                raise KeyError("status")
-            put_all(cluster, kind, items, tagger)
-        except (KeyError, TypeError, AttributeError, ValueError, IndexError):
-            raise UserError(
-                f"is truncated or damaged: {_first_malformed(kind, items)} is incomplete. {_AGAIN}"
-            ) from None
+            _put_whole(cluster, kind, items, tagger)
+        except _MALFORMED:
+            culprit = _first_malformed(kind, items)
+            raise UserError(f"is truncated or damaged: {culprit} is incomplete. {_AGAIN}") from None
     return cluster
+
+
+def _put_whole(cluster: Cluster, kind: str, items: list[Json], tagger: Tagger | None) -> None:
+    # kubectl prints the status last, so YAML that was cut just before it still parses.
+    if kind in ("Node", "Pod") and not all(raw["status"] for raw in items):
+        raise KeyError("status")
+    put_all(cluster, kind, items, tagger)
 
 
 def _first_malformed(kind: str, items: list[Json]) -> str:
     for raw in items:
         try:
-            Cluster().put(kind, raw)
-            if kind in ("Node", "Pod") and not raw["status"]:
-                raise KeyError("status")
-        except (KeyError, TypeError, AttributeError, ValueError, IndexError):
+            _put_whole(Cluster(), kind, [raw], None)
+        except _MALFORMED:
             return f"{kind} {dig(raw, 'metadata', 'name') or 'without a name'}"
     return f"a {kind}"

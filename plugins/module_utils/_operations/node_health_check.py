@@ -71,12 +71,7 @@ class _Check:
         # The cordon's record is the older, and so the truer: a rerun's baseline was taken after the damage.
         recorded, given = recorded_on(cluster, self.nodes), self._baseline or Baseline()
         baseline = Baseline({**given.damage, **recorded.damage})
-        known = cluster.nodes if len(present) == len(self.nodes) or api is None else Reader(api).read(("Node",)).nodes
-        damages = list(
-            missing_node_damage(
-                [name for name in self.nodes if name not in cluster.nodes], set(known) - set(self.nodes)
-            )
-        )
+        damages = self._missing(api, cluster)
         for node in present:
             before = recorded.nodes.get(node.name) or given.nodes.get(node.name)
             if before and node.name in given.nodes:
@@ -94,6 +89,11 @@ class _Check:
         queries = {kind: by_name(self.nodes) for kind in ("Node", "CSINode", "Lease")}
         queries["Pod"] = [{"fieldSelector": f"spec.nodeName={name}"} for name in self.nodes]
         return Reader(api, self._tagger).read(_KINDS, queries)
+
+    def _missing(self, api: Api | None, cluster: Cluster) -> list[Damage]:
+        missing = [name for name in self.nodes if name not in cluster.nodes]
+        others = Reader(api).read(("Node",)).nodes if api and missing else cluster.nodes  # for the nearest name
+        return list(missing_node_damage(missing, others.keys() - set(self.nodes)))
 
     def _from_objects(self, cluster: Cluster, node: Node, before: NodeBaseline | None, now: float) -> Iterator[Damage]:
         yield from node_health.condition_damage(node)

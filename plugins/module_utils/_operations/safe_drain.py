@@ -4,81 +4,32 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .._drain import access, scopes
 from .._drain.failure import DrainError
-from .._drain.journey import Itinerary, Journey
+from .._drain.journey import Journey
 from .._drain.lock import cluster_lock, timestamp
 from .._drain.recovery import drain_leftovers, undo_all
 from .._drain.run import DrainRun
-from .._forecast.cluster_findings import standing_findings
-from .._forecast.forecast import forecast, largest_batch
-from .._forecast.move import AWAIT, STAY, Move
+from .._forecast.move import STAY
 from .._forecast.pod_findings import staying
 from .._kube.api import Api, connect
-from .._kube.kinds import FOR_FORECAST
-from .._kube.reader import Reader, without_collector
+from .._kube.reader import Reader
 from .._model.cluster import Cluster
 from .._model.errors import UserError
-from .._model.finding import BLOCKER, FORECAST_CODES, WARNING, Finding, blockers
+from .._model.finding import BLOCKER, WARNING, Finding, blockers
 from .._model.policy import Policy, parse_policy
 from .._model.raw import Json
 from .._model.text import counted, listed
 from . import cordoning
-from .operation import CONNECTION, NODES, POLICY, Call, Operation, node_names, result_of, tagger_for
+from .operation import CONNECTION, NODES, POLICY, Call, Operation, node_names, result_of
+from .outlook import look
 
 _FRESH_FOR = 3.0  # seconds between a forecast and its lock, beyond which the cluster is read again
 
 
-@dataclass
-class _Outlook:
-    reader: Reader
-    nodes: list[str]
-    skipped: list[str]
-    moves: list[Move]
-    findings: list[Finding]
-    itinerary: Itinerary
-
-    @property
-    def cluster(self) -> Cluster:
-        return self.reader.cluster
-
-
-def _look(call: Call, api: Api, wanted: list[str], policy: Policy) -> _Outlook:
-    reader = Reader(api, tagger_for(call, policy, wanted))
-    cluster, nodes = reader.read(FOR_FORECAST), wanted
-    cordoning.require_workable(cluster, wanted)
-    cluster.require_nodes(call.params["avoid_nodes"] or ())
-    reasons: list[Finding] = []
-    with without_collector():
-        result = forecast(cluster, nodes, policy)
-        while nodes and call.params["skip_blocked"] and (found := blockers(result.findings)):
-            reasons += [finding.softened() for finding in found]
-            blocked = {finding.node for finding in found}.intersection(nodes) or set(nodes)
-            nodes = [name for name in nodes if name not in blocked]
-            result = forecast(cluster, nodes, policy)
-    findings = [*result.findings, *reasons, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
-    findings += [*standing_findings(cluster, policy), *cordoning.foreign_cordons(cluster, nodes, policy)]
-    if len(nodes) > 1 and blockers(findings) and (size := largest_batch(cluster, nodes, policy)):
-        message = f"These {len(nodes)} nodes cannot go together, but can go {size} at a time."
-        findings.append(Finding("batch_too_large", BLOCKER, "Node", "", listed(nodes), message, f"Use serial: {size}."))
-    itinerary = Itinerary(cluster, nodes)
-    itinerary.take(result.moves)
-    return _Outlook(reader, nodes, [name for name in wanted if name not in nodes], result.moves, findings, itinerary)
-
-
 def _cordons(cluster: Cluster) -> dict[str, object]:
     return {name: (node.unschedulable, node.cordon) for name, node in cluster.nodes.items()}
-
-
-def _has_work(outlook: _Outlook, policy: Policy) -> bool:
-    cluster = outlook.cluster
-    marks = (cluster.nodes[name].cordon for name in outlook.nodes)
-    unfinished = any(mark is None or mark.phase != "drained" for mark in marks)
-    adopting = any(cordoning.needs_cordon(cluster, name, policy) for name in outlook.nodes)
-    awaited = (move for move in outlook.moves if move.method != AWAIT or cluster.nodes[move.pod.node].ready)
-    return unfinished or adopting or any(move.method != STAY for move in awaited)
 
 
 def _pod_report(journey: Journey, restored: set[str]) -> Json:
@@ -106,13 +57,8 @@ class _Drainer:
         self._look()
 
     def _look(self) -> None:
-        self._outlook = _look(self._call, self._api, self._wanted, self._policy)
+        self._outlook = look(self._call, self._api, self._wanted, self._policy)
         self._looked = time.monotonic()
-        # The drain's watches go on to change the cluster that was read.
-        self._before = self._picture(drained=False)
-        self._owned = [
-            name for name in self._outlook.nodes if cordoning.is_ours(self._outlook.cluster, name, self._policy)
-        ]
 
     def result(self) -> Json:
         call, api = self._call, self._api
@@ -123,12 +69,11 @@ class _Drainer:
             self._look()
         if blockers(self._outlook.findings):
             return self._refusal()
-        has_work = _has_work(self._outlook, self._policy)
+        has_work = self._outlook.has_work(self._policy)
         if call.check_mode or not has_work:
             verb = "Would drain" if has_work else "Nothing to drain on"
             return self._report(self._outlook.findings, f"{verb} {listed(self._wanted)}", changed=has_work)
-        watched = ["Pod", *scopes.whole_kinds(self._outlook.cluster, self._outlook.itinerary.convoys.values())]
-        watched += ["EndpointSlice"] * any(convoy.services for convoy in self._outlook.itinerary.convoys.values())
+        watched = scopes.watched_kinds(self._outlook.cluster, self._outlook.itinerary.convoys.values())
         access.require(api, access.rights_for(self._outlook.nodes, self._outlook.moves, self._policy, watched))
         try:
             return self._cordon_and_drain()
@@ -154,42 +99,27 @@ class _Drainer:
             run.save_bare_pods(outlook.cluster, outlook.itinerary)
             controller.check()
             run.cordon(outlook.cluster, outlook.nodes, outlook.itinerary)
+        return self._drain()
+
+    def _drain(self) -> Json:
+        api, controller, outlook = self._api, self._call.controller, self._outlook
         for finding in outlook.findings:
             if finding.severity == WARNING and finding.code != "rule_unused":
                 controller.say(f"warning: {finding.message}")
         if any(node.soft_taint for node in outlook.cluster.nodes.values()):  # a killed run's
-            undo_all(
-                api,
-                [
-                    item
-                    for item in drain_leftovers(api, outlook.cluster, [])
-                    if not item.live and item.what == "soft_taint"
-                ],
-            )
+            leftovers = drain_leftovers(api, outlook.cluster, [])
+            undo_all(api, [item for item in leftovers if not item.live and item.what == "soft_taint"])
         moved = sum(move.method != STAY for move in outlook.moves)
-        run.drain(
-            outlook.cluster,
-            outlook.reader.versions,
-            outlook.itinerary,
-            self._avoided() if moved else [],
-            self._deadline,
-        )
-        subject = (
-            f"Drained {listed(outlook.nodes)} ({counted(moved, 'pod')} in {time.monotonic() - self._started:.1f}s)"
-        )
+        avoided = outlook.worth_avoiding(set(self._call.params["avoid_nodes"] or ())) if moved else []
+        self._run.drain(outlook.cluster, outlook.versions, outlook.itinerary, avoided, self._deadline)
+        took = time.monotonic() - self._started
+        subject = f"Drained {listed(outlook.nodes)} ({counted(moved, 'pod')} in {took:.1f}s)"
         controller.say(subject[0].lower() + subject[1:])
         findings = [f for f in outlook.findings if f.code != "handover_unfinished" or f.node not in outlook.nodes]
         foreseen = {move.pod.uid for move in outlook.moves}
         came_back = [journey.move for uid, journey in outlook.itinerary.journeys.items() if uid not in foreseen]
         findings += [staying(move, self._policy) for move in came_back if move.method == STAY]
         return {**self._report(findings, subject, changed=True), "safe": True}
-
-    def _avoided(self) -> list[str]:
-        """Tainting all the open nodes alike would steer nothing."""
-        avoid, nodes = set(self._call.params["avoid_nodes"] or ()), self._outlook.cluster.nodes
-        others = [name for name, node in nodes.items() if name not in self._outlook.nodes and not node.unschedulable]
-        has_haven = any(name not in avoid and not nodes[name].taints for name in others)
-        return [name for name in others if name in avoid] if has_haven else []
 
     def _refusal(self, more: Sequence[Finding] = ()) -> Json:
         subject = f"Refused to drain {listed(self._wanted)}, and changed nothing"
@@ -199,19 +129,10 @@ class _Drainer:
         nodes = self._outlook.nodes
         causes = error.findings if isinstance(error, DrainError) else []
         causes = causes or [Finding("error", BLOCKER, "Node", "", listed(nodes), str(error), "Drain again.")]
-        kept = [n for n in nodes if stuck or self._run.keeps_cordon(n) or n not in self._owned]
+        kept = [n for n in nodes if stuck or self._run.keeps_cordon(n) or n not in self._outlook.owned]
         state = f"{listed(kept)} stays cordoned" if kept else "the cordon is lifted"
         subject = f"Could not drain {listed(nodes)} ({str(error).rstrip('.')}; {state})"
         return self._report([*self._outlook.findings, *causes, *stuck], subject, changed=True)
-
-    def _picture(self, *, drained: bool) -> str:
-        outlook = self._outlook
-        text = ""
-        for name in outlook.nodes:
-            text += cordoning.schedulability({name: drained or outlook.cluster.nodes[name].unschedulable})
-            moves = (move for move in outlook.moves if move.pod.node == name and (not drained or move.method == STAY))
-            text += "".join(sorted(f"  {move.pod.key}\n" for move in moves))
-        return text
 
     def _report(self, findings: list[Finding], subject: str, *, changed: bool) -> Json:
         outlook = self._outlook
@@ -219,9 +140,9 @@ class _Drainer:
         result = result_of(
             findings, subject, pods=pods, nodes=outlook.nodes, skipped_nodes=outlook.skipped, refused=False
         )
-        result.update(changed=changed, owned_cordons=self._owned)
+        result.update(changed=changed, owned_cordons=outlook.owned)
         if self._call.diff_mode and changed and not result["failed"]:
-            result["diff"] = {"before": self._before, "after": self._picture(drained=True)}
+            result["diff"] = outlook.diff
         return result
 
 

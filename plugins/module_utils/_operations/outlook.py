@@ -1,0 +1,94 @@
+"""What a drain is about to do: one look at the cluster, and its forecast."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from .._drain.journey import Itinerary
+from .._forecast.cluster_findings import standing_findings
+from .._forecast.forecast import forecast, largest_batch
+from .._forecast.move import AWAIT, STAY, Move
+from .._kube.api import Api
+from .._kube.kinds import FOR_FORECAST
+from .._kube.reader import Reader, without_collector
+from .._model.cluster import Cluster
+from .._model.finding import BLOCKER, FORECAST_CODES, Finding, blockers
+from .._model.policy import Policy
+from .._model.raw import Json
+from .._model.text import listed
+from . import cordoning
+from .operation import Call, tagger_for
+
+
+@dataclass
+class Outlook:
+    cluster: Cluster  # a drain's watches go on to change it
+    versions: dict[str, str]  # where they start
+    nodes: list[str]
+    skipped: list[str]
+    moves: list[Move]
+    findings: list[Finding]
+    itinerary: Itinerary
+    owned: list[str]  # the nodes whose cordon will be ours to lift
+    diff: Json
+
+    def has_work(self, policy: Policy) -> bool:
+        nodes = self.cluster.nodes
+        unfinished = any(mark is None or mark.phase != "drained" for mark in (nodes[n].cordon for n in self.nodes))
+        adopting = any(cordoning.needs_cordon(self.cluster, name, policy) for name in self.nodes)
+        awaited = (move for move in self.moves if move.method != AWAIT or nodes[move.pod.node].ready)
+        return unfinished or adopting or any(move.method != STAY for move in awaited)
+
+    def worth_avoiding(self, avoid: Collection[str]) -> list[str]:
+        """Tainting all the open nodes alike would steer nothing."""
+        nodes = self.cluster.nodes
+        others = [name for name, node in nodes.items() if name not in self.nodes and not node.unschedulable]
+        has_haven = any(name not in avoid and not nodes[name].taints for name in others)
+        return [name for name in others if name in avoid] if has_haven else []
+
+
+def look(call: Call, api: Api, wanted: list[str], policy: Policy) -> Outlook:
+    reader = Reader(api, tagger_for(call, policy, wanted))
+    cluster, nodes = reader.read(FOR_FORECAST), wanted
+    cordoning.require_workable(cluster, wanted)
+    cluster.require_nodes(call.params["avoid_nodes"] or ())
+    reasons: list[Finding] = []
+    with without_collector():
+        result = forecast(cluster, nodes, policy)
+        while nodes and call.params["skip_blocked"] and (found := blockers(result.findings)):
+            reasons += [finding.softened() for finding in found]
+            blocked = {finding.node for finding in found}.intersection(nodes) or set(nodes)
+            nodes = [name for name in nodes if name not in blocked]
+            result = forecast(cluster, nodes, policy)
+    findings = [*result.findings, *reasons, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
+    findings += [*standing_findings(cluster, policy), *cordoning.foreign_cordons(cluster, nodes, policy)]
+    if len(nodes) > 1 and blockers(findings) and (size := largest_batch(cluster, nodes, policy)):
+        message = f"These {len(nodes)} nodes cannot go together, but can go {size} at a time."
+        findings.append(Finding("batch_too_large", BLOCKER, "Node", "", listed(nodes), message, f"Use serial: {size}."))
+    itinerary = Itinerary(cluster, nodes)
+    itinerary.take(result.moves)
+    return Outlook(
+        cluster,
+        reader.versions,
+        nodes,
+        skipped=[name for name in wanted if name not in nodes],
+        moves=result.moves,
+        findings=findings,
+        itinerary=itinerary,
+        owned=[name for name in nodes if cordoning.is_ours(cluster, name, policy)],
+        diff=_diff(cluster, nodes, result.moves),
+    )
+
+
+def _diff(cluster: Cluster, nodes: list[str], moves: list[Move]) -> Json:
+    on_node: dict[str, list[Move]] = {name: [] for name in nodes}
+    for move in sorted(moves, key=lambda move: move.pod.key):
+        on_node[move.pod.node].append(move)
+    before = after = ""
+    for name, residents in on_node.items():
+        before += cordoning.schedulability({name: cluster.nodes[name].unschedulable})
+        before += "".join(f"  {move.pod.key}\n" for move in residents)
+        after += cordoning.schedulability({name: True})
+        after += "".join(f"  {move.pod.key}\n" for move in residents if move.method == STAY)
+    return {"before": before, "after": after}
