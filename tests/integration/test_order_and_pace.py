@@ -149,3 +149,12 @@ def test_no_watch_takes_in_every_pod_and_check_mode_only_reads(lab, drain, proxy
         "fieldSelector=spec.nodeName=w1",
         "labelSelector=app+in+(istiod,web)",
     ]
+
+
+def test_a_replacement_that_pod_affinity_tied_to_the_old_pod_is_not_left_pending(lab, drain):
+    """The scheduler itself would try it again only after five minutes."""
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("clingy", 2, affinity=m.apart("clingy", kind="podAffinity"), lab={"stop": 1}), on="w1")
+    result = drain()
+    assert (result["failed"], len(lab.pods("clingy", on="w2"))) == (False, 2), result["msg"]
+    assert lab.ready("clingy") == 2

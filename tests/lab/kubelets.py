@@ -1,7 +1,7 @@
 """Simulated kubelets: the one part of the lab that is not real.
 
-A pod's annotations set its behaviour: lab/start and lab/stop (seconds), lab/runs-for (seconds until it succeeds), and
-lab/fails (the reason for which it never gets Ready).
+A pod's annotations set its behaviour: lab/start and lab/stop (seconds), lab/lingers (seconds from its final phase to
+its deletion), lab/runs-for (seconds until it succeeds), and lab/fails (the reason for which it never gets Ready).
 """
 
 import heapq
@@ -164,11 +164,14 @@ class Kubelets:
     def _finish(self, uid):
         if pod := self._live(uid):
             meta = pod["metadata"]
-            if meta.get("finalizers") and pod["status"]["phase"] != "Succeeded":
+            lingers = float(meta.get("annotations", {}).get("lab/lingers", 0))
+            if (lingers or meta.get("finalizers")) and pod["status"]["phase"] != "Succeeded":
                 self.set_status(pod, "Failed")
-            self._client.delete(
-                "Pod", meta["name"], meta["namespace"], gracePeriodSeconds=0, preconditions={"uid": uid}
-            )
+            self._after(lingers, self._delete, meta)
+
+    def _delete(self, meta):
+        conditions = {"uid": meta["uid"]}
+        self._client.delete("Pod", meta["name"], meta["namespace"], gracePeriodSeconds=0, preconditions=conditions)
 
     def _renew(self, name, life):
         if self.alive.get(name) is life:

@@ -219,32 +219,3 @@ def test_kubelet_settings_that_only_look_different():
         "featureGates.X: (not set) -> false",
         "syncFrequency: 1m0s -> 1h0m0s",
     ]
-
-
-def test_a_job_with_no_retries_left_gets_no_replacement_to_find_room_for():
-    def drain(retries):
-        return drain_of("w1", m.node("w2", cpu="1"), running(m.job("a", {"backoffLimit": retries}, cpu="2"), "w1"))
-
-    assert (codes_of(drain(0)), codes_of(drain(1))) == (["job_interrupted"], ["pod_unschedulable"])
-
-
-def test_a_pending_pod_that_the_departure_lets_in_is_a_risk_unless_it_is_a_sibling():
-    def codes(rival_is_sibling):
-        nodes = [m.node(name, labels={m.ZONE: "a"}) for name in ("w1", "w2")]
-        apart = {"affinity": m.apart("a", m.ZONE), "own": {"podManagementPolicy": "Parallel"}}
-        items = running(m.stateful_set("a", **apart), "w1", "")
-        if not rival_is_sibling:
-            del items[-1]["metadata"]["ownerReferences"]
-        items[-1]["status"] = {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False"}]}
-        return codes_of(drain_of(nodes, items))
-
-    assert (codes(rival_is_sibling=True), codes(rival_is_sibling=False)) == (
-        ["brief_outage"],
-        ["brief_outage", "tight_fit"],
-    )
-
-
-def test_a_budget_refills_once_the_lone_pod_that_its_replacements_follow_has_moved():
-    followers = running(m.deployment("web", affinity=m.apart("db", kind="podAffinity")), "w1", "w1")
-    result = drain_of("w1", "w2", running(m.stateful_set("db"), "w1"), followers, m.budget("web", maxUnavailable=1))
-    assert [(finding.code, finding.name) for finding in result.findings] == [("brief_outage", "db-0")]

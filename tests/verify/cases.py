@@ -8,6 +8,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure imp
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.journey import Itinerary
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.loop import Drain
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.undo import end_handovers, released_pods
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import blockers, is_safe
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
@@ -41,20 +42,20 @@ class _Case:
 
     def __init__(self, batch, scene, number):
         self.batch, self.scene, self.number, self.lab = batch, scene, number, batch.lab
-        self.before = batch.pods(scene)
-        self.placed = [
-            pod for pod in self.before if pod["spec"].get("nodeName") and "ownerReferences" in pod["metadata"]
-        ]
+        self.look(batch.pods(scene))
+
+    def look(self, pods):
+        self.before = pods
+        self.placed = [pod for pod in pods if pod["spec"].get("nodeName") and "ownerReferences" in pod["metadata"]]
 
     def outcome(self, kind, detail=""):
         return Outcome(self.scene.seed, self.number, kind, detail)
 
-    def push(self):
-        pass
-
 
 class OnePod(_Case):
     """Is its eviction let through, and is its replacement placed?"""
+
+    retried = False
 
     def choose(self):
         self.pod = self.scene.random.choice(self.placed)
@@ -68,7 +69,8 @@ class OnePod(_Case):
             cluster, self.nodes, parse_policy({"handover": "never", "pod_selector": f"pick={self.number}"})
         )
         [move] = result.moves
-        self.expected = (not (move.blocked or move.holder or len(move.budgets) > 1), bool(move.target))
+        lets_through = all(item.verdict == "passes" for item in verdicts_of(result.world, result.moves))
+        self.expected = (lets_through, bool(move.target))
         self.messages = [finding.message for finding in result.findings]
         # A pod that was Pending already may be let in by the departure, and race the replacement.
         self.is_race = any(finding.code == "tight_fit" for finding in result.findings)
@@ -77,6 +79,16 @@ class OnePod(_Case):
         self.let_through = self.lab.api.evict(self.pod) == 201
         if not self.let_through:
             self.lab.api.delete("Pod", _name(self.pod), self.scene.namespace)
+
+    def push(self):
+        """Spares the five minutes that the scheduler takes to retry a pod that was refused for its pod affinity."""
+        pods = [pod for pod in self.batch.pods(self.scene) if _app(pod) == _app(self.pod)]
+        if self.retried or any(pod["metadata"]["uid"] == self.pod["metadata"]["uid"] for pod in pods):
+            return
+        self.retried = True
+        for pod in pods:
+            if "podAffinity" in pod["spec"].get("affinity", {}) and not pod["spec"].get("nodeName"):
+                self.lab.api.delete("Pod", _name(pod), self.scene.namespace)
 
     def is_placed(self):
         """Its replacement, or a Pending sibling that took the place. A StatefulSet may go on to make further pods."""

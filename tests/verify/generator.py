@@ -64,8 +64,10 @@ class Scene:
         for trait in traits:
             if self._chance(0.2):
                 trait(app, spec)
+        # As under a real kubelet, a pod outlasts the making of its replacement, and ends before it is deleted.
+        spec["lab"] = {"stop": 0.5, "lingers": 0.5}
         if self._chance(0.04):
-            spec["lab"] = {"fails": pick(("CrashLoopBackOff", "ImagePullBackOff"))}
+            spec["lab"]["fails"] = pick(("CrashLoopBackOff", "ImagePullBackOff"))
         if self._chance(0.04):
             return m.job(app, {"backoffLimit": 0}, **spec)  # a retry would wait out ten seconds of backoff
         if self._chance(0.25):

@@ -108,6 +108,7 @@ class Batch:
             cluster.server_version = version_in(self._version)
             for raw in objects:
                 cluster.put(raw["kind"], raw)
+            case.look([raw for raw in objects if raw["kind"] == "Pod"])  # a Pending one may have got in meanwhile
             case.predict(cluster)
         lab.cordon(*(name for case in cases for name in case.nodes))
         for case in cases:

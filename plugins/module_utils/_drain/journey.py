@@ -46,6 +46,7 @@ class Convoy:
     journeys: list[Journey] = field(default_factory=list)
     services: tuple[str, ...] = ()  # a new pod counts only once these route to it
     routed_at: dict[str, float] = field(default_factory=dict)  # when each pod was first seen in all of them
+    discarded: set[str] = field(default_factory=set)  # Pending pods that were evicted, for fresh ones
     proven: bool = False  # a successor has come up
     owed: bool = False  # an interrupted drain may have left it short
 

@@ -77,16 +77,22 @@ class Drain:
                 if began > deadline and (not step.requests or began > deadline + 2):
                     waits = timeout_findings(self._cluster, step.waits, self._policy, self._nodes, self._feed.trouble)
                     raise DrainError("the timeout ran out", [*waits, *self._unforeseen])
-                # With a watch down, a sibling may have failed unseen.
-                for request in () if self._feed.trouble else step.requests:
-                    request.journey.sent = request.action
-                    senders.submit(self._send, request, self._prepare(request))
+                if not self._feed.trouble:  # with a watch down, a sibling may have failed unseen
+                    self._dispatch(step, senders)
                 progress.update(step, self._feed.trouble)
                 time.sleep(max(_LEAST_TICK, min(time.monotonic() - began, _TICK)))
                 self._feed.pump(_TICK)
         finally:
             self._feed.close()
             senders.shutdown(cancel_futures=True)
+
+    def _dispatch(self, step: Step, senders: ThreadPoolExecutor) -> None:
+        for request in step.requests:
+            request.journey.sent = request.action
+            senders.submit(self._send, request, self._prepare(request))
+        for convoy, pod in step.parked:
+            convoy.discarded.add(pod.uid)
+            senders.submit(pod_requests.discard, self._api, pod)
 
     def _follow(self, *, first: bool = False) -> None:
         cluster, convoys = self._cluster, self._itinerary.convoys.values()

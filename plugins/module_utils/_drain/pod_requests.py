@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from .._forecast.cluster_findings import adoption_patch
@@ -55,9 +56,19 @@ def remove(api: Api, pod: Pod, grace_period: int | None, *, bypass: bool, look_f
     if bypass:
         api.send("DELETE", pod_path(pod), options)
     else:
-        meta = {"name": pod.name, "namespace": pod.namespace}
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": meta, "deleteOptions": options}
-        api.send("POST", f"{pod_path(pod)}/eviction", eviction)
+        _evict(api, pod, options)
+
+
+def discard(api: Api, pod: Pod) -> None:
+    """Evicts a Pending pod, unless it has changed since it was seen: it may have been scheduled."""
+    with suppress(UserError):  # the scheduler gets to it in the end
+        _evict(api, pod, {"preconditions": {"uid": pod.uid, "resourceVersion": str(pod.version)}})
+
+
+def _evict(api: Api, pod: Pod, options: Json) -> None:
+    meta = {"name": pod.name, "namespace": pod.namespace}
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": meta, "deleteOptions": options}
+    api.send("POST", f"{pod_path(pod)}/eviction", eviction)
 
 
 def _patch(api: Api, pod: Pod, patch: Json) -> Json:

@@ -13,7 +13,7 @@ from .._model.policy import Policy
 from .._model.raw import epoch
 from .journey import ADOPT, CRITICAL, HANDOVERS, RELEASE, REMOVE, WEBHOOKS, Convoy, Itinerary, Journey
 from .pod_requests import BUDGET, STALE, WEBHOOK
-from .strength import Strength, strength_of, why_short
+from .strength import Strength, parked_pods, strength_of, why_short
 
 _OVERDUE = 15  # seconds past its grace period after which a pod no longer holds up the next stage
 _OPERATOR_PATIENCE = 60
@@ -38,6 +38,7 @@ class Step:
     requests: list[Request] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
     proven: list[Convoy] = field(default_factory=list)
+    parked: list[tuple[Convoy, Pod]] = field(default_factory=list)  # Pending pods to evict, for fresh ones
     stuck: bool = False  # some pod cannot go the way that was forecast
 
     @property
@@ -59,6 +60,8 @@ class Decision:
             for budget in journey.move.budgets
         }
         self._stage = min((j.stage for convoy, j in journeys if not self._is_clear(convoy, j)), default=CRITICAL)
+        under_way = any(journey.has_set_out and not journey.gone_at for _, journey in journeys)
+        self._is_still = not under_way and not any(map(self._is_refilling, self._strengths.values()))
         self._step = Step()
 
     def step(self) -> Step:
@@ -70,6 +73,7 @@ class Decision:
             if strength.total < strength.goal and (idle or strength.starting):
                 text = f"{strength.total} of {strength.goal} pods are Ready; {why_short(self._cluster, strength)}"
                 self._step.waits.append(Wait("workload_not_recovered", convoy, None, text))
+                self._step.parked += [(convoy, pod) for pod in parked_pods(convoy, strength)[:1]]
         self._await_volumes()
         return self._step
 
@@ -174,7 +178,7 @@ class Decision:
         counts = pod.ready and move.serves
         if move.workload.kind == "Job" and not pod.finished and self._elapsed < self._policy.wait_for_jobs:
             self._wait("drain_timeout", convoy, pod, "its Job is given time to finish")
-        elif counts and strength.total - 1 < self._floor(journey, strength):
+        elif counts and strength.total - 1 < self._floor(convoy, journey, strength):
             self._step.stuck |= not strength.starting and not any(other.how for other in convoy.journeys)
             short = strength.total < strength.goal
             self._wait("" if short else "drain_timeout", convoy, pod, "another of its workload's pods to be Ready")
@@ -182,11 +186,13 @@ class Decision:
             return strength._replace(serving=strength.serving - 1, goal=strength.goal - move.stranded)
         return strength
 
-    def _floor(self, journey: Journey, strength: Strength) -> int:
+    def _floor(self, convoy: Convoy, journey: Journey, strength: Strength) -> int:
         """The Ready pods that must be left once this one goes."""
         move, workload = journey.move, strength.workload
         by_budget = bool(move.budgets) and not self._bypasses(journey) and not workload.ordered
         paced = 0 if by_budget else strength.goal - (1 if workload.ordered else workload.pace(strength.goal))
+        if self._is_still:  # so the replacements that were forecast to wait can only be waiting for this pod
+            paced -= sum(bool(j.gone_at and j.move.deferred and j.move.target) for j in convoy.journeys)
         return max(paced, 0 if move.outage or strength.goal == 0 else 1)
 
     def _bypasses(self, journey: Journey) -> bool:

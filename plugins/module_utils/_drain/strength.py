@@ -13,6 +13,7 @@ from .journey import RELEASE, REMOVE, Convoy, Journey
 # kube-proxy applies at most one change a second. If the old pod stopped right after the new one was added, its
 # withdrawal would wait out that second, and connections would go to a server that has exited.
 _PROXY_SYNC = 1.5
+_MOST_DISCARDS = 3
 
 
 class Strength(NamedTuple):
@@ -73,6 +74,17 @@ def strength_of(cluster: Cluster, convoy: Convoy, now: float) -> Strength:
     elif workload.replicas is not None:
         goal = min(goal, workload.replicas)
     return Strength(workload, goal, serving, sorted(standing_in), starting)
+
+
+def parked_pods(convoy: Convoy, strength: Strength) -> list[Pod]:
+    """Replacements that pod affinity tied to the old pods, which have since gone.
+
+    From Kubernetes 1.32 the scheduler overlooks that they are free, and tries them again only after five minutes.
+    """
+    if len(convoy.discarded) >= _MOST_DISCARDS or not all(journey.gone_at for journey in convoy.journeys):
+        return []
+    refused = (pod for pod in strength.starting if pod.unschedulable and pod.uid not in convoy.discarded)
+    return [pod for pod in refused if pod.spec.affinity]
 
 
 def why_short(cluster: Cluster, strength: Strength) -> str:

@@ -34,7 +34,7 @@ def verdicts_of(world: World, moves: list[Move]) -> list[BudgetVerdict]:
 def _verdict(sums: Arithmetic, moves: list[Move]) -> BudgetVerdict:
     if any(move.blocked or len(move.budgets) > 1 for move in moves):
         verdict = "never"
-    elif any(move.holder for move in moves):
+    elif any(move.holder or sums.lags_for(move.pod) for move in moves):
         verdict = "waits"
     elif any(move.method == HAND_OVER for move in moves):
         verdict = "by_handover"
@@ -59,9 +59,9 @@ def budget_findings(world: World, moves: list[Move], policy: Policy) -> Iterator
 
 def _finding(world: World, move: Move, policy: Policy, stranded: set[Budget]) -> Finding | None:
     budget = move.budgets[0]
-    if not (move.blocked or move.holder or move.consent or len(move.budgets) > 1):
-        return None
     sums = sums_of(world, budget)
+    if not (move.blocked or move.holder or move.consent or len(move.budgets) > 1 or sums.lags_for(move.pod)):
+        return None
 
     def about(code: str, severity: str, message: str, cure: str) -> Finding:
         subject = ("PodDisruptionBudget", budget.namespace, budget.name)
@@ -80,6 +80,11 @@ def _finding(world: World, move: Move, policy: Policy, stranded: set[Budget]) ->
         cure = "The drain cordons, keeps trying until its timeout, then undoes. The cordon may set off a failover."
         finding = about("budget_waits", WARNING, message, cure)
         return accepted(finding, policy.allowing("budget_blocks", move.pod, budget.name, move.workload.name))
+    if not move.blocked:
+        names = listed(sums.miscounted)
+        message = f"Budget {budget.key} holds <pods> for up to two minutes: it still counts {names} as evicted."
+        cure = "None is needed: a pod of that name was evicted just now, and the drain keeps trying."
+        return about("budget_waits", WARNING, message, cure)
     message = f"Budget {budget.key} never lets <pods> go: {sums}."
     if not move.pod.ready:
         message += " The pod is not Ready, and the budget guards such pods too while it is short."

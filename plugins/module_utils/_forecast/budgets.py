@@ -23,6 +23,7 @@ class Arithmetic(NamedTuple):
     desired: int
     healthy: int  # before anything moves
     failure: str  # why the controller cannot work it out, in which case it allows nothing
+    miscounted: tuple[str, ...]  # Ready pods that it takes for evicted, as they have the name of one that was
 
     def allowed(self, healthy: int) -> int:
         return 0 if self.failure or self.expected <= 0 else max(0, healthy - self.desired)
@@ -31,6 +32,12 @@ class Arithmetic(NamedTuple):
         if not pod.ready and (self.budget.always_allows_unready or healthy >= self.desired > 0):
             return True
         return self.allowed(healthy) > 0
+
+    def lags_for(self, pod: Pod) -> bool:
+        """Whether it refuses the pod only until the controller forgets those names."""
+        if not self.miscounted:
+            return False
+        return self.lets_through(pod, self.healthy) and not self.lets_through(pod, self.healthy - len(self.miscounted))
 
     def __str__(self) -> str:
         budget = self.budget
@@ -69,7 +76,9 @@ def arithmetic_of(cluster: Cluster, budget: Budget) -> Arithmetic:
         expected, failure = 0, ""
     else:
         expected, failure = _scale(cluster, budget, pods)
-    return Arithmetic(budget, expected, _desired(budget, expected), sum(pod.healthy for pod in pods), failure)
+    healthy = [pod.name for pod in pods if pod.healthy]
+    miscounted = tuple(name for name in budget.disrupted if name in healthy)
+    return Arithmetic(budget, expected, _desired(budget, expected), len(healthy), failure, miscounted)
 
 
 def _scale(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> tuple[int, str]:

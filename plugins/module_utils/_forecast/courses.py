@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 
+from .._model.constraints import puts_off
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .move import EVICT, Move
+from .placer import Course
 from .replacement import successor_of
 from .scheduler import Fit
-from .simulation import Course, Simulation
+from .simulation import Simulation
 from .world import Host, World
 
 _SPARE_HOSTS = 6  # with this many still open to every replacement afterwards, order cannot matter much
@@ -38,12 +40,12 @@ class _Packing(Course):
         return _regrouped(moves, sorted(moves, key=ease))
 
     def choose(self, fit: Fit) -> Host | None:
-        hosts = list(islice(fit.hosts(), _CHOICES))
+        hosts = _choices(fit)
         return hosts[-1] if hosts else None
 
 
 class _Random(Course):
-    """Any order, and any host that the filters pass. With a victim: it goes last, and the others take its room."""
+    """Any order, and any host that might be picked. With a victim: it goes last, and the others take its room."""
 
     def __init__(self, seed: int, victim: Move | None, wanted: set[Host]) -> None:
         self._seed, self._victim, self._wanted = seed, victim, wanted
@@ -56,7 +58,7 @@ class _Random(Course):
         return _regrouped(moves, sorted(shuffled, key=lambda move: move.workload is victim))
 
     def choose(self, fit: Fit) -> Host | None:
-        hosts = list(islice(fit.hosts(), _CHOICES))
+        hosts = _choices(fit)
         return self._random.choice([host for host in hosts if host in self._wanted] or hosts) if hosts else None
 
     def dawdles(self) -> bool:
@@ -64,6 +66,13 @@ class _Random(Course):
 
     def rivals(self, world: World) -> Iterable[Pod]:
         return list(islice((pod for pod in world.unscheduled if not pod.spec.unpredictable), _RIVALS))
+
+
+def _choices(fit: Fit) -> list[Host]:
+    """Hosts that the scheduler might pick. Its scores are not modelled, but for the one that outweighs the others."""
+    hosts = list(islice(fit.hosts(), _CHOICES))
+    tolerations = fit.pod.spec.tolerations
+    return [host for host in hosts if not (host.shunned and puts_off(host.node.taints, tolerations))] or hosts
 
 
 def _regrouped(moves: list[Move], wanted: list[Move]) -> list[Move]:
@@ -79,7 +88,7 @@ def troubles_of(move: Move) -> Iterator[str]:
         yield "waits" if move.tie and not move.down else "stranded"
     if move.blocked:
         yield "blocked"
-    if move.victims:
+    if any(victim.ready for victim in move.victims):
         yield "preempts"
     if move.outage:
         yield "outage"

@@ -12,10 +12,10 @@ from .._model.workload import Workload
 from .budget_findings import budget_findings
 from .courses import simulate
 from .move import STAY, Move, moves_from
+from .placer import Course, misfit_of, place_waiting_pod
 from .pod_findings import about_pod, pod_findings
 from .replacement import blueprint_for, successor_of
 from .scheduler import Misfit
-from .simulation import Course, misfit_of, place_waiting_pod
 from .world import World
 
 

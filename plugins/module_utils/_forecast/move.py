@@ -28,6 +28,7 @@ class Move:
     last: bool  # critical or storage: others depend on it while they stop
     # What a simulation adds.
     target: str = ""
+    deferred: bool = False  # its replacement stays Pending until other pods have moved
     misfit: Misfit | None = None
     tie: str = ""  # why only its own node will do
     holder: str = ""  # who is expected to open its budget

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from .._model.admission import Quota
 from .._model.pod import Pod
 from .._model.quantity import Resources, format_quantity
@@ -38,7 +40,15 @@ def charge(quota: Quota, pod: Pod) -> Resources:
     return {name: amount for name, amount in amounts.items() if name in quota.hard}
 
 
-def quota_refusal(quota: Quota, used: Resources, pod: Pod) -> str:
+def quota_refusal(quotas: Iterable[tuple[Quota, Resources]], pod: Pod) -> str:
+    """Takes each quota of the pod's namespace with what is used of it."""
+    for quota, used in quotas:
+        if refusal := _refusal(quota, used, pod):
+            return refusal
+    return ""
+
+
+def _refusal(quota: Quota, used: Resources, pod: Pod) -> str:
     if not _in_scope(quota, pod.spec):
         return ""
     for name in () if pod.spec.pod_requests else _MUST_BE_STATED:

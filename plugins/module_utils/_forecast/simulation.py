@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .._model.budget import Budget
 from .._model.marks import HASH_LABEL
-from .._model.pod import Pod
 from .._model.policy import Policy
 from .budgets import Arithmetic, arithmetic_of, holder_of
 from .handover import consent_to, handover_mode, obstacle_to
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
-from .quota import quota_refusal
-from .replacement import successor_of
-from .scheduler import Fit, Misfit, refused
-from .world import Host, World
+from .placer import Course, Placer
+from .world import World
 
 _NO_ROOM = "a second pod has no room while the old one runs"
 _EXPLANATIONS = 20  # each reads every node, and in a full cluster they all say the same
@@ -28,27 +24,10 @@ def sums_of(world: World, budget: Budget) -> Arithmetic:
     return sums
 
 
-class Course:
-    """The choices that are the cluster's to make. This one takes the likeliest."""
-
-    def order(self, moves: list[Move]) -> list[Move]:
-        return moves
-
-    def choose(self, fit: Fit) -> Host | None:
-        return next(fit.hosts(), None)
-
-    def dawdles(self) -> bool:
-        """Whether the next pod leaves before the last one's replacement is placed."""
-        return False
-
-    def rivals(self, world: World) -> Iterable[Pod]:
-        """Pending pods that the departures may let in."""
-        return ()
-
-
 class Simulation:
     def __init__(self, world: World, moves: list[Move], policy: Policy, course: Course) -> None:
         self._world, self._policy, self._course = world, policy, course
+        self._placer = Placer(world, course)
         self._waiting = course.order([move.fresh() for move in moves])
         self._pending: list[Move] = []  # replacements that have found no place so far
         self._untried: list[Move] = []  # ... and those that the scheduler has yet to look at
@@ -58,6 +37,7 @@ class Simulation:
     def run(self) -> list[Move]:
         """The moves in the order in which they start. The world is left as the drain would leave it."""
         self._waiting = [move for move in self._waiting if not self._settle_at_once(move)]
+        self._placer.admit_rivals()  # the scheduler retries a Pending pod only now and then, so one may fit already
         self._waiting = [move for move in self._waiting if not self._hand_over_early(move)]
         while self._waiting or self._pending or self._untried:
             before = len(self._waiting)
@@ -67,7 +47,10 @@ class Simulation:
             if not self._waiting:
                 break
             self._force()
-        self._judge_stranded()
+        stranded = [move for move in self._started if move.stranded]
+        self._placer.judge_stranded(stranded)
+        for move in stranded:
+            move.down = move.serves and not self._serves_on(move)
         return self._started
 
     def _settle_at_once(self, move: Move) -> bool:
@@ -99,7 +82,7 @@ class Simulation:
     def _start(self, move: Move) -> bool:
         must_wait = self._must_wait(move)
         if must_wait and self._untried:
-            self._pending += [other for other in self._untried if not self._place(other)]
+            self._schedule(self._untried)
             self._untried = []
             must_wait = self._must_wait(move)
         if must_wait:
@@ -112,17 +95,19 @@ class Simulation:
             move.method = DELETE
         self._world.remove(move.pod)
         self._started.append(move)
-        for rival in self._course.rivals(self._world):
-            # A Pending sibling that takes the place serves the workload as well as the replacement would.
-            stands_in = not move.target and self._world.cluster.workload_of(rival) is move.workload
-            node = place_waiting_pod(self._world, rival, self._course, ready=stands_in and move.pod.ready)
-            move.target = node if stands_in else move.target
-        if move.target or not move.blueprint:
+        self._placer.admit_rivals()
+        if not move.blueprint:
             return
         if self._course.dawdles():
             self._untried.append(move)
-        elif not self._place(move):
-            self._pending.append(move)
+        else:
+            self._schedule([move])
+
+    def _schedule(self, moves: list[Move]) -> None:
+        for move in moves:
+            if not self._placer.place(move):
+                move.deferred = True
+                self._pending.append(move)
 
     def _force(self) -> None:
         """Nothing can move, so go on as if allowed to: the user is owed every blocker at once."""
@@ -160,13 +145,15 @@ class Simulation:
         released = replace(pod, labels={key: value for key, value in pod.labels.items() if key != HASH_LABEL})
         world.remove(pod)
         world.add(released)
-        if not self._place(move):
+        if not self._placer.place(move):
             if not move.obstacle.startswith(_NO_ROOM):
                 self._explanations -= 1
-                move.obstacle = f"{_NO_ROOM}: {self._misfit(move).message}" if self._explanations >= 0 else _NO_ROOM
+                why = f": {self._placer.misfit(move).message}" if self._explanations >= 0 else ""
+                move.obstacle = f"{_NO_ROOM}{why}"
             world.roll_back(start)
             return False
         world.remove(released)
+        self._placer.admit_rivals()
         move.method, move.consent, move.obstacle = HAND_OVER, consent, ""
         self._started.append(move)
         return True
@@ -179,76 +166,15 @@ class Simulation:
         return ""
 
     def _place_pending(self) -> bool:
-        waiting, self._untried = self._pending + self._untried, []
-        self._pending = [move for move in waiting if not self._place(move)]
+        waiting, self._pending, self._untried = self._pending + self._untried, [], []
+        self._schedule(waiting)
         return len(self._pending) < len(waiting)
 
-    def _successor(self, move: Move) -> Pod:
-        assert move.blueprint is not None
-        return successor_of(move.pod, move.blueprint)
-
-    def _place(self, move: Move) -> bool:
-        successor = self._successor(move)
-        if self._creation_refusal(move, successor):
-            return False
-        host = self._course.choose(Fit(self._world, successor))
-        if host:
-            self._land(move, successor, host)
-        elif successor.spec.unpredictable:  # given the benefit of the doubt, and a warning
-            self._world.add(replace(successor, node="?"))
-            move.target = "?"
-        return bool(move.target)
-
-    def _land(self, move: Move, successor: Pod, host: Host) -> None:
-        successor.node = move.target = host.name
-        self._world.add(successor)
-
-    def _creation_refusal(self, move: Move, successor: Pod) -> str:
-        if move.blueprint and move.blueprint.refusal:
-            return f"it cannot be created: {move.blueprint.refusal}"
-        for quota, used in self._world.quotas(successor.namespace):
-            refusal = quota_refusal(quota, used, successor)
-            if refusal:
-                return f"it cannot be created: {refusal}"
-        earlier = next(self._unready_before(move), "") if move.workload.ordered else ""
-        return earlier and f"the StatefulSet does not create it until {earlier} is Ready"
-
-    def _unready_before(self, move: Move) -> Iterator[str]:
-        workload = move.workload
-        ready = {pod.name for pod in self._world.cluster.members(workload, self._world.index) if pod.healthy}
-        names = (f"{workload.name}-{n}" for n in range(workload.first_ordinal, workload.ordinal(move.pod.name)))
-        return (name for name in names if name not in ready)
-
     def _preempt(self) -> bool:
-        for move in self._pending:
-            successor = self._successor(move)
-            if successor.spec.priority > self._world.lowest_priority and not self._creation_refusal(move, successor):
-                option = Fit(self._world, successor).preemption()
-                if option:
-                    move.victims = tuple(option[1])
-                    for victim in move.victims:
-                        self._world.remove(victim)
-                    self._land(move, successor, option[0])
-                    self._pending.remove(move)
-                    return True
-        return False
-
-    def _misfit(self, move: Move) -> Misfit:
-        return misfit_of(self._world, move, self._creation_refusal(move, self._successor(move)))
-
-    def _judge_stranded(self) -> None:
-        tied: dict[str, str] = {}
-        for move in sorted(self._pending, key=lambda move: move.workload.ordinal(move.pod.name)):
-            successor = self._successor(move)
-            refusal = self._creation_refusal(move, successor)
-            earlier = next(self._unready_before(move), "") if move.workload.ordered else ""
-            if refusal:
-                move.misfit = refused(refusal)
-                move.tie = refusal if tied.get(f"{move.pod.namespace}/{earlier}") else ""
-            else:
-                move.tie = Fit(self._world, successor).tie(move.pod.node)
-            tied[move.pod.key] = move.tie
-            move.down = move.serves and not self._serves_on(move)
+        move = next(filter(self._placer.preempt, self._pending), None)
+        if move:
+            self._pending.remove(move)
+        return move is not None
 
     def _serves_on(self, move: Move) -> bool:
         if self._world.ready(move.workload) > 0:
@@ -259,19 +185,3 @@ class Simulation:
             self._world.healthy(budget) > 0 and holder_of(cluster, sums_of(self._world, budget), move.pod, named)
             for budget in move.budgets
         )
-
-
-def misfit_of(world: World, move: Move, refusal: str = "") -> Misfit:
-    assert move.blueprint is not None
-    return refused(refusal) if refusal else Fit(world, successor_of(move.pod, move.blueprint)).explain()
-
-
-def place_waiting_pod(world: World, pod: Pod, course: Course, *, ready: bool = False) -> str:
-    """Schedules a pod that exists already. Returns its node, or nothing if it fits nowhere."""
-    fit = Fit(world, pod)
-    nominated = world.hosts.get(pod.nominated_node)
-    host = nominated if nominated and not nominated.cordoned else course.choose(fit)
-    if host:
-        world.remove(pod)
-        world.add(replace(pod, node=host.name, ready=ready))
-    return host.name if host else ""

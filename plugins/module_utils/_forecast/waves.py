@@ -12,8 +12,8 @@ from .._model.policy import Policy
 from .courses import troubles_of
 from .forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
 from .move import Move, is_drained
+from .placer import Course, place_waiting_pod
 from .replacement import successor_of
-from .simulation import Course, place_waiting_pod
 
 _REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
 _EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear

@@ -9,8 +9,9 @@ from typing import Any
 from .._model.admission import Quota
 from .._model.budget import Budget
 from .._model.cluster import Cluster
-from .._model.constraints import CORDON_TAINT, NodeTerm, PodTerm, Taint, untolerated
+from .._model.constraints import CORDON_TAINT, NodeTerm, PodTerm, Taint, puts_off, untolerated
 from .._model.index import PodIndex, Pods, SelectorIndex
+from .._model.marks import SOFT_TAINT
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.quantity import Resources, add_into
@@ -31,7 +32,8 @@ class Host:
         self.name = node.name
         self.labels = node.labels
         self.cordoned = node.unschedulable
-        self.avoided = False  # it is still to be upgraded, and softly tainted
+        self.avoided = False  # it is still to be upgraded, and will be softly tainted
+        self.shunned = puts_off((taint for taint in node.taints if taint.key != SOFT_TAINT), ())  # by its owner
         self.pods: Pods = {}
         self.used: Resources = {}
         self.rank: tuple[int, float, str, Host] | None = None  # None while it takes no pods
@@ -121,7 +123,7 @@ class World:
         if not host.cordoned and not host.node.sickness:
             cpu, memory, slots = host.shares()
             # Full hosts go last, or every placement would have to step over them.
-            tier = 2 if max(cpu, memory, slots) > _NEARLY_FULL else int(host.avoided)
+            tier = 3 if max(cpu, memory, slots) > _NEARLY_FULL else host.avoided + host.shunned
             host.rank = (tier, cpu + memory + slots / 10, host.name, host)
             insort(self.ranking, host.rank)
 

@@ -24,6 +24,7 @@ class Budget:
     reported_expected: int
     reported_allowed: int
     sync_failure: str
+    disrupted: tuple[str, ...]  # the names of pods that it counts as being evicted
     version: str
 
     @property
@@ -57,5 +58,6 @@ def parse_budget(raw: Json) -> Budget:
         reported_expected=whole(status.get("expectedPods")),
         reported_allowed=whole(status.get("disruptionsAllowed")),
         sync_failure=allowed.get("message", "sync failed") if allowed.get("reason") == "SyncFailed" else "",
+        disrupted=tuple(status.get("disruptedPods") or ()),
         version=meta.get("resourceVersion", ""),
     )

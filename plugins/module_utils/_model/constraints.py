@@ -67,6 +67,12 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> T
     return None
 
 
+def puts_off(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> bool:
+    """Whether a soft taint makes a node the pod's last choice. No other score weighs as much."""
+    soft = (taint for taint in taints if taint.effect == "PreferNoSchedule")
+    return any(not any(toleration.covers(taint) for toleration in tolerations) for taint in soft)
+
+
 def tolerations_of(raw: Iterable[Json] | None) -> tuple[Toleration, ...]:
     return tuple(
         Toleration(item.get("key", ""), item.get("operator") or "Equal", item.get("value", ""), item.get("effect", ""))

@@ -43,15 +43,8 @@ ALL_CODES = (
     ALLOWABLE_CODES
     | GENERAL_CODES
     | {"batch_too_large", "node_busy", "handover_failed", "drain_timeout", "pod_terminating", "volume_attached"}
-    | {
-        "workload_not_recovered",
-        "request_refused",
-        "undo_failed",
-        "cordon_foreign",
-        "budget_changed",
-        "leftover",
-        "error",
-    }
+    | {"workload_not_recovered", "request_refused", "undo_failed", "cordon_foreign", "budget_changed"}
+    | {"leftover", "error"}
 )
 # These stop nothing, but the forecast cannot vouch for a drain that has one.
 _DOUBTS = ("tight_fit", "pod_preempts")

@@ -1,0 +1,141 @@
+"""The scheduler's part in a simulated drain: which node each replacement gets, if any."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from .._model.pod import Pod
+from .move import Move
+from .quota import quota_refusal
+from .replacement import successor_of
+from .scheduler import Fit, Misfit, refused
+from .world import Host, World
+
+
+class Course:
+    """The choices that are the cluster's to make. This one takes the likeliest."""
+
+    def order(self, moves: list[Move]) -> list[Move]:
+        return moves
+
+    def choose(self, fit: Fit) -> Host | None:
+        return next(fit.hosts(), None)
+
+    def dawdles(self) -> bool:
+        """Whether the next pod leaves before the last one's replacement is placed."""
+        return False
+
+    def rivals(self, world: World) -> Iterable[Pod]:
+        """Pending pods that may get in before a replacement does."""
+        return ()
+
+
+class Placer:
+    def __init__(self, world: World, course: Course) -> None:
+        self._world, self._course = world, course
+        # By family, the pods placed in this course that no Ready count includes, and whom they replace.
+        self._spares: dict[str, list[tuple[Pod, Move | None]]] = {}
+
+    def admit_rivals(self) -> None:
+        for rival in self._course.rivals(self._world):
+            placed = place_waiting_pod(self._world, rival, self._course)
+            if placed:
+                self._spares.setdefault(placed.family, []).append((placed, None))
+
+    def place(self, move: Move) -> bool:
+        successor = _successor(move)
+        if not self._creation_refusal(move, successor):
+            host = self._course.choose(Fit(self._world, successor))
+            if host:
+                self._land(move, successor, host)
+            elif successor.spec.unpredictable:  # given the benefit of the doubt, and a warning
+                self._world.add(replace(successor, node="?"))
+                move.target = "?"
+        return bool(move.target) or self._take_spare(move)
+
+    def preempt(self, move: Move) -> bool:
+        successor = _successor(move)
+        if successor.spec.priority <= self._world.lowest_priority or self._creation_refusal(move, successor):
+            return False
+        option = Fit(self._world, successor).preemption()
+        if option:
+            move.victims = tuple(option[1])
+            for victim in move.victims:
+                self._world.remove(victim)
+            self._land(move, successor, option[0])
+        return option is not None
+
+    def misfit(self, move: Move) -> Misfit:
+        refusal = self._creation_refusal(move, _successor(move))
+        return refused(refusal) if refusal else misfit_of(self._world, move)
+
+    def judge_stranded(self, moves: Iterable[Move]) -> None:
+        """Notes which of them only wait for their own node."""
+        tied: dict[str, str] = {}
+        for move in sorted(moves, key=lambda move: move.workload.ordinal(move.pod.name)):
+            successor = _successor(move)
+            refusal = self._creation_refusal(move, successor)
+            if refusal:
+                move.misfit = refused(refusal)
+                move.tie = refusal if tied.get(f"{move.pod.namespace}/{self._unready_before(move)}") else ""
+            else:
+                move.tie = Fit(self._world, successor).tie(move.pod.node)
+            tied[move.pod.key] = move.tie
+
+    def _land(self, move: Move, successor: Pod, host: Host) -> None:
+        successor.node = move.target = host.name
+        self._world.add(successor)
+        if not successor.ready and move.workload.kind != "StatefulSet":  # whose pods are not alike
+            self._spares.setdefault(successor.family, []).append((successor, move))
+
+    def _take_spare(self, move: Move) -> bool:
+        """A new sibling that took the last place serves the workload as well as this replacement would have."""
+        world, spares = self._world, self._spares.get(move.pod.family, [])
+        for spare, replaced in spares:
+            if (move.pod.ready or replaced is None) and spare in world.hosts[spare.node].pods:
+                spares.remove((spare, replaced))
+                world.remove(spare)
+                world.add(replace(spare, ready=move.pod.ready))
+                move.target = spare.node
+                if replaced:
+                    replaced.target = ""
+                return True
+        return False
+
+    def _creation_refusal(self, move: Move, successor: Pod) -> str:
+        refusal = move.blueprint.refusal if move.blueprint else ""
+        refusal = refusal or quota_refusal(self._world.quotas(successor.namespace), successor)
+        if refusal:
+            return f"it cannot be created: {refusal}"
+        earlier = self._unready_before(move)
+        return earlier and f"the StatefulSet does not create it until {earlier} is Ready"
+
+    def _unready_before(self, move: Move) -> str:
+        workload = move.workload
+        if not workload.ordered:
+            return ""
+        ready = {pod.name for pod in self._world.cluster.members(workload, self._world.index) if pod.healthy}
+        names = (f"{workload.name}-{n}" for n in range(workload.first_ordinal, workload.ordinal(move.pod.name)))
+        return next((name for name in names if name not in ready), "")
+
+
+def _successor(move: Move) -> Pod:
+    assert move.blueprint is not None
+    return successor_of(move.pod, move.blueprint)
+
+
+def misfit_of(world: World, move: Move) -> Misfit:
+    return Fit(world, _successor(move)).explain()
+
+
+def place_waiting_pod(world: World, pod: Pod, course: Course, *, ready: bool = False) -> Pod | None:
+    """Schedules a pod that exists already. Returns it as placed, if it fits anywhere."""
+    nominated = world.hosts.get(pod.nominated_node)
+    host = nominated if nominated and not nominated.cordoned else course.choose(Fit(world, pod))
+    if host is None:
+        return None
+    placed = replace(pod, node=host.name, ready=ready)
+    world.remove(pod)
+    world.add(placed)
+    return placed

@@ -1,0 +1,80 @@
+"""Cases in which `make verify` found the real control plane to differ from a forecast, each with the right answer."""
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
+from tests.lab import manifests as m
+
+from .scenes import codes_of, drain_of, running
+
+UNSCHEDULABLE = {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False"}]}
+
+
+def test_a_job_with_no_retries_left_gets_no_replacement_to_find_room_for():
+    def drain(retries):
+        return drain_of("w1", m.node("w2", cpu="1"), running(m.job("a", {"backoffLimit": retries}, cpu="2"), "w1"))
+
+    assert (codes_of(drain(0)), codes_of(drain(1))) == (["job_interrupted"], ["pod_unschedulable"])
+
+
+def test_a_pending_pod_that_the_departure_lets_in_is_a_risk_unless_it_is_a_sibling():
+    def codes(rival_is_sibling):
+        nodes = [m.node(name, labels={m.ZONE: "a"}) for name in ("w1", "w2")]
+        apart = {"affinity": m.apart("a", m.ZONE), "own": {"podManagementPolicy": "Parallel"}}
+        items = running(m.stateful_set("a", **apart), "w1", "")
+        if not rival_is_sibling:
+            del items[-1]["metadata"]["ownerReferences"]
+        items[-1]["status"] = UNSCHEDULABLE
+        return codes_of(drain_of(nodes, items))
+
+    assert (codes(rival_is_sibling=True), codes(rival_is_sibling=False)) == (
+        ["brief_outage"],
+        ["brief_outage", "tight_fit"],
+    )
+
+
+def test_a_budget_refills_once_the_lone_pod_that_its_replacements_follow_has_moved():
+    followers = running(m.deployment("web", affinity=m.apart("db", kind="podAffinity")), "w1", "w1")
+    result = drain_of("w1", "w2", running(m.stateful_set("db"), "w1"), followers, m.budget("web", maxUnavailable=1))
+    assert [(finding.code, finding.name) for finding in result.findings] == [("brief_outage", "db-0")]
+
+
+def test_a_pending_pod_that_fits_already_may_take_the_room_of_a_handover():
+    def codes(rival_cpu):
+        rival = m.pod("rival", cpu=rival_cpu) | {"status": UNSCHEDULABLE}
+        return codes_of(drain_of("w1", "w2", running(m.deployment("a", cpu="3"), "w1"), rival))
+
+    assert (codes("2"), codes("1"), codes("5")) == (["tight_fit"], [], [])
+
+
+def test_a_pending_sibling_that_takes_the_room_of_a_handover_is_no_risk():
+    items = running(m.deployment("a", cpu="3"), "w1", "")
+    items[-1]["status"] = UNSCHEDULABLE
+    assert codes_of(drain_of("w1", "w2", items)) == []
+
+
+def test_the_replacement_of_a_crashed_sibling_may_take_the_last_place_unless_it_has_an_identity():
+    def codes(workload):
+        items = running(workload, "w2", "w1", "w1")
+        items[-1]["status"] = {"phase": "Running"}
+        return codes_of(drain_of("w1", m.node("w2", cpu="2"), items))
+
+    assert codes(m.deployment("a", cpu="1")) == []
+    assert codes(m.stateful_set("a", own={"podManagementPolicy": "Parallel"}, cpu="1")) == ["tight_fit"]
+
+
+def test_a_softly_tainted_node_is_left_for_the_pod_that_needs_it():
+    def codes(*taints):
+        picky = running(m.deployment("picky", cpu="3", nodeSelector={"disk": "ssd"}), "w1")
+        ssd = [m.node("w1", cpu="8", labels={"disk": "ssd"}), m.node("w2", labels={"disk": "ssd"}, taints=taints)]
+        return codes_of(drain_of(ssd, "w3", picky, running(m.deployment("easy", cpu="3"), "w1")))
+
+    assert (codes(), codes({"key": "spare", "effect": "PreferNoSchedule"})) == (["tight_fit"], [])
+
+
+def test_a_budget_waits_while_it_takes_a_pod_for_its_evicted_namesake():
+    def drain(*disrupted):
+        budget = m.budget("db", maxUnavailable=1) | {"status": {"disruptedPods": dict.fromkeys(disrupted, "")}}
+        result = drain_of("w1", "w2", running(m.stateful_set("db"), "w1", "w2"), budget)
+        return verdicts_of(result.world, result.moves)[0].verdict, codes_of(result)
+
+    assert drain("db-1") == ("waits", ["budget_waits"])
+    assert drain() == drain("gone") == ("passes", [])
