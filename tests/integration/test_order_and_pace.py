@@ -158,3 +158,15 @@ def test_a_replacement_that_pod_affinity_tied_to_the_old_pod_is_not_left_pending
     result = drain()
     assert (result["failed"], len(lab.pods("clingy", on="w2"))) == (False, 2), result["msg"]
     assert lab.ready("clingy") == 2
+
+
+def test_what_a_roll_runs_for_each_node_does_not_list_all_nodes_or_pods(lab, run, drain, proxy):
+    lab.nodes("w1", "w2")
+    assert not drain()["failed"]
+    shared = {"node": "w1", "kubeconfig": proxy.kubeconfig}
+    assert not run("node_health_check", **shared)["failed"]
+    assert run("safe_drain", state="uncordoned", **shared)["changed"]
+    assert run("upgrade_state", state="finished", roll="patch", **shared)["changed"]
+    lists = [r.path for r in proxy.requests if r.path.startswith(("/api/v1/nodes?", "/api/v1/pods?"))]
+    assert lists
+    assert [path for path in lists if "fieldSelector" not in path] == []

@@ -10,7 +10,7 @@ from functools import partial
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
-from .._kube.reader import put_all, side_by_side
+from .._kube.reader import on_nodes, put_all, side_by_side
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.marks import HASH_LABEL
@@ -26,8 +26,7 @@ _ADOPTION_WAIT = 5.0
 def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
     """On these nodes, or on all."""
     cluster = Cluster()
-    places = [{}] if nodes is None else [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
-    for place in places:
+    for place in [{}] if nodes is None else on_nodes(nodes):
         for page in api.pages(path_of("Pod"), {"labelSelector": f"!{HASH_LABEL}", **place}):
             put_all(cluster, "Pod", page["items"] or (), None)
     return [pod for pod in cluster.pods.values() if pod.released and not pod.deletion_due]

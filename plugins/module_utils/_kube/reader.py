@@ -20,6 +20,7 @@ from .kinds import KINDS, path_of
 Tagger = Callable[[Sequence[Json]], Sequence[frozenset[str]]]
 T = TypeVar("T")
 R = TypeVar("R")
+_MOST_BY_NAME = 20
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T], most: int = 8) -> list[R]:
@@ -54,15 +55,16 @@ class Reader:
 
     def read(self, kinds: Sequence[str], queries: Mapping[str, Sequence[Mapping[str, str]]] | None = None) -> Cluster:
         """Pods come before their owners, so that no pod seems to have lost its own."""
-        queries = queries or {}
+
+        def fetch(kind: str) -> None:
+            self._list(kind, (queries or {}).get(kind, ({},)))
+
         self.cluster.server_version = version_in(self._api.get("/version").get("gitVersion", ""))
         first = [kind for kind in ("Node", "Pod") if kind in kinds]
         with without_collector():
             for kind in first:
-                self._list(kind, queries.get(kind, ({},)))
-            side_by_side(
-                lambda kind: self._list(kind, queries.get(kind, ({},))), [k for k in kinds if k not in first], 4
-            )
+                fetch(kind)
+            side_by_side(fetch, [kind for kind in kinds if kind not in first], 4)
         return self.cluster
 
     def _list(self, kind: str, queries: Sequence[Mapping[str, str]], restarts: int = 2) -> None:
@@ -82,3 +84,20 @@ class Reader:
                 raise
             elif error.code == 403:
                 self.cluster.unread[kind] = f"Missing permission: list {KINDS[kind].resource}."
+
+
+def by_name(names: Sequence[str]) -> list[dict[str, str]]:
+    return [{"fieldSelector": f"metadata.name={name}"} for name in names]
+
+
+def on_nodes(names: Sequence[str]) -> list[dict[str, str]]:
+    return [{"fieldSelector": f"spec.nodeName={name}"} for name in names]
+
+
+def read_nodes(api: Api, names: Sequence[str]) -> Cluster:
+    """At least these. A task that runs once for each node must not list them all, unless to suggest a name."""
+    if 0 < len(names) <= _MOST_BY_NAME:
+        cluster = Reader(api).read(("Node",), {"Node": by_name(names)})
+        if cluster.nodes.keys() >= set(names):
+            return cluster
+    return Reader(api).read(("Node",))

@@ -12,7 +12,7 @@ from .._drain.run import DrainRun
 from .._forecast.cluster_findings import unreadable_state
 from .._forecast.node_health import about_node
 from .._kube.api import Api
-from .._kube.reader import Reader
+from .._kube.reader import Reader, on_nodes, read_nodes
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import INFO, Finding
@@ -43,7 +43,7 @@ def await_other_runs(call: Call, api: Api, cluster: Cluster, nodes: Sequence[str
     while busy and not call.check_mode and time.monotonic() < deadline:
         time.sleep(0.25)
         call.controller.check()
-        busy = _busy(api, Reader(api).read(("Node",), {"Node": by_name(nodes)}), nodes)
+        busy = _busy(api, read_nodes(api, nodes), nodes)
     return busy
 
 
@@ -53,10 +53,6 @@ def require_workable(cluster: Cluster, nodes: Sequence[str]) -> None:
     for name in nodes:
         for finding in unreadable_state(cluster.nodes[name]):
             raise UserError(f"{finding.message} {finding.fix}")
-
-
-def by_name(names: Sequence[str]) -> list[dict[str, str]]:
-    return [{"fieldSelector": f"metadata.name={name}"} for name in names]
 
 
 def is_ours(cluster: Cluster, name: str, policy: Policy) -> bool:
@@ -96,8 +92,7 @@ def _result(call: Call, cluster: Cluster, after: dict[str, bool], findings: list
 
 
 def cordon(call: Call, api: Api, nodes: list[str], policy: Policy, deadline: float) -> Json:
-    on_nodes = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
-    cluster = Reader(api).read(("Node", "Pod", "DaemonSet", "CSINode"), {"Pod": on_nodes})
+    cluster = Reader(api).read(("Node", "Pod", "DaemonSet", "CSINode"), {"Pod": on_nodes(nodes)})
     require_workable(cluster, nodes)
     pending = [name for name in nodes if needs_cordon(cluster, name, policy)]
     if pending and not call.check_mode:
@@ -108,13 +103,13 @@ def cordon(call: Call, api: Api, nodes: list[str], policy: Policy, deadline: flo
 
 
 def uncordon(call: Call, api: Api, nodes: list[str], deadline: float) -> Json:
-    cluster = Reader(api).read(("Node",))
+    cluster = read_nodes(api, nodes)
     require_workable(cluster, nodes)
-    if _busy(api, cluster, nodes):
+    if any(cluster.nodes[name].heartbeat or cluster.nodes[name].soft_taint for name in nodes):
         busy = await_other_runs(call, api, cluster, nodes, deadline)
         if busy:
             return result_of(busy, f"Refused to uncordon {listed(nodes)}", pods=[], nodes=[])
-        cluster = Reader(api).read(("Node",))
+        cluster = Reader(api).read(("Node",))  # a run that has not ended may have marked other nodes too
     leftovers = [item for item in drain_leftovers(api, cluster, nodes) if not item.live]
     if not call.check_mode:
         undo_all(api, leftovers)

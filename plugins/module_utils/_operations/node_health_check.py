@@ -14,7 +14,7 @@ from .._forecast.kubelet_settings import setting_changes
 from .._forecast.node_health import about_node
 from .._kube import probes
 from .._kube.api import Api
-from .._kube.reader import Reader
+from .._kube.reader import Reader, by_name, on_nodes
 from .._model.cluster import Cluster
 from .._model.duration import format_duration, parse_duration
 from .._model.finding import INFO, NODE_CODES, Finding, blockers
@@ -24,7 +24,6 @@ from .._model.raw import Json
 from .._model.selector import parse_selector
 from .._model.text import listed
 from .._model.version import parse_version
-from .cordoning import by_name
 from .operation import (
     ALLOW,
     CONNECTION,
@@ -87,7 +86,7 @@ class _Check:
         if api is None:
             return read_cluster(self._call, api, _KINDS, self._tagger)
         queries = {kind: by_name(self.nodes) for kind in ("Node", "CSINode", "Lease")}
-        queries["Pod"] = [{"fieldSelector": f"spec.nodeName={name}"} for name in self.nodes]
+        queries["Pod"] = on_nodes(self.nodes)
         return Reader(api, self._tagger).read(_KINDS, queries)
 
     def _missing(self, api: Api | None, cluster: Cluster) -> list[Damage]:

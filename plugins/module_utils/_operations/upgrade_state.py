@@ -6,8 +6,7 @@ from .._drain import journal
 from .._drain.recovery import Leftover, drain_leftovers, roll_leftovers, undo_all
 from .._forecast.cluster_findings import standing_findings
 from .._kube.api import Api, connect
-from .._kube.reader import Reader, side_by_side
-from .._model.cluster import Cluster
+from .._kube.reader import Reader, read_nodes, side_by_side
 from .._model.errors import UserError
 from .._model.finding import INFO, WARNING, Finding
 from .._model.policy import Policy
@@ -27,7 +26,9 @@ def _finding(item: Leftover) -> Finding:
     return Finding(code, INFO if item.live else WARNING, item.kind, item.namespace, item.name, f"{_line(item)}.", cure)
 
 
-def _mark(call: Call, api: Api, cluster: Cluster, nodes: list[str]) -> Json:
+def _mark(call: Call, api: Api, nodes: list[str]) -> Json:
+    cluster = read_nodes(api, nodes)
+    cluster.require_nodes(nodes)
     roll = call.params["roll"] if call.params["state"] == "finished" else None
     if call.params["state"] == "finished" and not (roll and nodes):
         raise UserError("state=finished needs both node and roll.")
@@ -41,10 +42,10 @@ def _mark(call: Call, api: Api, cluster: Cluster, nodes: list[str]) -> Json:
 def run(call: Call) -> Json:
     state, nodes = call.params["state"], node_names(call.params, required=False)
     with connect(call.params) as api:
-        cluster = Reader(api).read(("Node", "PodDisruptionBudget") if state in ("listed", "recovered") else ("Node",))
-        cluster.require_nodes(nodes)
         if state in ("finished", "cleared"):
-            return _mark(call, api, cluster, nodes)
+            return _mark(call, api, nodes)
+        cluster = Reader(api).read(("Node", "PodDisruptionBudget"))
+        cluster.require_nodes(nodes)
         found = [*drain_leftovers(api, cluster, nodes or None), *roll_leftovers(api, cluster, nodes or None)]
         undone = [item for item in found if not item.live] if state == "recovered" else []
         if not call.check_mode:
