@@ -27,6 +27,14 @@
         quiet: true
       run_once: true  # noqa: run-once[task]
 
+    - name: Require a version for the kubeadm upgrade
+      ansible.builtin.assert:
+        that: safeupgrade_kube_version | length > 0
+        fail_msg: kubeadm_upgrade needs kube_version, the version that you want.
+        quiet: true
+      when: task_file == playbook_dir ~ '/tasks/kubeadm_upgrade.yml'
+      run_once: true  # noqa: run-once[task]
+
     - name: Read the task file, so that a broken one is found before any drain
       ansible.builtin.set_fact:
         __safeupgrade_task_file: "{{ task_file }}"

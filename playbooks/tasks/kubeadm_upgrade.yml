@@ -6,12 +6,6 @@
     kubeadm_upgrade_version: "v{{ safeupgrade_kube_version | regex_replace('^v', '') }}"
     kubeadm_upgrade_admin_conf: "{{ kube_config_dir | default('/etc/kubernetes') }}/admin.conf"
   block:
-    - name: Require a version
-      ansible.builtin.assert:
-        that: safeupgrade_kube_version | length > 0
-        fail_msg: Set kube_version to the version that you want.
-        quiet: true
-
     - name: Find out how kubeadm was installed
       ansible.builtin.shell: |
         path=$(command -v kubeadm) || { echo "kubeadm is not on the PATH" >&2; exit 1; }

@@ -71,5 +71,7 @@ def test_check_mode_and_a_bad_task_file_change_nothing(lab, cluster, ansible):
     assert "w1: would be upgraded" in checked.output, checked.output
     missing = roll(ansible, safeupgrade_apply=True, safeupgrade_tasks="absent.yml")
     assert (missing.code != 0, "it is 'absent.yml'" in missing.output) == (True, True)
+    aimless = roll(ansible, safeupgrade_apply=True, safeupgrade_tasks="kubeadm_upgrade")
+    assert "kubeadm_upgrade needs kube_version" in aimless.output, aimless.output
     assert roll(ansible, safeupgrade_apply=True, safeupgrade_tasks=str(ansible.write("bad.yml", "- a: ["))).code != 0
     assert (cluster.moves, lab.leftovers(), set(lab.versions().values())) == (0, [], {"v1.33.4"})
