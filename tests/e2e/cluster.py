@@ -13,7 +13,7 @@ from tests.lab.programs import programs
 from tests.lab.sshd import key_pair, ssh_arguments
 
 from . import images
-from .node_files import ADDRESSES, GATEWAY, PATH, POD_NETWORKS, SERVICE_NETWORK, lay_out
+from .node_files import ADDRESSES, GATEWAY, PACKAGE_FORMATS, PATH, POD_NETWORKS, SERVICE_NETWORK, lay_out
 
 _NAMESPACES = ("--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup")
 
@@ -130,6 +130,9 @@ class RealCluster:
             for image in sorted((images.STORE / "images").iterdir()):
                 if name == "n1" or image.name.startswith(("pause", "web", "kube-proxy")):
                     self.on(name, "ctr", "--namespace=k8s.io", "images", "import", f"/store/images/{image.name}")
+            if name in PACKAGE_FORMATS:
+                script = Path(__file__).with_name("packages.sh").read_text()
+                self.on(name, "bash", "-c", script, "packages.sh", PACKAGE_FORMATS[name], images.OLD, images.NEW)
             self.on(name, "systemctl", "enable", "kubelet")
 
     def _form_cluster(self):

@@ -14,7 +14,10 @@ from tests.lab import programs
 OLD, NEW = "1.33.4", "1.34.3"
 STORE = programs.CACHE / "real-nodes"
 WEB_IMAGE = "lab.invalid/web:1"
-_PACKAGES = "containerd runc containernetworking-plugins busybox-static iptables conntrack openssh-server"
+_PACKAGES = (
+    "containerd runc containernetworking-plugins busybox-static iptables conntrack openssh-server "
+    "apt-utils python3-apt dnf rpm createrepo-c"
+)
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 # kubeadm's health Job runs `pause -v`, and waits for it to end.
 _PAUSE = ["sh", "-c", 'test "$1" = -v || exec sleep 9999999', "pause"]
@@ -123,10 +126,11 @@ def _publish_releases():
 
 
 def build():
-    if not (STORE / "complete").exists():
+    complete = STORE / "complete"
+    if not complete.exists() or complete.read_text() != _PACKAGES:
         for stale in ("root", "images", "release"):
             shutil.rmtree(STORE / stale, ignore_errors=True)
         _unpack_packages(STORE / "root")
         _build_images(STORE / "root")
         _publish_releases()
-        (STORE / "complete").touch()
+        complete.write_text(_PACKAGES)

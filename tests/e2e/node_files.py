@@ -16,9 +16,10 @@ GATEWAY = "10.200.0.1"
 ADDRESSES = {"n1": "10.200.0.11", "n2": "10.200.0.12", "n3": "10.200.0.13"}
 POD_NETWORKS = {name: f"10.244.{name[1]}.0/24" for name in ADDRESSES}
 SERVICE_NETWORK = "10.96.0.0/16"
+PACKAGE_FORMATS = {"n2": "deb", "n3": "rpm"}  # n1 has plain binaries
 PATCHES = "/etc/kubeadm-patches"
 _KUBELET = (
-    "/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf "
+    "kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf "
     "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS"
 )
 _CONTAINERD = """version = 2
@@ -109,23 +110,8 @@ def lay_out(directory, name, authorized_key):
             f"route add {POD_NETWORKS[other]} via {ADDRESSES[other]}\n" for other in ADDRESSES if other != name
         ),
     }
-    for path in [
-        "usr",
-        "proc",
-        "sys",
-        "dev",
-        "run",
-        "tmp",
-        "root",
-        "store",
-        "host",
-        "var/log",
-        "var/lib",
-        "etc/kubernetes/manifests",
-        "../upper",
-        "../work",
-        "../local/bin",
-    ]:
+    mount_points = ("usr", "proc", "sys", "dev", "run", "store", "host", "../upper", "../work", "../local/bin")
+    for path in (*mount_points, "tmp", "root", "var/log", "var/lib", "var/tmp", "etc/kubernetes/manifests"):
         (root / path).mkdir(parents=True, exist_ok=True)
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)

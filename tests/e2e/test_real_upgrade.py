@@ -15,7 +15,7 @@ from tests.support import Ansible, finding
 
 from .cluster import RealCluster
 from .images import NEW, OLD, WEB_IMAGE
-from .node_files import PATCHES
+from .node_files import PACKAGE_FORMATS, PATCHES
 
 SHAPES = {"guarded": (1, True), "lone": (1, False), "pair": (2, False)}  # replicas, and whether minAvailable is 1
 APPS = [f"{shape}{ending}" for ending in ("-prestop", "") for shape in SHAPES]
@@ -128,6 +128,7 @@ def test_a_kubeadm_upgrade_under_load(cluster, ansible):
     assert versions(cluster) == [f"v{NEW}"] * 3
     assert json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["minor"] == "34"
     assert [lost[f"{shape}-prestop"] for shape in SHAPES] == [0, 0, 0]
+    assert cluster.on("n2", "apt-mark", "showhold").split() == ["kubeadm", "kubectl", "kubelet"]
 
 
 def test_a_kubelet_setting_is_planned_and_then_confirmed(cluster, ansible):
@@ -146,11 +147,15 @@ def test_a_kubelet_setting_is_planned_and_then_confirmed(cluster, ansible):
     assert ansible.module("upgrade_plan", **check).result["waves"] == []
 
 
-def test_patch_and_reboot_requires_a_new_boot_id(cluster, ansible):
+def test_patch_and_reboot_spares_kubernetes_and_requires_a_new_boot_id(cluster, ansible):
     """A namespace cannot reboot, so the command gives the node a new boot ID and restarts its kubelet."""
     reboot = "/bin/sh -c 'cat /proc/sys/kernel/random/uuid > /run/stand-in-boot_id; {}'"
-    work = {"safeupgrade_hosts": "n3", "safeupgrade_tasks": "patch_and_reboot", "patch_and_reboot_packages": []}
+    work = {"safeupgrade_hosts": ",".join(PACKAGE_FORMATS), "safeupgrade_tasks": "patch_and_reboot"}
     unnoticed = roll(ansible, patch_and_reboot_command=reboot.format("true"), safeupgrade_health_timeout="2s", **work)
     assert "[node_not_rebooted]" in unnoticed.output, unnoticed.output
     run = roll(ansible, patch_and_reboot_command=reboot.format("systemctl restart kubelet"), **work)
-    assert (run.code, "n3: upgraded" in run.output) == (0, True), run.output
+    assert run.code == 0, run.output
+    for name in PACKAGE_FORMATS:
+        assert f"{name}: upgraded" in run.output
+        assert cluster.on(name, "readlink", "/usr/bin/patchable") == "/patchable-2\n"
+        assert cluster.on(name, "kubelet", "--version") == f"Kubernetes v{NEW}\n"
