@@ -78,3 +78,28 @@ def test_a_budget_waits_while_it_takes_a_pod_for_its_evicted_namesake():
 
     assert drain("db-1") == ("waits", ["budget_waits"])
     assert drain() == drain("gone") == ("passes", [])
+
+
+def _in_zone(zone, *names, labels=None, **options):
+    return [m.node(name, labels={m.ZONE: zone, **(labels or {})}, **options) for name in names]
+
+
+def test_room_that_a_pod_has_only_where_its_partner_happens_to_land_is_not_spare():
+    def codes(slots):
+        nodes = [*_in_zone("a", "w1"), *_in_zone("a", "w9", cpu="64", pods=slots), *_in_zone("b", "w2", "w3", "w4")]
+        follower = running(m.deployment("follower", affinity=m.apart("leader", m.ZONE, "podAffinity")), "w1")
+        staying = m.pod("staying", "w9", labels={"app": "leader"})
+        return codes_of(drain_of(nodes, follower, staying, running(m.deployment("leader"), "w1")))
+
+    assert (codes(slots=2), codes(slots=110)) == (["tight_fit"], [])
+
+
+def test_a_pod_that_lands_anywhere_in_a_zone_may_close_all_of_it_to_another():
+    def codes(key):
+        ssd = {"disk": "ssd"}
+        nodes = [*_in_zone("c", "w1", labels=ssd), *_in_zone("a", "w4", "w5", "w6", labels=ssd)]
+        picky = running(m.deployment("picky", nodeSelector=ssd, affinity=m.apart("rover", key)), "w1")
+        rover = running(m.deployment("rover"), "w2")
+        return codes_of(drain_of(nodes, _in_zone("b", "w2", "w3", "w7"), picky, rover, nodes=("w1", "w2")))
+
+    assert (codes(m.ZONE), codes(m.HOSTNAME)) == (["tight_fit"], [])

@@ -15,6 +15,7 @@ from .placer import Course
 from .replacement import successor_of
 from .scheduler import Fit
 from .simulation import Simulation
+from .topology_filters import swaying_families
 from .world import Host, World
 
 _SPARE_HOSTS = 6  # with this many still open to every replacement afterwards, order cannot matter much
@@ -110,9 +111,12 @@ def _is_roomy(world: World, moves: list[Move]) -> bool:
     if any(move.victims or (move.stranded and not move.tie) for move in placed):
         return False
     needed, roomy = min(len(placed) + len(world.unscheduled), _SPARE_HOSTS), set()
+    moving = {move.pod.family for move in placed}
     for move in {move.blueprint.spec: move for move in placed if move.blueprint and move.target}.values():
         assert move.blueprint is not None
         fit = Fit(world, successor_of(move.pod, move.blueprint))
+        if moving & swaying_families(world, fit.pod):
+            return False
         if not (fit.only_needs_room and fit.shape in roomy):
             if len(list(islice(fit.hosts(), needed))) < needed:
                 return False

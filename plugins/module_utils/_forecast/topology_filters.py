@@ -11,6 +11,7 @@ from .._model.selector import EVERYTHING
 from .reason import Check, Reason, Reasons
 from .world import ANY_NAMESPACE, Host, Hosts, World
 
+_HOSTNAME = "kubernetes.io/hostname"
 _SPREAD = "node(s) didn't match pod topology spread constraints"
 
 
@@ -34,6 +35,18 @@ def _matching(world: World, term: PodTerm) -> list[Pod]:
 def _domains(world: World, pods: Iterable[Pod], key: str) -> set[str]:
     hosts = world.hosts
     return {hosts[pod.node].labels[key] for pod in pods if pod.node in hosts and key in hosts[pod.node].labels}
+
+
+def swaying_families(world: World, pod: Pod) -> set[str]:
+    """Those whose pods, by where they land, can open or close many hosts to this pod at once."""
+    spec = pod.spec
+    partners = [other for term in spec.affinity for other in _matching(world, term)]
+    rivals = [
+        other for term in spec.anti_affinity if term.topology_key != _HOSTNAME for other in _matching(world, term)
+    ]
+    rivals += [other for spread in spec.spreads for other in world.index.select(pod.namespace, spread.selector)]
+    # Siblings that keep apart only trade places.
+    return {other.family for other in partners} | ({other.family for other in rivals} - {pod.family})
 
 
 def _spread_hosts(world: World, pod: Pod, spread: Spread) -> tuple[Hosts, dict[str | None, list[Host]]]:
