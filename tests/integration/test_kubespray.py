@@ -47,6 +47,12 @@ def test_the_wrapper_fails_at_once_if_the_stock_roles_would_win(each_ansible):
     assert run.output.count("PLAY [") == 1
 
 
+def test_the_wrapper_does_not_report_success_for_an_inventory_that_did_not_parse(each_ansible):
+    each_ansible.environment["ANSIBLE_ROLES_PATH"] = f"{OVERLAY}:{SHAPED}/roles"
+    run = each_ansible.playbook("safeupgrade.k8s.kubespray_upgrade", "-i", "absent", kubespray_dir=str(SHAPED))
+    assert (run.code != 0, "no host in kube_control_plane" in run.output) == (True, True), run.output
+
+
 def test_per_host_drain_variables(lab, each_ansible):
     lab.nodes("w1", "w2", "w3", "w4", "spare")
     lab.run(m.deployment("chosen", 2), m.deployment("kept", 2), on="w1")
