@@ -25,7 +25,9 @@
         report: "{{ safeupgrade_report | default(omit) }}"
         snapshot: "{{ safeupgrade_snapshot | default(omit) }}"
         roll: "{{ __safeupgrade_roll }}"
-        apply_command: "{{ __safeupgrade_apply_command | default(omit) }}"
+        apply_command: >-
+          {{ __safeupgrade_apply_command | default('give the same inventory and variables to
+          safeupgrade.k8s.rolling_upgrade, with -e safeupgrade_tasks=FILE -e safeupgrade_apply=true') }}
       module_defaults:
         group/safeupgrade.k8s.k8s: "{{ __safeupgrade_connection }}"
         safeupgrade.k8s.upgrade_plan: "{{ __safeupgrade_plan_options }}"

@@ -34,7 +34,10 @@ def test_waves_come_from_the_workloads(lab, plan, proxy):
     assert result["waves"] == [["z-cp1"], ["z-cp2"], ["w1"], ["w2", "w4", "w6"], ["w3", "w5"]]
     assert (result["serial"], result["host_order"][:2], result["failed"]) == ([1, 3, 2], ["host-1", "w2"], False)
     assert "kubelet: v1.33.4 -> v1.34.3" in result["text"]
-    assert result["text"].splitlines()[-1].startswith("To apply: ansible-playbook")
+    assert result["text"].splitlines()[-1] == (
+        "To apply: ansible-playbook safeupgrade.k8s.rolling_upgrade -i INVENTORY -e kube_version=v1.34.3 "
+        "-e safeupgrade_max_parallel=3 -e safeupgrade_tasks=FILE -e safeupgrade_apply=true"
+    )
     assert {request.method for request in proxy.requests} == {"GET"}
 
 

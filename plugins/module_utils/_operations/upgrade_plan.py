@@ -39,7 +39,6 @@ from .operation import (
     tagger_for,
 )
 
-_HOW_TO_APPLY = "ansible-playbook safeupgrade.k8s.rolling_upgrade -e safeupgrade_tasks=FILE -e safeupgrade_apply=true"
 _OFFLINE = "a snapshot does not hold them"
 
 
@@ -130,13 +129,27 @@ def _data(plan: Plan, hosts: dict[str, str]) -> Json:
     }
 
 
+def _how_to_apply(plan: Plan, max_parallel: str) -> str:
+    """Without the version and the width that were planned, it would be another roll."""
+    version = [f"kube_version={plan.target}"] if plan.target else []
+    variables = [
+        *version,
+        f"safeupgrade_max_parallel={max_parallel}",
+        "safeupgrade_tasks=FILE",
+        "safeupgrade_apply=true",
+    ]
+    return f"ansible-playbook safeupgrade.k8s.rolling_upgrade -i INVENTORY -e {' -e '.join(variables)}"
+
+
 def run(call: Call) -> Json:
     params = dict(call.params)
     _check_options(params)
     hosts = params["inventory_names"] or {}
     with without_collector():
         plan = make_plan(call)
-        sections = outline.outline_of(plan, hosts, params["apply_command"] or _HOW_TO_APPLY)
+        sections = outline.outline_of(
+            plan, hosts, params["apply_command"] or _how_to_apply(plan, params["max_parallel"])
+        )
         result = result_of(plan.findings, "Upgrade plan", params["fail_on"], **_data(plan, hosts))
     result.update(text=outline.as_text(sections), allow=allow_rules(result["findings"]))
     if call.diff_mode:
