@@ -1,6 +1,5 @@
 """`make demo`: a refusal and its cure, a hand-over, then a plan and a whole roll, on a real control plane."""
 
-import subprocess
 import sys
 import tempfile
 
@@ -34,7 +33,9 @@ def show(lab, ansible):
     def ad_hoc(arguments, expected):
         """Prints what the module says as it goes, and leaves out the JSON of its result."""
         command = ("ansible", "localhost", "-m", "safeupgrade.k8s.safe_drain", "-a", arguments)
-        run = ansible.run(*command, stdout=subprocess.DEVNULL, stderr=None)
+        run = ansible.run(*command, stderr=None)
+        if run.code:
+            print(run.output.partition("\nOrigin:")[0])
         assert run.code == expected, f"the command ended with {run.code}"
 
     observer, module = lab.observe(), "ansible localhost -m safeupgrade.k8s.safe_drain -a"

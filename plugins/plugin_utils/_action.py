@@ -14,6 +14,7 @@ from typing import ClassVar
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
+from ansible.module_utils.ansible_release import __version__ as core_version
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.errors import UnsupportedError
 from ansible.plugins.action import ActionBase
@@ -26,6 +27,9 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.operat
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime import relay
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure, perform, secrets_in
+
+# Its default callback shows a list of blockers as one line of JSON. Later ones print the message as it is.
+_FLATTENS_FAILURES = core_version.startswith("2.18.")
 
 
 def show(text: str) -> None:
@@ -47,8 +51,7 @@ class OperationAction(ActionBase):
             result = self._dispatch(arguments, task_vars or {}, controller)
         finally:
             self._end_if_interrupted(controller)
-        # The default callback would show a list of blockers as one line of JSON.
-        if result.get("failed") and "\n" in result.get("msg", ""):
+        if _FLATTENS_FAILURES and result.get("failed") and "\n" in result.get("msg", ""):
             self._say(result["msg"])
         return result
 

@@ -41,7 +41,7 @@ def test_the_short_name_works_with_two_settings(lab, each_ansible):
     each_ansible.environment |= {"ANSIBLE_LIBRARY": f"{plugins}/modules", "ANSIBLE_ACTION_PLUGINS": f"{plugins}/action"}
     refusal = each_ansible.run("ansible", "localhost", "-m", "safe_drain", "-a", "node=w1 handover=never")
     assert (refusal.code, refusal.result["changed"]) == (2, False)
-    assert "\n  Deployment istio-system/istiod\n    [budget_blocks]" in refusal.output
+    assert refusal.output.count("\n  Deployment istio-system/istiod\n    [budget_blocks]") == 1
     del each_ansible.environment["ANSIBLE_ACTION_PLUGINS"]  # the module stands on its own, too
     drained = each_ansible.run("ansible", "localhost", "-m", "safe_drain", "-a", "node=w1")
     assert drained.result["pods"][0]["outcome"] == "handed_over", drained.output

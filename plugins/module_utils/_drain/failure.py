@@ -39,7 +39,7 @@ def refusal_finding(journey: Journey, refusal: Refusal) -> Finding:
 def describe_wait(wait: Wait) -> str:
     if wait.pod is None:
         return f"{wait.convoy.workload.key}: {wait.text}"
-    return f"pod {wait.pod.key}: {wait.text if wait.code else 'waits for ' + wait.text}"
+    return f"pod {wait.pod.key}{':' if wait.code else ' is waiting for'} {wait.text}"
 
 
 def timeout_findings(

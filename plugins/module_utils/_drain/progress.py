@@ -32,7 +32,8 @@ class Progress:
         if trouble:
             line += f"; waiting for the API server: {trouble}"
         elif step.waits:
-            line += f"; waiting for {describe_wait(min(step.waits, key=lambda wait: rank[wait.code]))}"
+            wait = min(step.waits, key=lambda wait: rank[wait.code])
+            line += f"; {'waiting for ' if wait.code else ''}{describe_wait(wait)}"
         if line != self._line or quiet_for > _REMINDER:
             self._controller.say(line)
             self._line, self._said = line, time.monotonic()
