@@ -103,3 +103,13 @@ def test_a_pod_that_lands_anywhere_in_a_zone_may_close_all_of_it_to_another():
         return codes_of(drain_of(nodes, _in_zone("b", "w2", "w3", "w7"), picky, rover, nodes=("w1", "w2")))
 
     assert (codes(m.ZONE), codes(m.HOSTNAME)) == (["tight_fit"], [])
+
+
+def test_a_missing_lower_ordinal_takes_the_quota_that_an_eviction_frees():
+    def drain(room):
+        items = running(m.stateful_set("db", own={"podManagementPolicy": "Parallel"}), "w2", "w1")
+        del items[-2]
+        return drain_of("w1", "w2", items, m.make("ResourceQuota", "quota", spec={"hard": {"pods": room}}))
+
+    assert "it cannot be created after db-0: exceeded quota" in drain("1").findings[-1].message
+    assert (drain("1").moves[0].target, drain("2").moves[0].target) == ("", "w2")

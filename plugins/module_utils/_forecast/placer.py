@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .._model.pod import Pod
+from .._model.text import listed
 from .move import Move
 from .quota import quota_refusal
 from .replacement import successor_of
@@ -105,19 +106,30 @@ class Placer:
 
     def _creation_refusal(self, move: Move, successor: Pod) -> str:
         refusal = move.blueprint.refusal if move.blueprint else ""
-        refusal = refusal or quota_refusal(self._world.quotas(successor.namespace), successor)
+        ahead = self._absent_before(move)
+        refusal = refusal or quota_refusal(self._world.quotas(successor.namespace), successor, 1 + len(ahead))
         if refusal:
-            return f"it cannot be created: {refusal}"
+            return f"it cannot be created{f' after {listed(ahead)}' if ahead else ''}: {refusal}"
         earlier = self._unready_before(move)
         return earlier and f"the StatefulSet does not create it until {earlier} is Ready"
 
+    def _absent_before(self, move: Move) -> list[str]:
+        """Even in parallel a StatefulSet starts at its lowest ordinal, which so has first call on a freed quota."""
+        if move.workload.kind != "StatefulSet" or move.workload.ordered:
+            return []
+        present = {pod.name for pod in self._world.cluster.members(move.workload, self._world.index)}
+        return [name for name in _lower_ordinals(move) if name not in present]
+
     def _unready_before(self, move: Move) -> str:
-        workload = move.workload
-        if not workload.ordered:
+        if not move.workload.ordered:
             return ""
-        ready = {pod.name for pod in self._world.cluster.members(workload, self._world.index) if pod.healthy}
-        names = (f"{workload.name}-{n}" for n in range(workload.first_ordinal, workload.ordinal(move.pod.name)))
-        return next((name for name in names if name not in ready), "")
+        ready = {pod.name for pod in self._world.cluster.members(move.workload, self._world.index) if pod.healthy}
+        return next((name for name in _lower_ordinals(move) if name not in ready), "")
+
+
+def _lower_ordinals(move: Move) -> Iterator[str]:
+    workload = move.workload
+    return (f"{workload.name}-{n}" for n in range(workload.first_ordinal, workload.ordinal(move.pod.name)))
 
 
 def _successor(move: Move) -> Pod:

@@ -40,15 +40,15 @@ def charge(quota: Quota, pod: Pod) -> Resources:
     return {name: amount for name, amount in amounts.items() if name in quota.hard}
 
 
-def quota_refusal(quotas: Iterable[tuple[Quota, Resources]], pod: Pod) -> str:
+def quota_refusal(quotas: Iterable[tuple[Quota, Resources]], pod: Pod, copies: int) -> str:
     """Takes each quota of the pod's namespace with what is used of it."""
     for quota, used in quotas:
-        if refusal := _refusal(quota, used, pod):
+        if refusal := _refusal(quota, used, pod, copies):
             return refusal
     return ""
 
 
-def _refusal(quota: Quota, used: Resources, pod: Pod) -> str:
+def _refusal(quota: Quota, used: Resources, pod: Pod, copies: int) -> str:
     if not _in_scope(quota, pod.spec):
         return ""
     for name in () if pod.spec.pod_requests else _MUST_BE_STATED:
@@ -56,7 +56,8 @@ def _refusal(quota: Quota, used: Resources, pod: Pod) -> str:
         stated = (resource in (c.limits if side == "limits" else c.requests) for c in pod.spec.containers)
         if name in quota.hard and not all(stated):
             return f"ResourceQuota {quota.name} requires every container to specify {name}"
-    for name, amount in charge(quota, pod).items():
+    for name, each in charge(quota, pod).items():
+        amount = each * copies
         if used.get(name, 0) + amount > quota.hard[name]:
             wanted, taken, limit = (format_quantity(name, n) for n in (amount, used.get(name, 0), quota.hard[name]))
             return f"exceeded quota: ResourceQuota {quota.name} limits {name} to {limit}, {taken} used, {wanted} wanted"
