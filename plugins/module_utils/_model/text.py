@@ -15,8 +15,9 @@ def one_line(text: str) -> str:
 
 def listed(items: Iterable[str], most: int = 5) -> str:
     names = list(dict.fromkeys(items))
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    if len(names) <= most + 1:  # "and 1 more" is no shorter than the name
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most} more"
 
 
 def counted(number: int, noun: str) -> str:
