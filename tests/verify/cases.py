@@ -48,6 +48,13 @@ class _Case:
         self.before = pods
         self.placed = [pod for pod in pods if pod["spec"].get("nodeName") and "ownerReferences" in pod["metadata"]]
 
+    def remaining(self):
+        return [pod for pod in self.batch.pods(self.scene) if pod["spec"].get("nodeName") in self.nodes]
+
+    def has_newcomers(self):
+        residents = {_name(pod) for pod in self.before if pod["spec"].get("nodeName") in self.nodes}
+        return any(_name(pod) not in residents for pod in self.remaining())
+
     def outcome(self, kind, detail=""):
         return Outcome(self.scene.seed, self.number, kind, detail)
 
@@ -125,7 +132,7 @@ class WholeNodes(_Case):
         self.nodes = self.scene.random.sample(used, min(len(used), self.scene.random.choice((1, 1, 2))))
 
     def predict(self, cluster):
-        self.cluster, self.policy = cluster, parse_policy({"force": True})
+        self.cluster, self.versions, self.policy = cluster, dict(self.batch.versions), parse_policy({"force": True})
         result = forecast(cluster, self.nodes, self.policy)
         self.moves = result.moves
         self.findings = [finding for finding in result.findings if finding.severity != "info"]
@@ -145,18 +152,13 @@ class WholeNodes(_Case):
         """The drain's own loop. The lock and the marks are left out: they would make all scenes take turns."""
         itinerary = Itinerary(self.cluster, self.nodes)
         itinerary.take(self.moves)
-        loop = Drain(
-            self.batch.api, self.cluster, self.batch.versions, self.nodes, itinerary, self.policy, LocalController()
-        )
+        loop = Drain(self.batch.api, self.cluster, self.versions, self.nodes, itinerary, self.policy, LocalController())
         try:
             loop.run(time.monotonic() + _DRAIN_TIMEOUT, lambda: None)
         except DrainError as error:
             end_handovers(self.batch.api, released_pods(self.batch.api, self.nodes))
             return [finding.message for finding in error.findings]
         return []
-
-    def remaining(self):
-        return [pod for pod in self.batch.pods(self.scene) if pod["spec"].get("nodeName") in self.nodes]
 
     def push(self):
         for pod in () if self.safe else self.remaining():

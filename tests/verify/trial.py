@@ -95,6 +95,18 @@ class Batch:
         snapshot = {"items": objects, "kind": "List", "server": self._version, **ending}
         (self._keep / f"{outcome.seed}-{outcome.round}.json").write_text(json.dumps(snapshot))
 
+    def _predict(self, cases):
+        """Returns the objects that each forecast was made from."""
+        snapshots = dict(zip(cases, self._read([case.scene for case in cases]), strict=True)) if cases else {}
+        for case, objects in snapshots.items():
+            cluster = Cluster()
+            cluster.server_version = version_in(self._version)
+            for raw in objects:
+                cluster.put(raw["kind"], raw)
+            case.look([raw for raw in objects if raw["kind"] == "Pod"])  # a Pending one may have got in meanwhile
+            case.predict(cluster)
+        return snapshots
+
     def _round(self, number):
         lab = self.lab
         self._await_calm()
@@ -102,21 +114,16 @@ class Batch:
         cases = [case for case in cases if case.placed]
         for case in cases:
             case.choose()
-        snapshots = self._read([case.scene for case in cases])
-        for case, objects in zip(cases, snapshots, strict=True):
-            cluster = Cluster()
-            cluster.server_version = version_in(self._version)
-            for raw in objects:
-                cluster.put(raw["kind"], raw)
-            case.look([raw for raw in objects if raw["kind"] == "Pod"])  # a Pending one may have got in meanwhile
-            case.predict(cluster)
+        snapshots = self._predict(cases)
         lab.cordon(*(name for case in cases for name in case.nodes))
+        # Forecasting all the scenes takes seconds, in which a Pending pod may get onto a node that is to be drained.
+        snapshots |= self._predict([case for case in cases if case.has_newcomers()])
         for case in cases:
             case.begin()
         self._await_calm(cases)
         outcomes = [case.judge() for case in cases]
-        for record in zip(cases, outcomes, snapshots, strict=True) if self._keep else ():
-            self._save(*record)
+        for case, outcome in zip(cases, outcomes, strict=True) if self._keep else ():
+            self._save(case, outcome, snapshots[case])
         for name in (name for case in cases for name in case.nodes):
             lab.api.patch("Node", name, {"metadata": {"annotations": None}, "spec": {"unschedulable": None}})
         return outcomes
