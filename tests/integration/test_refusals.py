@@ -239,3 +239,30 @@ def test_relaxing_edits_only_the_named_budget_and_restoring_respects_later_edits
     assert lab.api.get("PodDisruptionBudget", "b")["spec"]["minAvailable"] == 5
     assert lab.leftovers() == []
     assert not run("pdb_guard", state="restored")["changed"]
+
+
+def test_a_budget_that_the_controller_did_not_recount_is_refused_and_its_cure_works(lab, drain):
+    """When a pod with two budgets gets Ready, the controller recounts one of them, chosen arbitrarily."""
+    lab.nodes("w1", "w2")
+    lab.run(*(m.deployment(app, 2, labels={app: ""}) for app in "ab"), on="w1")
+    lab.run(m.pod("shared", "w2", labels={"a": "", "b": ""}, lab={"fails": "CrashLoopBackOff"}))
+    [shared] = lab.pods(on="w2")
+
+    def allowances():
+        return {
+            item["metadata"]["name"]: item["status"]["disruptionsAllowed"]
+            for item in lab.api.list("PodDisruptionBudget")
+        }
+
+    lab.run(*(m.budget(app, selector={app: ""}, minAvailable=2) for app in "ab"))
+    lab.run(m.budget("later", minAvailable=1))  # the controller works in order, so it is now done with those two
+    lab.api.delete("PodDisruptionBudget", "later")
+    lab.kubelets.set_status(shared, "Running")
+    wait_for(lambda: any(allowances().values()), "a recount")
+    [stale] = [name for name, allowed in allowances().items() if not allowed]
+    blocker = finding(drain(), "budget_blocks")
+    assert (blocker["name"], "not recounted for shared" in blocker["message"]) == (stale, True)
+    assert f"annotate --overwrite pdb {stale}" in blocker["fix"]
+    lab.kubectl("annotate", "--overwrite", "pdb", stale, "recount=1")
+    wait_for(lambda: all(allowances().values()), "the cure")
+    assert not drain()["failed"]

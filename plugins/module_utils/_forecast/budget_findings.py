@@ -100,6 +100,9 @@ def _finding(world: World, move: Move, policy: Policy, stranded: set[Budget]) ->
 
 
 def _cure(sums: Arithmetic) -> str:
+    if sums.overlooked:
+        touch = f"kubectl -n {sums.budget.namespace} annotate --overwrite pdb {sums.budget.name} recount=$RANDOM"
+        return f"Narrow the selectors until each pod has one budget. For now, any edit has it recounted: {touch}."
     if sums.failure or not sums.expected:
         return "Give the budget an integer minAvailable that leaves room, or narrow its selector."
     if sums.allowed(sums.expected):

@@ -10,7 +10,7 @@ from .._model.budget import Budget
 from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.quantity import scaled
-from .._model.text import counted
+from .._model.text import counted, listed
 from .._model.workload import WORKLOAD_GROUPS
 
 _ROLE_LABELS = ("spilo-role", "cnpg.io/instanceRole")
@@ -24,9 +24,10 @@ class Arithmetic(NamedTuple):
     healthy: int  # before anything moves
     failure: str  # why the controller cannot work it out, in which case it allows nothing
     miscounted: tuple[str, ...]  # Ready pods that it takes for evicted, as they have the name of one that was
+    overlooked: tuple[str, ...] = ()  # Ready pods that it may never count, which keeps it shut
 
     def allowed(self, healthy: int) -> int:
-        return 0 if self.failure or self.expected <= 0 else max(0, healthy - self.desired)
+        return 0 if self.failure or self.overlooked or self.expected <= 0 else max(0, healthy - self.desired)
 
     def lets_through(self, pod: Pod, healthy: int) -> bool:
         if not pod.ready and (self.budget.always_allows_unready or healthy >= self.desired > 0):
@@ -43,6 +44,11 @@ class Arithmetic(NamedTuple):
         budget = self.budget
         if self.failure:
             return f"{budget.rule} cannot be worked out ({self.failure}), so it allows 0 disruptions"
+        if self.overlooked:
+            return (
+                f"its status counts {budget.reported_healthy} of {self.healthy} Ready pods, so it allows 0 disruptions "
+                f"(it is not recounted for {listed(self.overlooked)}, which another budget selects too)"
+            )
         if self.expected == 0:
             return f"{budget.rule} counts no replicas, so it allows 0 disruptions"
         scale = "" if isinstance(budget.min_available, int) else f" of {self.expected}"
@@ -78,7 +84,13 @@ def arithmetic_of(cluster: Cluster, budget: Budget) -> Arithmetic:
         expected, failure = _scale(cluster, budget, pods)
     healthy = [pod.name for pod in pods if pod.healthy]
     miscounted = tuple(name for name in budget.disrupted if name in healthy)
-    return Arithmetic(budget, expected, _desired(budget, expected), len(healthy), failure, miscounted)
+    sums = Arithmetic(budget, expected, _desired(budget, expected), len(healthy), failure, miscounted)
+    # When a pod with two budgets changes, the controller recounts only one of them, and it never resyncs.
+    is_behind = budget.reported_healthy is not None and budget.reported_healthy + len(miscounted) < len(healthy)
+    if is_behind and not budget.reported_allowed and sums.allowed(sums.healthy):
+        shared = (pod.name for pod in pods if pod.healthy and len(cluster.budgets_of(pod)) > 1)
+        return sums._replace(overlooked=tuple(sorted(shared)))
+    return sums
 
 
 def _scale(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> tuple[int, str]:

@@ -23,6 +23,7 @@ class Budget:
     # As the disruption controller last reported them.
     reported_expected: int
     reported_allowed: int
+    reported_healthy: int | None
     sync_failure: str
     disrupted: tuple[str, ...]  # the names of pods that it counts as being evicted
     version: str
@@ -57,6 +58,7 @@ def parse_budget(raw: Json) -> Budget:
         relaxed=Relaxed.read(meta.get("annotations") or {}),
         reported_expected=whole(status.get("expectedPods")),
         reported_allowed=whole(status.get("disruptionsAllowed")),
+        reported_healthy=whole(status["currentHealthy"]) if "currentHealthy" in status else None,
         sync_failure=allowed.get("message", "sync failed") if allowed.get("reason") == "SyncFailed" else "",
         disrupted=tuple(status.get("disruptedPods") or ()),
         version=meta.get("resourceVersion", ""),
