@@ -51,7 +51,9 @@ class OperationAction(ActionBase):
             result = self._dispatch(arguments, task_vars or {}, controller)
         finally:
             self._end_if_interrupted(controller)
-        if _FLATTENS_FAILURES and result.get("failed") and "\n" in result.get("msg", ""):
+        # No callback says why an attempt that is retried failed.
+        may_retry = self._task.until if self._task.retries is None else self._task.retries
+        if (_FLATTENS_FAILURES or may_retry) and result.get("failed") and "\n" in result.get("msg", ""):
             self._say(result["msg"])
         return result
 
