@@ -84,8 +84,9 @@ def test_a_missing_kind_is_named_only_where_it_matters(plan):
         ("[" * 100_000 + "]", "nested too deeply"),
         ("- " * 100_000, "nested too deeply"),
         (json.dumps([*ITEMS, {"kind": "Pod", "metadata": {"name": "half"}}]), "Pod half is incomplete"),
+        (json.dumps([*ITEMS, m.pod("bare", "w1") | {"kind": "pod"}]), "the kind pod, which Kubernetes spells Pod"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_is_no_snapshot(plan, text, cause):
     message = plan(text)["msg"]

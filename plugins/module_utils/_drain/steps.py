@@ -13,7 +13,7 @@ from .._model.policy import Policy
 from .._model.raw import epoch
 from .journey import ADOPT, CRITICAL, HANDOVERS, RELEASE, REMOVE, WEBHOOKS, Convoy, Itinerary, Journey
 from .pod_requests import BUDGET, STALE, WEBHOOK
-from .strength import Strength, parked_pods, strength_of, why_short
+from .strength import Strength, parked_pod, strength_of, why_short
 
 _OVERDUE = 15  # seconds past its grace period after which a pod no longer holds up the next stage
 _OPERATOR_PATIENCE = 60
@@ -73,7 +73,8 @@ class Decision:
             if strength.total < strength.goal and (idle or strength.starting):
                 text = f"{strength.total} of {strength.goal} pods are Ready; {why_short(self._cluster, strength)}"
                 self._step.waits.append(Wait("workload_not_recovered", convoy, None, text))
-                self._step.parked += [(convoy, pod) for pod in parked_pods(convoy, strength)[:1]]
+                if parked := parked_pod(convoy, strength):
+                    self._step.parked.append((convoy, parked))
         self._await_volumes()
         return self._step
 

@@ -76,15 +76,15 @@ def strength_of(cluster: Cluster, convoy: Convoy, now: float) -> Strength:
     return Strength(workload, goal, serving, sorted(standing_in), starting)
 
 
-def parked_pods(convoy: Convoy, strength: Strength) -> list[Pod]:
-    """Replacements that pod affinity tied to the old pods, which have since gone.
+def parked_pod(convoy: Convoy, strength: Strength) -> Pod | None:
+    """A replacement that pod affinity tied to the old pods, which have since gone.
 
-    From Kubernetes 1.32 the scheduler overlooks that they are free, and tries them again only after five minutes.
+    From Kubernetes 1.32 the scheduler overlooks that it is free, and tries it again only after five minutes.
     """
     if len(convoy.discarded) >= _MOST_DISCARDS or not all(journey.gone_at for journey in convoy.journeys):
-        return []
+        return None
     refused = (pod for pod in strength.starting if pod.unschedulable and pod.uid not in convoy.discarded)
-    return [pod for pod in refused if pod.spec.affinity]
+    return next((pod for pod in refused if pod.spec.affinity), None)
 
 
 def why_short(cluster: Cluster, strength: Strength) -> str:

@@ -12,7 +12,6 @@ from .._model.pod import Pod
 from .._model.policy import Policy
 from .move import EVICT, Move
 from .placer import Course
-from .replacement import successor_of
 from .scheduler import Fit
 from .simulation import Simulation
 from .topology_filters import swaying_families
@@ -113,8 +112,7 @@ def _is_roomy(world: World, moves: list[Move]) -> bool:
     needed, roomy = min(len(placed) + len(world.unscheduled), _SPARE_HOSTS), set()
     moving = {move.pod.family for move in placed}
     for move in {move.blueprint.spec: move for move in placed if move.blueprint and move.target}.values():
-        assert move.blueprint is not None
-        fit = Fit(world, successor_of(move.pod, move.blueprint))
+        fit = Fit(world, move.successor())
         if moving & swaying_families(world, fit.pod):
             return False
         if not (fit.only_needs_room and fit.shape in roomy):
@@ -129,8 +127,7 @@ def _other_courses(world: World, moves: list[Move]) -> Iterator[Course]:
     victims = list({move.workload: move for move in moves if move.blueprint and move.method == EVICT}.values())
     for seed in range(max(1, min(_TRIAL_MOVES // len(moves), _MOST_TRIALS))):
         victim = victims[seed // 2 % len(victims)] if victims and seed % 2 else None
-        hosts = Fit(world, successor_of(victim.pod, victim.blueprint)).hosts() if victim and victim.blueprint else ()
-        yield _Random(seed, victim, set(hosts))
+        yield _Random(seed, victim, set(Fit(world, victim.successor()).hosts() if victim else ()))
 
 
 def simulate(world: World, moves: list[Move], policy: Policy, *, thorough: bool = True) -> tuple[list[Move], set[str]]:

@@ -10,7 +10,7 @@ from .._model.policy import Policy, Rule
 from .._model.workload import Workload
 from .budgets import ignores_budgets
 from .node_filters import tolerates_cordon
-from .replacement import Blueprint, blueprint_for
+from .replacement import Blueprint, blueprint_for, successor_of
 from .scheduler import Misfit
 from .world import World
 
@@ -42,6 +42,10 @@ class Move:
 
     def fresh(self) -> Move:
         return Move(self.pod, self.workload, self.blueprint, self.budgets, self.method, self.last)
+
+    def successor(self) -> Pod:
+        assert self.blueprint is not None
+        return successor_of(self.pod, self.blueprint)
 
     @property
     def serves(self) -> bool:

@@ -9,7 +9,6 @@ from .._model.pod import Pod
 from .._model.text import listed
 from .move import Move
 from .quota import quota_refusal
-from .replacement import successor_of
 from .scheduler import Fit, Misfit, refused
 from .world import Host, World
 
@@ -45,7 +44,7 @@ class Placer:
                 self._spares.setdefault(placed.family, []).append((placed, None))
 
     def place(self, move: Move) -> bool:
-        successor = _successor(move)
+        successor = move.successor()
         if not self._creation_refusal(move, successor):
             host = self._course.choose(Fit(self._world, successor))
             if host:
@@ -56,7 +55,7 @@ class Placer:
         return bool(move.target) or self._take_spare(move)
 
     def preempt(self, move: Move) -> bool:
-        successor = _successor(move)
+        successor = move.successor()
         if successor.spec.priority <= self._world.lowest_priority or self._creation_refusal(move, successor):
             return False
         option = Fit(self._world, successor).preemption()
@@ -68,14 +67,14 @@ class Placer:
         return option is not None
 
     def misfit(self, move: Move) -> Misfit:
-        refusal = self._creation_refusal(move, _successor(move))
+        refusal = self._creation_refusal(move, move.successor())
         return refused(refusal) if refusal else misfit_of(self._world, move)
 
     def judge_stranded(self, moves: Iterable[Move]) -> None:
         """Notes which of them only wait for their own node."""
         tied: dict[str, str] = {}
         for move in sorted(moves, key=lambda move: move.workload.ordinal(move.pod.name)):
-            successor = _successor(move)
+            successor = move.successor()
             refusal = self._creation_refusal(move, successor)
             if refusal:
                 move.misfit = refused(refusal)
@@ -132,13 +131,8 @@ def _lower_ordinals(move: Move) -> Iterator[str]:
     return (f"{workload.name}-{n}" for n in range(workload.first_ordinal, workload.ordinal(move.pod.name)))
 
 
-def _successor(move: Move) -> Pod:
-    assert move.blueprint is not None
-    return successor_of(move.pod, move.blueprint)
-
-
 def misfit_of(world: World, move: Move) -> Misfit:
-    return Fit(world, _successor(move)).explain()
+    return Fit(world, move.successor()).explain()
 
 
 def place_waiting_pod(world: World, pod: Pod, course: Course, *, ready: bool = False) -> Pod | None:

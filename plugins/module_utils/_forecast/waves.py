@@ -13,7 +13,6 @@ from .courses import troubles_of
 from .forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
 from .move import Move, is_drained
 from .placer import Course, place_waiting_pod
-from .replacement import successor_of
 
 _REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
 _EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear
@@ -150,8 +149,8 @@ class WavePlanner:
         for name in removal.nodes:
             self._world.reopen(name)
         for move in removal.moves:
-            if move.stranded and move.blueprint:
-                waiting = successor_of(move.pod, move.blueprint)
+            if move.stranded:
+                waiting = move.successor()
                 waiting.ready = False
                 self._world.add(waiting)
                 place_waiting_pod(self._world, waiting, Course(), ready=move.pod.ready)

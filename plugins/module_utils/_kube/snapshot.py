@@ -31,6 +31,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_SPELLINGS = {kind.lower(): kind for kind in KINDS}
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _MALFORMED = (KeyError, TypeError, AttributeError, ValueError, IndexError)
 _AGAIN = "Write it again with kubectl get ... -A -o json."
@@ -123,7 +124,11 @@ def _objects(documents: list[Any], implied: str = "") -> Iterator[tuple[str, Jso
             if not kind.endswith("List") or not isinstance(document["items"] or [], list):
                 raise UserError(f"is truncated, or has items that are in no List. {_AGAIN}")
             yield from _objects(document["items"] or [], kind[: -len("List")])
-        elif kind in KINDS and str(document.get("apiVersion", KINDS[kind].api)).rpartition("/")[0] == KINDS[kind].group:
+            continue
+        known = _SPELLINGS.get(kind.lower())
+        if known and str(document.get("apiVersion", KINDS[known].api)).rpartition("/")[0] == KINDS[known].group:
+            if kind != known:
+                raise UserError(f"holds the kind {kind}, which Kubernetes spells {known}. {_AGAIN}")
             yield kind, document
 
 
