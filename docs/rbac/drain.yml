@@ -16,7 +16,7 @@ rules:
     resources: [pods/eviction, events]
     verbs: [create]
   - apiGroups: [""]
-    resources: [replicationcontrollers]
+    resources: [replicationcontrollers, resourcequotas]
     verbs: [watch]
   - apiGroups: [apps]
     resources: [deployments]

@@ -53,11 +53,10 @@ def test_the_old_pod_serves_until_the_new_one_is_available(lab, drain):
 
 
 def impossible(case):
-    quota = m.make("ResourceQuota", "full", spec={"hard": {"pods": "1"}})
     return {
         "ReadWriteOnce, a single-writer volume": (*m.volume("data"), m.deployment("web", claim="data")),
         "the Recreate strategy": (m.deployment("web", own={"strategy": {"type": "Recreate"}}),),
-        "exceeded quota": (m.deployment("web"), quota),
+        "exceeded quota": (m.deployment("web"), m.quota(pods="1")),
         "didn't match pod anti-affinity rules": (m.deployment("web", affinity=m.apart("web", m.ZONE)),),
         "may be a single writer": (*m.volume("nfs", modes=["ReadWriteMany"]), m.deployment("web", claim="nfs")),
     }[case]
@@ -156,3 +155,27 @@ def test_the_drained_node_dies(lab, drain):
     assert not running.result()["failed"], running.result()["msg"]
     wait_for(lambda: (lab.ready("web"), lab.ready("pair")) == (1, 2))
     assert all(pod["metadata"].get("deletionTimestamp") for pod in lab.pods(on="w1"))
+
+
+def refused_creations(lab):
+    return [event["message"] for event in lab.api.list("Event") if event["reason"] == "FailedCreate"]
+
+
+def test_handovers_take_turns_under_a_quota_with_room_for_one(lab, drain):
+    lab.nodes("w1", "w2")
+    lab.run(*(m.deployment(app, lab={"start": 0.3, "stop": 1}) for app in "abc"), on="w1")
+    lab.create(m.quota(pods="4"))
+    wait_for(lambda: lab.api.get("ResourceQuota", "quota")["status"].get("used"), "the quota to be counted")
+    observer, result = lab.observe(), drain()
+    assert [pod["outcome"] for pod in result["pods"]] == ["handed_over"] * 3, result["msg"]
+    assert (observer.lowest, refused_creations(lab)) == ({"a": 1, "b": 1, "c": 1}, [])
+
+
+def test_a_handover_waits_for_the_quota_that_another_pod_frees(lab, drain):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("web", lab=SLOW), m.pod("bare", "w1", lab={"stop": 2}), on="w1")
+    lab.create(m.quota(pods="2"))
+    wait_for(lambda: lab.api.get("ResourceQuota", "quota")["status"].get("used"), "the quota to be counted")
+    observer, result = lab.observe(), drain(force=True)
+    assert (result["failed"], observer.lowest["web"], refused_creations(lab)) == (False, 1, []), result["msg"]
+    assert any("its successor cannot be created yet: exceeded quota" in line for line in result["said"])

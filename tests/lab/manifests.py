@@ -79,6 +79,10 @@ def static_pod(component, on, **options):
     return pod(f"{component}-{on}", on, "kube-system", labels=labels, annotations=mirror, **options)
 
 
+def quota(**hard):
+    return make("ResourceQuota", "quota", spec={"hard": hard})
+
+
 def budget(app, namespace="default", name=None, selector=None, **limits):
     spec = {"selector": {"matchLabels": selector or {"app": app}}, **limits}
     return make("PodDisruptionBudget", name or app, namespace, spec=spec)

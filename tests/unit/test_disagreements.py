@@ -1,6 +1,7 @@
 """Cases in which `make verify` found the real control plane to differ from a forecast, each with the right answer."""
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import is_safe
 from tests.lab import manifests as m
 
 from .scenes import codes_of, drain_of, running
@@ -109,7 +110,61 @@ def test_a_missing_lower_ordinal_takes_the_quota_that_an_eviction_frees():
     def drain(room):
         items = running(m.stateful_set("db", own={"podManagementPolicy": "Parallel"}), "w2", "w1")
         del items[-2]
-        return drain_of("w1", "w2", items, m.make("ResourceQuota", "quota", spec={"hard": {"pods": room}}))
+        return drain_of("w1", "w2", items, m.quota(pods=room))
 
-    assert "it cannot be created after db-0: exceeded quota" in drain("1").findings[-1].message
+    assert "limits pods to 1, 1 used (counting db-0), 1 wanted" in drain("1").findings[-1].message
     assert (drain("1").moves[0].target, drain("2").moves[0].target) == ("", "w2")
+
+
+def _short_of_one(workload, *nodes):
+    return running(workload, *nodes, "")[:-1]
+
+
+def test_another_workloads_missing_pod_may_take_the_quota_that_an_eviction_frees():
+    def drain(other):
+        return drain_of("w1", "w2", running(m.deployment("a"), "w1", "w2"), other, m.quota(pods="3"))
+
+    [finding] = drain(_short_of_one(m.deployment("b"), "w2")).findings
+    assert (finding.code, finding.name, is_safe([finding])) == ("quota_contested", "a-0", False)
+    assert finding.message.endswith("may go to the missing pods of Deployment default/b.")
+    assert codes_of(drain(_short_of_one(m.stateful_set("b"), "w2"))) == ["quota_contested"]
+    assert codes_of(drain(running(m.deployment("b"), "w2"))) == []
+
+
+def test_a_missing_pod_is_no_rival_if_it_is_a_sibling_or_could_not_be_created_anyway():
+    def codes(*items, **hard):
+        return codes_of(drain_of("w1", "w2", *items, m.quota(**hard)))
+
+    pair = running(m.deployment("a", cpu="1"), "w1", "w2")
+    stalled = _short_of_one(m.stateful_set("b"), "w2")
+    stalled[-1]["status"] = {"phase": "Running"}
+    assert codes(_short_of_one(m.deployment("a"), "w1", "w2"), pods="2") == []
+    assert codes(pair, stalled, pods="3") == []
+    assert codes(pair, _short_of_one(m.deployment("b", priorityClassName="gone")), pods="2") == []
+    assert codes(pair, _short_of_one(m.deployment("b", cpu="2")), cpu="2") == []
+    assert codes(pair, _short_of_one(m.deployment("b", cpu="1")), cpu="2") == ["quota_contested"]
+
+
+def test_a_handover_does_not_count_on_quota_that_a_missing_pod_is_about_to_take():
+    def drain(room):
+        lone = running(m.deployment("a"), "w1")
+        return drain_of("w1", "w2", lone, _short_of_one(m.deployment("b")), m.quota(pods=room))
+
+    [finding] = drain("2").findings
+    assert finding.code == "brief_outage"
+    assert "2 used (counting the missing pods of Deployment default/b)" in finding.message
+    assert [move.method for move in drain("3").moves] == ["handover"]
+
+
+def test_a_replacement_that_stays_pending_keeps_its_quota():
+    def drain(room):
+        apart = running(m.deployment("apart", affinity=m.apart("apart")), "w1", "w2")
+        return drain_of("w1", "w2", apart, running(m.deployment("lone"), "w1"), m.quota(pods=room))
+
+    assert codes_of(drain("3")) == ["brief_outage", "pod_waits_for_node"]
+    assert codes_of(drain("4")) == ["pod_waits_for_node"]
+
+
+def test_a_quota_that_is_overdrawn_admits_a_pod_that_asks_for_none_of_it():
+    items = running(m.deployment("free", cpu="0"), "w1", "w2"), running(m.deployment("big", cpu="2"), "w2")
+    assert codes_of(drain_of("w1", "w2", *items, m.quota(cpu="1"))) == []

@@ -87,6 +87,8 @@ def endpoint_scopes(cluster: Cluster, services: Iterable[str]) -> list[Scope]:
 def whole_kinds(cluster: Cluster, convoys: Iterable[Convoy]) -> list[str]:
     """Kinds that change seldom enough to be watched across the cluster."""
     kinds = {"Node", "PodDisruptionBudget", "Deployment", "ReplicaSet"}
+    if cluster.quotas:
+        kinds.add("ResourceQuota")
     for convoy in convoys:
         if convoy.workload.kind in ("StatefulSet", "ReplicationController"):
             kinds.add(convoy.workload.kind)

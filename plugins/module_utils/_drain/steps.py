@@ -13,6 +13,7 @@ from .._model.policy import Policy
 from .._model.raw import epoch
 from .journey import ADOPT, CRITICAL, HANDOVERS, RELEASE, REMOVE, WEBHOOKS, Convoy, Itinerary, Journey
 from .pod_requests import BUDGET, STALE, WEBHOOK
+from .quota_gate import QuotaGate
 from .strength import Strength, parked_pod, strength_of, why_short
 
 _OVERDUE = 15  # seconds past its grace period after which a pod no longer holds up the next stage
@@ -62,6 +63,7 @@ class Decision:
         self._stage = min((j.stage for convoy, j in journeys if not self._is_clear(convoy, j)), default=CRITICAL)
         under_way = any(journey.has_set_out and not journey.gone_at for _, journey in journeys)
         self._is_still = not under_way and not any(map(self._is_refilling, self._strengths.values()))
+        self._quota_gate = QuotaGate(cluster, self._strengths)
         self._step = Step()
 
     def step(self) -> Step:
@@ -141,9 +143,12 @@ class Decision:
             self._wait("drain_timeout", convoy, pod, "its Deployment or the pod has changed, and is to settle first")
         elif not journey.in_doubt and (ours >= workload.max_surge or strength.total < strength.goal):
             self._wait("", convoy, pod, "its turn within maxSurge")
+        elif not journey.in_doubt and (refusal := self._quota_gate.refusal(journey.move)):
+            self._wait("handover_failed", convoy, pod, f"its successor cannot be created yet: {refusal}")
         elif self._is_due(convoy, journey, pod):
             self._step.requests.append(Request(RELEASE, journey))
             if pod.uid not in strength.standing_in:
+                self._quota_gate.expect(journey.move)
                 return strength._replace(serving=strength.serving - 1, standing_in=[*strength.standing_in, pod.uid])
         return strength
 

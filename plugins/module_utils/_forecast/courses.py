@@ -12,6 +12,7 @@ from .._model.pod import Pod
 from .._model.policy import Policy
 from .move import EVICT, Move
 from .placer import Course
+from .quota import Bid
 from .scheduler import Fit
 from .simulation import Simulation
 from .topology_filters import swaying_families
@@ -66,6 +67,13 @@ class _Random(Course):
 
     def rivals(self, world: World) -> Iterable[Pod]:
         return list(islice((pod for pod in world.unscheduled if not pod.spec.unpredictable), _RIVALS))
+
+
+class _Outbid(Course):
+    """Whatever quota is freed goes to the pods that were waiting for it."""
+
+    def yields_to(self, bid: Bid) -> bool:
+        return True
 
 
 def _choices(fit: Fit) -> list[Host]:
@@ -128,6 +136,18 @@ def _other_courses(world: World, moves: list[Move]) -> Iterator[Course]:
     for seed in range(max(1, min(_TRIAL_MOVES // len(moves), _MOST_TRIALS))):
         victim = victims[seed // 2 % len(victims)] if victims and seed % 2 else None
         yield _Random(seed, victim, set(Fit(world, victim.successor()).hosts() if victim else ()))
+
+
+def outbid_workloads(world: World, moves: list[Move], policy: Policy) -> set[str]:
+    """Those that fare worse if other workloads' missing pods take the quota that the drain frees."""
+    namespaces = {move.pod.namespace for move in moves} if world.missing else ()
+    if all(bid.due for namespace in namespaces for bid in world.missing.get(namespace, ())):
+        return set()
+    start, tallies = world.checkpoint(), []
+    for course in (_Outbid(), Course()):
+        tallies.append(_tally(Simulation(world, moves, policy, course).run()))
+        world.roll_back(start)
+    return {workload for _, workload in tallies[0] - tallies[1]}
 
 
 def simulate(world: World, moves: list[Move], policy: Policy, *, thorough: bool = True) -> tuple[list[Move], set[str]]:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from .._model.cluster import Cluster
 from .._model.finding import BLOCKER, WARNING, Finding, blockers
 from .._model.policy import Policy
+from .._model.text import listed
 from .._model.workload import Workload
 from .budget_findings import budget_findings
-from .courses import simulate
+from .courses import outbid_workloads, simulate
+from .missing import missing_pods
 from .move import STAY, Move, moves_from
 from .placer import Course, misfit_of, place_waiting_pod
 from .pod_findings import about_pod, pod_findings
@@ -26,6 +28,7 @@ class Removal:
     nodes: list[str]
     moves: list[Move]
     at_risk: set[str]  # the workloads that only some orders of scheduling serve well
+    outbid: set[str]  # ... and those that may lose their quota to another's missing pods
     crowded_out: list[Move]  # pods of other runs that count on these nodes' room
 
 
@@ -51,6 +54,7 @@ def world_of(cluster: Cluster) -> World:
     for pod in sorted(world.unscheduled, key=lambda pod: (-pod.spec.priority, pod.key)):
         if not pod.deletion_due and not pod.spec.unpredictable and (pod.nominated_node or not pod.unschedulable):
             place_waiting_pod(world, pod, Course())
+    world.missing = missing_pods(world)
     world.commit()
     return world
 
@@ -88,10 +92,12 @@ def remove_nodes(
         world.roll_back(start)
     for name in nodes:
         world.cordon(name)
-    moves, at_risk = simulate(world, foreign + moves_from(world, list(nodes), policy), policy, thorough=thorough)
+    leaving = foreign + moves_from(world, list(nodes), policy)
+    outbid = outbid_workloads(world, leaving, policy) if thorough else set()
+    moves, at_risk = simulate(world, leaving, policy, thorough=thorough)
     ours = set(nodes)
     crowded_out = [m for m in moves if m.pod.node not in ours and m.stranded and m.workload not in troubled_anyway]
-    return Removal(list(nodes), [move for move in moves if move.pod.node in ours], at_risk, crowded_out)
+    return Removal(list(nodes), [move for move in moves if move.pod.node in ours], at_risk, outbid, crowded_out)
 
 
 def findings_of(world: World, removal: Removal, policy: Policy, *, explain_ties: bool = True) -> list[Finding]:
@@ -104,6 +110,7 @@ def findings_of(world: World, removal: Removal, policy: Policy, *, explain_ties:
     for move in removal.moves:
         findings += pod_findings(world.cluster, move, policy)
     findings += _crowding(removal, policy)
+    findings += _contested_quotas(world, removal, policy)
     for name in removal.nodes:
         if not world.cluster.nodes[name].ready:
             message = f"Node {name} is NotReady. Its pods are evicted, but nothing there can confirm that they stopped."
@@ -129,6 +136,19 @@ def _crowding(removal: Removal, policy: Policy) -> Iterator[Finding]:
             )
             cure = "Free some room, add a node, or drain fewer nodes at once."
             yield about_pod(move, policy, ("tight_fit", WARNING, message, cure))
+
+
+def _contested_quotas(world: World, removal: Removal, policy: Policy) -> Iterator[Finding]:
+    losers = {move.workload: move for move in removal.moves if move.workload.key in removal.outbid}
+    for move in losers.values():
+        held_back = (bid.pod for bid in world.missing.get(move.pod.namespace, ()) if not bid.due)
+        rivals = listed(world.cluster.workload_of(pod).key for pod in held_back if pod.family != move.pod.family)
+        message = (
+            f"The replacement of {move.pod.key} may never be created: the namespace's quota is full, "
+            f"and what the drain frees of it may go to the missing pods of {rivals}."
+        )
+        cure = "Raise the ResourceQuota, or scale the namespace's workloads to what it admits."
+        yield about_pod(move, policy, ("quota_contested", WARNING, message, cure))
 
 
 def _on_a_single_node(removal: Removal, findings: list[Finding], policy: Policy) -> list[Finding]:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .._model.pod import Pod
-from .._model.text import listed
 from .move import Move
-from .quota import quota_refusal
+from .quota import Bid, quota_refusal
 from .scheduler import Fit, Misfit, refused
 from .world import Host, World
 
@@ -30,12 +29,17 @@ class Course:
         """Pending pods that may get in before a replacement does."""
         return ()
 
+    def yields_to(self, bid: Bid) -> bool:
+        """Whether another workload's missing pods get at the quota before a replacement does."""
+        return bid.due
+
 
 class Placer:
     def __init__(self, world: World, course: Course) -> None:
         self._world, self._course = world, course
         # By family, the pods placed in this course that no Ready count includes, and whom they replace.
         self._spares: dict[str, list[tuple[Pod, Move | None]]] = {}
+        self._pending: dict[Move, Pod] = {}  # replacements that were created, so take quota, and have no node
 
     def admit_rivals(self) -> None:
         for rival in self._course.rivals(self._world):
@@ -43,7 +47,8 @@ class Placer:
             if placed:
                 self._spares.setdefault(placed.family, []).append((placed, None))
 
-    def place(self, move: Move) -> bool:
+    def place(self, move: Move, *, evicted: bool) -> bool:
+        """Where there is no node, an evicted pod's replacement stays Pending, and a hand-over is not begun."""
         successor = move.successor()
         if not self._creation_refusal(move, successor):
             host = self._course.choose(Fit(self._world, successor))
@@ -52,6 +57,9 @@ class Placer:
             elif successor.spec.unpredictable:  # given the benefit of the doubt, and a warning
                 self._world.add(replace(successor, node="?"))
                 move.target = "?"
+            elif evicted and move not in self._pending:
+                self._pending[move] = successor
+                self._world.reserve(successor)
         return bool(move.target) or self._take_spare(move)
 
     def preempt(self, move: Move) -> bool:
@@ -83,7 +91,13 @@ class Placer:
                 move.tie = Fit(self._world, successor).tie(move.pod.node)
             tied[move.pod.key] = move.tie
 
+    def finish(self) -> None:
+        while self._pending:
+            self._world.reserve(self._pending.popitem()[1], -1)
+
     def _land(self, move: Move, successor: Pod, host: Host) -> None:
+        if move in self._pending:
+            self._world.reserve(self._pending.pop(move), -1)
         successor.node = move.target = host.name
         self._world.add(successor)
         if not successor.ready and move.workload.kind != "StatefulSet":  # whose pods are not alike
@@ -104,20 +118,24 @@ class Placer:
         return False
 
     def _creation_refusal(self, move: Move, successor: Pod) -> str:
+        if move in self._pending:
+            return ""
         refusal = move.blueprint.refusal if move.blueprint else ""
-        ahead = self._absent_before(move)
-        refusal = refusal or quota_refusal(self._world.quotas(successor.namespace), successor, 1 + len(ahead))
+        if not refusal and (usage := self._world.quotas(successor.namespace)):
+            refusal = quota_refusal(usage, successor, self._bids_before(move, successor))
         if refusal:
-            return f"it cannot be created{f' after {listed(ahead)}' if ahead else ''}: {refusal}"
+            return f"it cannot be created: {refusal}"
         earlier = self._unready_before(move)
         return earlier and f"the StatefulSet does not create it until {earlier} is Ready"
 
-    def _absent_before(self, move: Move) -> list[str]:
-        """Even in parallel a StatefulSet starts at its lowest ordinal, which so has first call on a freed quota."""
-        if move.workload.kind != "StatefulSet" or move.workload.ordered:
-            return []
-        present = {pod.name for pod in self._world.cluster.members(move.workload, self._world.index)}
-        return [name for name in _lower_ordinals(move) if name not in present]
+    def _bids_before(self, move: Move, successor: Pod) -> Iterator[Bid]:
+        for bid in self._world.missing.get(successor.namespace, ()):
+            if bid.pod.family != successor.family and self._course.yields_to(bid):  # a sibling would serve as well
+                yield bid
+        if move.workload.kind == "StatefulSet" and not move.workload.ordered:  # it still starts at its lowest ordinal
+            members = self._world.cluster.members(move.workload, self._world.index)
+            present = {pod.name for pod in (*members, *self._pending.values()) if pod.family == successor.family}
+            yield from (Bid(name, successor, 1) for name in _lower_ordinals(move) if name not in present)
 
     def _unready_before(self, move: Move) -> str:
         if not move.workload.ordered:

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from .._model.admission import Quota
 from .._model.pod import Pod
-from .._model.quantity import Resources, format_quantity
+from .._model.quantity import Resources, add_into, format_quantity
 from .._model.spec import PodSpec
+from .._model.text import listed
 
 _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
+
+Usage = list[tuple[Quota, Resources]]  # each quota of one namespace, with what is used of it
+
+
+class Bid(NamedTuple):
+    """Like pods that a controller is trying to create."""
+
+    name: str
+    pod: Pod
+    copies: int
+    due: bool = True  # false while the quota has no room for them
 
 
 def _in_scope(quota: Quota, spec: PodSpec) -> bool:
@@ -40,25 +53,43 @@ def charge(quota: Quota, pod: Pod) -> Resources:
     return {name: amount for name, amount in amounts.items() if name in quota.hard}
 
 
-def quota_refusal(quotas: Iterable[tuple[Quota, Resources]], pod: Pod, copies: int) -> str:
-    """Takes each quota of the pod's namespace with what is used of it."""
-    for quota, used in quotas:
-        if refusal := _refusal(quota, used, pod, copies):
-            return refusal
+def grant(usage: Usage, bid: Bid) -> int:
+    """Charges as many of the bid's pods as every quota admits, and returns their number."""
+    if any(_unstated(quota, bid.pod.spec) for quota, _ in usage):
+        return 0
+    charges = [(quota, used, charge(quota, bid.pod)) for quota, used in usage]
+    room = (
+        (quota.hard[name] - used.get(name, 0)) // each
+        for quota, used, amounts in charges
+        for name, each in amounts.items()
+        if each
+    )
+    copies = max(0, min([bid.copies, *room]))
+    for _, used, amounts in charges:
+        add_into(used, amounts, copies)
+    return copies
+
+
+def quota_refusal(usage: Usage, pod: Pod, ahead: Iterable[Bid]) -> str:
+    """Why the pod would not be admitted, once those ahead of it have taken what they can."""
+    usage = [(quota, dict(used)) for quota, used in usage]
+    served = [bid.name for bid in ahead if grant(usage, bid)]
+    counting = f" (counting {listed(served)})" if served else ""
+    for quota, used in usage:
+        if unstated := _unstated(quota, pod.spec):
+            return f"ResourceQuota {quota.name} requires every container to specify {unstated}"
+        for name, amount in charge(quota, pod).items():
+            if used.get(name, 0) + amount > quota.hard[name]:
+                wanted, taken, limit = (format_quantity(name, n) for n in (amount, used.get(name, 0), quota.hard[name]))
+                sums = f"{limit}, {taken} used{counting}, {wanted} wanted"
+                return f"exceeded quota: ResourceQuota {quota.name} limits {name} to {sums}"
     return ""
 
 
-def _refusal(quota: Quota, used: Resources, pod: Pod, copies: int) -> str:
-    if not _in_scope(quota, pod.spec):
-        return ""
-    for name in () if pod.spec.pod_requests else _MUST_BE_STATED:
+def _unstated(quota: Quota, spec: PodSpec) -> str:
+    for name in _MUST_BE_STATED if _in_scope(quota, spec) and not spec.pod_requests else ():
         side, _, resource = name.rpartition(".")
-        stated = (resource in (c.limits if side == "limits" else c.requests) for c in pod.spec.containers)
+        stated = (resource in (c.limits if side == "limits" else c.requests) for c in spec.containers)
         if name in quota.hard and not all(stated):
-            return f"ResourceQuota {quota.name} requires every container to specify {name}"
-    for name, each in charge(quota, pod).items():
-        amount = each * copies
-        if used.get(name, 0) + amount > quota.hard[name]:
-            wanted, taken, limit = (format_quantity(name, n) for n in (amount, used.get(name, 0), quota.hard[name]))
-            return f"exceeded quota: ResourceQuota {quota.name} limits {name} to {limit}, {taken} used, {wanted} wanted"
+            return name
     return ""

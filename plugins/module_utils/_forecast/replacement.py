@@ -48,21 +48,35 @@ def successor_of(pod: Pod, blueprint: Blueprint) -> Pod:
     return successor
 
 
+def blueprint_of(cluster: Cluster, owner: Workload) -> Blueprint:
+    """From the template alone, where no running pod shows what webhooks add."""
+    labels, spec = _from_template(cluster, owner, {})
+    refusal = _apply_classes(cluster, spec, spec) or _limit_refusal(spec, cluster.limits.get(owner.namespace, []))
+    return Blueprint(labels, spec, refusal)
+
+
+def _from_template(cluster: Cluster, owner: Workload, identity: Labels) -> tuple[Labels, PodSpec]:
+    assert owner.template is not None
+    labels = {**(dig(owner.template, "metadata", "labels") or {}), **identity}
+    spec = parse_spec(owner.template["spec"], owner.namespace, labels, template=True)
+    limits = cluster.limits.get(owner.namespace, [])
+    spec.containers = tuple(_with_defaults(container, limits) for container in spec.containers)
+    return labels, spec
+
+
 def _admitted(cluster: Cluster, pod: Pod, owner: Workload | None) -> Blueprint:
     if owner is None or owner.template is None or _keeps_its_revision(pod, owner):
         return Blueprint(pod.labels, pod.spec, "")
-    labels = dict(dig(owner.template, "metadata", "labels") or {})
+    identity = {}
     if owner.kind == "StatefulSet":
-        labels.update({key: value for key, value in pod.labels.items() if key.endswith(("/pod-name", "/pod-index"))})
-        labels["controller-revision-hash"] = owner.update_revision
-    spec = parse_spec(owner.template["spec"], pod.namespace, labels, template=True)
-    limits = cluster.limits.get(pod.namespace, [])
-    spec.containers = tuple(_with_defaults(container, limits) for container in spec.containers)
+        identity = {key: value for key, value in pod.labels.items() if key.endswith(("/pod-name", "/pod-index"))}
+        identity["controller-revision-hash"] = owner.update_revision
+    labels, spec = _from_template(cluster, owner, identity)
     # A StatefulSet's claims are not in its template.
     spec.volumes = spec.volumes._replace(claims=pod.spec.volumes.claims, written=pod.spec.volumes.written)
     if pod.labels.get("controller-revision-hash", owner.update_revision) == owner.update_revision:
         _add_injections(cluster, spec, pod)
-    refusal = _apply_classes(cluster, spec, pod.spec) or _limit_refusal(spec, limits)
+    refusal = _apply_classes(cluster, spec, pod.spec) or _limit_refusal(spec, cluster.limits.get(pod.namespace, []))
     return Blueprint(labels, spec, refusal)
 
 

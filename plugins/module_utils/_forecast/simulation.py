@@ -49,6 +49,7 @@ class Simulation:
             self._force()
         stranded = [move for move in self._started if move.stranded]
         self._placer.judge_stranded(stranded)
+        self._placer.finish()
         for move in stranded:
             move.down = move.serves and not self._serves_on(move)
         return self._started
@@ -105,7 +106,7 @@ class Simulation:
 
     def _schedule(self, moves: list[Move]) -> None:
         for move in moves:
-            if not self._placer.place(move):
+            if not self._placer.place(move, evicted=True):
                 move.deferred = True
                 self._pending.append(move)
 
@@ -145,7 +146,7 @@ class Simulation:
         released = replace(pod, labels={key: value for key, value in pod.labels.items() if key != HASH_LABEL})
         world.remove(pod)
         world.add(released)
-        if not self._placer.place(move):
+        if not self._placer.place(move, evicted=False):
             if not move.obstacle.startswith(_NO_ROOM):
                 self._explanations -= 1
                 why = f": {self._placer.misfit(move).message}" if self._explanations >= 0 else ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from .._model.admission import Quota
@@ -18,7 +18,7 @@ from .._model.quantity import Resources, add_into
 from .._model.selector import EVERYTHING, Selector
 from .._model.spec import PodSpec
 from .._model.workload import Workload
-from .quota import charge
+from .quota import Bid, Usage, charge
 
 ANY_NAMESPACE = "*"
 _NEARLY_FULL = 0.95
@@ -69,6 +69,7 @@ class World:
         self.no_room: set[object] = set()  # requests that no open host has room for, until something is freed
         self.memo: dict[object, Any] = {}  # answers that no move changes
         self.lowest_priority = 0
+        self.missing: dict[str, list[Bid]] = {}  # by namespace, the pods that controllers have yet to create
         self._quotas: dict[str, list[Quota]] = {}
         self._quota_used: dict[Quota, Resources] = {}
         self._healthy: dict[Budget, int] = {}
@@ -91,6 +92,12 @@ class World:
     def remove(self, pod: Pod) -> None:
         self._remove(pod)
         self._undo.append((self._add, pod))
+
+    def reserve(self, pod: Pod, sign: int = 1) -> None:
+        """Charges its quotas for a pod that is otherwise left out. A sign of -1 takes that back."""
+        self.quotas(pod.namespace)  # or a later first count would miss it
+        self._charge(pod, sign)
+        self._undo.append((lambda pod: self._charge(pod, -sign), pod))
 
     def cordon(self, name: str) -> None:
         if not self.hosts[name].cordoned:
@@ -141,14 +148,15 @@ class World:
     def ready(self, workload: Workload) -> int:
         return sum([self._ready.get(uid, 0) for uid in self.cluster.families(workload)])
 
-    def quotas(self, namespace: str) -> Iterator[tuple[Quota, Resources]]:
-        for quota in self._quotas.get(namespace, ()):
+    def quotas(self, namespace: str) -> Usage:
+        quotas = self._quotas.get(namespace, ())
+        for quota in quotas:
             if quota not in self._quota_used:
                 used = self._quota_used[quota] = {}
                 finished = (pod for pod in self.cluster.index.namespaces.get(namespace, ()) if pod.finished)
                 for pod in (*self.index.namespaces.get(namespace, ()), *finished):
                     add_into(used, charge(quota, pod))
-            yield quota, self._quota_used[quota]
+        return [(quota, self._quota_used[quota]) for quota in quotas]
 
     def selected(self, selector: Selector, terms: tuple[NodeTerm, ...] | None) -> Hosts:
         """The hosts that match a node selector and one of the terms."""
@@ -231,6 +239,10 @@ class World:
             for budget in self.budgets_of(pod) if self._healthy else ():
                 if budget in self._healthy:
                     self._healthy[budget] += sign
+        if self._quota_used:
+            self._charge(pod, sign)
+
+    def _charge(self, pod: Pod, sign: int) -> None:
         for quota in self._quotas.get(pod.namespace, ()):
             if quota in self._quota_used:
                 add_into(self._quota_used[quota], charge(quota, pod), sign)

@@ -34,6 +34,7 @@ class Quota:
     name: str
     hard: Resources
     scopes: tuple[Requirement, ...]
+    reported_used: Resources
 
 
 class PriorityClass(NamedTuple):
@@ -75,7 +76,8 @@ def parse_quota(raw: Json) -> Quota:
     spec = raw.get("spec") or {}
     selected = ({**item, "key": item["scopeName"]} for item in dig(spec, "scopeSelector", "matchExpressions") or ())
     scopes = (*(Requirement(scope, "Exists") for scope in spec.get("scopes") or ()), *requirements_of(selected))
-    return Quota(raw["metadata"]["namespace"], raw["metadata"]["name"], parse_resources(spec.get("hard")), scopes)
+    hard, used = parse_resources(spec.get("hard")), parse_resources(dig(raw, "status", "used"))
+    return Quota(raw["metadata"]["namespace"], raw["metadata"]["name"], hard, scopes, used)
 
 
 def parse_priority_class(raw: Json) -> PriorityClass:
