@@ -157,6 +157,11 @@ def test_the_drained_node_dies(lab, drain):
     assert all(pod["metadata"].get("deletionTimestamp") for pod in lab.pods(on="w1"))
 
 
+def limit_pods(lab, most):
+    lab.create(m.quota(pods=most))
+    wait_for(lambda: lab.api.get("ResourceQuota", "quota")["status"].get("used"), "the quota to be counted")
+
+
 def refused_creations(lab):
     return [event["message"] for event in lab.api.list("Event") if event["reason"] == "FailedCreate"]
 
@@ -164,8 +169,7 @@ def refused_creations(lab):
 def test_handovers_take_turns_under_a_quota_with_room_for_one(lab, drain):
     lab.nodes("w1", "w2")
     lab.run(*(m.deployment(app, lab={"start": 0.3, "stop": 1}) for app in "abc"), on="w1")
-    lab.create(m.quota(pods="4"))
-    wait_for(lambda: lab.api.get("ResourceQuota", "quota")["status"].get("used"), "the quota to be counted")
+    limit_pods(lab, "4")
     observer, result = lab.observe(), drain()
     assert [pod["outcome"] for pod in result["pods"]] == ["handed_over"] * 3, result["msg"]
     assert (observer.lowest, refused_creations(lab)) == ({"a": 1, "b": 1, "c": 1}, [])
@@ -174,8 +178,21 @@ def test_handovers_take_turns_under_a_quota_with_room_for_one(lab, drain):
 def test_a_handover_waits_for_the_quota_that_another_pod_frees(lab, drain):
     lab.nodes("w1", "w2")
     lab.run(m.deployment("web", lab=SLOW), m.pod("bare", "w1", lab={"stop": 2}), on="w1")
-    lab.create(m.quota(pods="2"))
-    wait_for(lambda: lab.api.get("ResourceQuota", "quota")["status"].get("used"), "the quota to be counted")
+    limit_pods(lab, "2")
     observer, result = lab.observe(), drain(force=True)
     assert (result["failed"], observer.lowest["web"], refused_creations(lab)) == (False, 1, []), result["msg"]
     assert any("its successor cannot be created yet: exceeded quota" in line for line in result["said"])
+
+
+def test_a_handover_whose_quota_is_taken_meanwhile_becomes_an_eviction_where_that_is_harmless(lab, drain):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("web", 2, lab={"start": 2}), on="w1")
+    limit_pods(lab, "3")
+    observer = lab.observe()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(drain, handover="always")
+        wait_for(lambda: len(lab.pods("web")) == 3, "the first successor")
+        lab.api.patch("ResourceQuota", "quota", {"spec": {"hard": {"pods": "2"}}})
+    result = running.result()
+    assert sorted(pod["outcome"] for pod in result["pods"]) == ["evicted", "handed_over"], result["msg"]
+    assert (observer.lowest["web"], lab.ready("web")) == (1, 2)

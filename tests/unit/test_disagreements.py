@@ -125,9 +125,9 @@ def test_another_workloads_missing_pod_may_take_the_quota_that_an_eviction_frees
         return drain_of("w1", "w2", running(m.deployment("a"), "w1", "w2"), other, m.quota(pods="3"))
 
     [finding] = drain(_short_of_one(m.deployment("b"), "w2")).findings
-    assert (finding.code, finding.name, is_safe([finding])) == ("quota_contested", "a-0", False)
+    assert (finding.code, finding.name, is_safe([finding])) == ("tight_quota", "a-0", False)
     assert finding.message.endswith("may go to the missing pods of Deployment default/b.")
-    assert codes_of(drain(_short_of_one(m.stateful_set("b"), "w2"))) == ["quota_contested"]
+    assert codes_of(drain(_short_of_one(m.stateful_set("b"), "w2"))) == ["tight_quota"]
     assert codes_of(drain(running(m.deployment("b"), "w2"))) == []
 
 
@@ -142,7 +142,7 @@ def test_a_missing_pod_is_no_rival_if_it_is_a_sibling_or_could_not_be_created_an
     assert codes(pair, stalled, pods="3") == []
     assert codes(pair, _short_of_one(m.deployment("b", priorityClassName="gone")), pods="2") == []
     assert codes(pair, _short_of_one(m.deployment("b", cpu="2")), cpu="2") == []
-    assert codes(pair, _short_of_one(m.deployment("b", cpu="1")), cpu="2") == ["quota_contested"]
+    assert codes(pair, _short_of_one(m.deployment("b", cpu="1")), cpu="2") == ["tight_quota"]
 
 
 def test_a_handover_does_not_count_on_quota_that_a_missing_pod_is_about_to_take():
@@ -168,3 +168,13 @@ def test_a_replacement_that_stays_pending_keeps_its_quota():
 def test_a_quota_that_is_overdrawn_admits_a_pod_that_asks_for_none_of_it():
     items = running(m.deployment("free", cpu="0"), "w1", "w2"), running(m.deployment("big", cpu="2"), "w2")
     assert codes_of(drain_of("w1", "w2", *items, m.quota(cpu="1"))) == []
+
+
+def test_a_handover_is_in_doubt_while_the_quota_counts_a_pod_that_was_never_created():
+    def codes(counted, *others):
+        quota = m.quota(pods="2") | {"status": {"used": {"pods": counted}}}
+        return codes_of(drain_of("w1", "w2", running(m.deployment("a"), "w1"), quota, *others))
+
+    leaving = m.pod("leaving", "w1")
+    leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    assert (codes("2"), codes("1"), codes("2", leaving)) == (["tight_quota"], [], [])

@@ -80,7 +80,7 @@ class OnePod(_Case):
         self.expected = (lets_through, bool(move.target))
         self.messages = [finding.message for finding in result.findings]
         # A pod that was waiting already, for a node or for quota, may be let in by the departure and win the race.
-        self.is_race = any(finding.code in ("tight_fit", "quota_contested") for finding in result.findings)
+        self.is_race = any(finding.code in ("tight_fit", "tight_quota") for finding in result.findings)
 
     def begin(self):
         self.let_through = self.lab.api.evict(self.pod) == 201

@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._forecast.move import Move
-from .._forecast.quota import Bid, quota_refusal
+from .._forecast.quota import Bid, quota_refusal, reported_usage
 from .._model.cluster import Cluster
 from .journey import Convoy
 from .strength import Strength
 
 
 class QuotaGate:
-    """For one decision. It goes by each quota's status, as admission does."""
+    """For one decision."""
 
     def __init__(self, cluster: Cluster, strengths: Mapping[Convoy, Strength]) -> None:
         self._quotas = cluster.quotas
@@ -31,7 +31,7 @@ class QuotaGate:
 
     def refusal(self, move: Move) -> str:
         namespace = move.pod.namespace
-        usage = [(quota, quota.reported_used) for quota in self._quotas.values() if quota.namespace == namespace]
+        usage = reported_usage(self._quotas.values(), namespace)
         if not usage or not move.blueprint:
             return ""
         return quota_refusal(usage, move.successor(), (bid for bid in self._expected if bid.pod.namespace == namespace))

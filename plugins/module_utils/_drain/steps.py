@@ -145,6 +145,7 @@ class Decision:
             self._wait("", convoy, pod, "its turn within maxSurge")
         elif not journey.in_doubt and (refusal := self._quota_gate.refusal(journey.move)):
             self._wait("handover_failed", convoy, pod, f"its successor cannot be created yet: {refusal}")
+            self._step.stuck |= self._is_still
         elif self._is_due(convoy, journey, pod):
             self._step.requests.append(Request(RELEASE, journey))
             if pod.uid not in strength.standing_in:
@@ -236,7 +237,8 @@ class Decision:
         refusal = journey.refusal
         if refusal is None or self._elapsed >= journey.retry_at:
             return True
-        self._step.stuck |= refusal.cause == BUDGET and not journey.move.holder and not pod.released
+        refilling = any(budget.key in self._refilling for budget in journey.move.budgets)
+        self._step.stuck |= refusal.cause == BUDGET and not (journey.move.holder or pod.released or refilling)
         self._wait("budget_blocks" if refusal.cause == BUDGET else "drain_timeout", convoy, pod, refusal.message)
         return False
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from .._model.cluster import Cluster
 from .._model.finding import BLOCKER, WARNING, Finding, blockers
 from .._model.policy import Policy
-from .._model.text import listed
 from .._model.workload import Workload
 from .budget_findings import budget_findings
 from .courses import outbid_workloads, simulate
@@ -16,6 +15,7 @@ from .missing import missing_pods
 from .move import STAY, Move, moves_from
 from .placer import Course, misfit_of, place_waiting_pod
 from .pod_findings import about_pod, pod_findings
+from .quota_findings import quota_findings
 from .replacement import blueprint_for, successor_of
 from .scheduler import Misfit
 from .world import World
@@ -110,7 +110,7 @@ def findings_of(world: World, removal: Removal, policy: Policy, *, explain_ties:
     for move in removal.moves:
         findings += pod_findings(world.cluster, move, policy)
     findings += _crowding(removal, policy)
-    findings += _contested_quotas(world, removal, policy)
+    findings += quota_findings(world, removal.moves, removal.outbid, policy)
     for name in removal.nodes:
         if not world.cluster.nodes[name].ready:
             message = f"Node {name} is NotReady. Its pods are evicted, but nothing there can confirm that they stopped."
@@ -136,19 +136,6 @@ def _crowding(removal: Removal, policy: Policy) -> Iterator[Finding]:
             )
             cure = "Free some room, add a node, or drain fewer nodes at once."
             yield about_pod(move, policy, ("tight_fit", WARNING, message, cure))
-
-
-def _contested_quotas(world: World, removal: Removal, policy: Policy) -> Iterator[Finding]:
-    losers = {move.workload: move for move in removal.moves if move.workload.key in removal.outbid}
-    for move in losers.values():
-        held_back = (bid.pod for bid in world.missing.get(move.pod.namespace, ()) if not bid.due)
-        rivals = listed(world.cluster.workload_of(pod).key for pod in held_back if pod.family != move.pod.family)
-        message = (
-            f"The replacement of {move.pod.key} may never be created: the namespace's quota is full, "
-            f"and what the drain frees of it may go to the missing pods of {rivals}."
-        )
-        cure = "Raise the ResourceQuota, or scale the namespace's workloads to what it admits."
-        yield about_pod(move, policy, ("quota_contested", WARNING, message, cure))
 
 
 def _on_a_single_node(removal: Removal, findings: list[Finding], policy: Policy) -> list[Finding]:

@@ -53,6 +53,18 @@ def charge(quota: Quota, pod: Pod) -> Resources:
     return {name: amount for name, amount in amounts.items() if name in quota.hard}
 
 
+def total_charge(quota: Quota, pods: Iterable[Pod]) -> Resources:
+    used: Resources = {}
+    for pod in pods:
+        add_into(used, charge(quota, pod))
+    return used
+
+
+def reported_usage(quotas: Iterable[Quota], namespace: str) -> Usage:
+    """What admission goes by. It can lag behind the pods."""
+    return [(quota, quota.reported_used) for quota in quotas if quota.namespace == namespace]
+
+
 def grant(usage: Usage, bid: Bid) -> int:
     """Charges as many of the bid's pods as every quota admits, and returns their number."""
     if any(_unstated(quota, bid.pod.spec) for quota, _ in usage):

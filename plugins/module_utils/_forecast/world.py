@@ -18,7 +18,7 @@ from .._model.quantity import Resources, add_into
 from .._model.selector import EVERYTHING, Selector
 from .._model.spec import PodSpec
 from .._model.workload import Workload
-from .quota import Bid, Usage, charge
+from .quota import Bid, Usage, charge, total_charge
 
 ANY_NAMESPACE = "*"
 _NEARLY_FULL = 0.95
@@ -152,10 +152,8 @@ class World:
         quotas = self._quotas.get(namespace, ())
         for quota in quotas:
             if quota not in self._quota_used:
-                used = self._quota_used[quota] = {}
                 finished = (pod for pod in self.cluster.index.namespaces.get(namespace, ()) if pod.finished)
-                for pod in (*self.index.namespaces.get(namespace, ()), *finished):
-                    add_into(used, charge(quota, pod))
+                self._quota_used[quota] = total_charge(quota, (*self.index.namespaces.get(namespace, ()), *finished))
         return [(quota, self._quota_used[quota]) for quota in quotas]
 
     def selected(self, selector: Selector, terms: tuple[NodeTerm, ...] | None) -> Hosts:

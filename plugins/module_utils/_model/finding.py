@@ -15,7 +15,7 @@ BLOCKER, WARNING, INFO = "blocker", "warning", "info"
 BUDGET_CODES = frozenset({"budget_blocks", "budget_overlap", "budget_waits", "brief_outage"})
 CAPACITY_CODES = frozenset(
     {"pod_unschedulable", "pod_waits_for_node", "pod_preempts", "pod_returns", "tight_fit", "placement_unknown"}
-    | {"low_headroom", "single_node", "quota_contested"}
+    | {"low_headroom", "single_node", "tight_quota"}
 )
 FORECAST_CODES = (
     BUDGET_CODES
@@ -47,7 +47,7 @@ ALL_CODES = (
     | {"leftover", "error"}
 )
 # These stop nothing, but the forecast cannot vouch for a drain that has one.
-_DOUBTS = ("tight_fit", "pod_preempts", "quota_contested")
+_DOUBTS = ("tight_fit", "pod_preempts", "tight_quota")
 _PLAIN_YAML = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][-a-z0-9_.]*", re.IGNORECASE)
 
 
