@@ -122,27 +122,29 @@ def _short_of_one(workload, *nodes):
 
 def test_another_workloads_missing_pod_may_take_the_quota_that_an_eviction_frees():
     def drain(other):
-        return drain_of("w1", "w2", running(m.deployment("a"), "w1", "w2"), other, m.quota(pods="3"))
+        result = drain_of("w1", "w2", running(m.deployment("a"), "w1", "w2"), other, m.quota(pods="4"))
+        return [(f.code, f.severity, f.name) for f in result.findings], is_safe(result.findings)
 
-    [finding] = drain(_short_of_one(m.deployment("b"), "w2")).findings
-    assert (finding.code, finding.name, is_safe([finding])) == ("tight_quota", "a-0", False)
-    assert finding.message.endswith("may go to the missing pods of Deployment default/b.")
-    assert codes_of(drain(_short_of_one(m.stateful_set("b"), "w2"))) == ["tight_quota"]
-    assert codes_of(drain(running(m.deployment("b"), "w2"))) == []
+    woken = ([("tight_quota", "warning", "a-0")], False)
+    assert drain(_short_of_one(m.deployment("b"), "w1", "w2")) == woken
+    assert drain(_short_of_one(m.stateful_set("b"), "w2", "w1")) == woken
+    assert drain(_short_of_one(m.deployment("b"), "w2", "w2")) == ([("tight_quota", "info", "a-0")], True)
+    assert drain(running(m.deployment("b"), "w1", "w2")) == ([], True)
 
 
 def test_a_missing_pod_is_no_rival_if_it_is_a_sibling_or_could_not_be_created_anyway():
-    def codes(*items, **hard):
-        return codes_of(drain_of("w1", "w2", *items, m.quota(**hard)))
+    def messages(*items, **hard):
+        return [finding.message for finding in drain_of("w1", "w2", *items, m.quota(**hard)).findings]
 
     pair = running(m.deployment("a", cpu="1"), "w1", "w2")
     stalled = _short_of_one(m.stateful_set("b"), "w2")
     stalled[-1]["status"] = {"phase": "Running"}
-    assert codes(_short_of_one(m.deployment("a"), "w1", "w2"), pods="2") == []
-    assert codes(pair, stalled, pods="3") == []
-    assert codes(pair, _short_of_one(m.deployment("b", priorityClassName="gone")), pods="2") == []
-    assert codes(pair, _short_of_one(m.deployment("b", cpu="2")), cpu="2") == []
-    assert codes(pair, _short_of_one(m.deployment("b", cpu="1")), cpu="2") == ["tight_quota"]
+    assert messages(_short_of_one(m.deployment("a"), "w1", "w2"), pods="2") == []
+    assert messages(pair, stalled, pods="3") == []
+    assert messages(pair, _short_of_one(m.deployment("b", priorityClassName="gone")), pods="2") == []
+    assert messages(pair, _short_of_one(m.deployment("b", cpu="2")), cpu="2") == []
+    [message] = messages(pair, _short_of_one(m.deployment("b", cpu="1")), cpu="2")
+    assert message.endswith("may go to the missing pods of Deployment default/b.")
 
 
 def test_a_handover_does_not_count_on_quota_that_a_missing_pod_is_about_to_take():
@@ -178,3 +180,16 @@ def test_a_handover_is_in_doubt_while_the_quota_counts_a_pod_that_was_never_crea
     leaving = m.pod("leaving", "w1")
     leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     assert (codes("2"), codes("1"), codes("2", leaving)) == (["tight_quota"], [], [])
+
+
+def test_a_lone_pod_that_is_evicted_at_once_may_upset_the_spread_of_another_workload():
+    def codes(tier):
+        spread = m.spread("web", labelSelector={"matchLabels": {"tier": "front"}})
+        web = m.deployment("web", labels={"tier": "front"}, topologySpreadConstraints=spread)
+        lone = running(m.stateful_set("db", labels={"tier": tier}), "w1")
+        staying = m.pod("staying", "w1", labels={"tier": "front"}) if tier == "back" else []
+        return codes_of(
+            drain_of("w1", "w2", "w3", running(web, "w1", "w2", "w3"), lone, staying, pod_selector="app in (web,db)")
+        )
+
+    assert (codes("front"), codes("back")) == (["brief_outage", "tight_fit"], ["brief_outage"])

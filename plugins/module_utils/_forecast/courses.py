@@ -48,8 +48,8 @@ class _Packing(Course):
 class _Random(Course):
     """Any order, and any host that might be picked. With a victim: it goes last, and the others take its room."""
 
-    def __init__(self, seed: int, victim: Move | None, wanted: set[Host]) -> None:
-        self._seed, self._victim, self._wanted = seed, victim, wanted
+    def __init__(self, seed: int, victim: Move | None, wanted: set[Host], outages: set[Pod]) -> None:
+        self._seed, self._victim, self._wanted, self._outages = seed, victim, wanted, outages
         self._random = Random(seed)
 
     def order(self, moves: list[Move]) -> list[Move]:
@@ -64,6 +64,10 @@ class _Random(Course):
 
     def dawdles(self) -> bool:
         return self._seed % 3 == 0 and self._random.random() < 0.7
+
+    def hurries(self, move: Move) -> bool:
+        """A drain evicts such a pod at once, but one that is slow to stop is still replaced last."""
+        return self._seed % 4 < 2 and move.pod in self._outages
 
     def rivals(self, world: World) -> Iterable[Pod]:
         return list(islice((pod for pod in world.unscheduled if not pod.spec.unpredictable), _RIVALS))
@@ -130,12 +134,12 @@ def _is_roomy(world: World, moves: list[Move]) -> bool:
     return True
 
 
-def _other_courses(world: World, moves: list[Move]) -> Iterator[Course]:
+def _other_courses(world: World, moves: list[Move], outages: set[Pod]) -> Iterator[Course]:
     yield _Packing(world)
     victims = list({move.workload: move for move in moves if move.blueprint and move.method == EVICT}.values())
     for seed in range(max(1, min(_TRIAL_MOVES // len(moves), _MOST_TRIALS))):
         victim = victims[seed // 2 % len(victims)] if victims and seed % 2 else None
-        yield _Random(seed, victim, set(Fit(world, victim.successor()).hosts() if victim else ()))
+        yield _Random(seed, victim, set(Fit(world, victim.successor()).hosts() if victim else ()), outages)
 
 
 def outbid_workloads(world: World, moves: list[Move], policy: Policy) -> set[str]:
@@ -161,7 +165,7 @@ def simulate(world: World, moves: list[Move], policy: Policy, *, thorough: bool 
         return likeliest, set()
     tried = [(Course(), _tally(likeliest))]
     world.roll_back(start)
-    for course in _other_courses(world, moves):
+    for course in _other_courses(world, moves, {move.pod for move in likeliest if move.outage}):
         tried.append((course, _tally(Simulation(world, moves, policy, course).run())))
         world.roll_back(start)
     best, least = min(tried, key=lambda trial: _badness(trial[1]))

@@ -25,6 +25,10 @@ class Course:
         """Whether the next pod leaves before the last one's replacement is placed."""
         return False
 
+    def hurries(self, move: Move) -> bool:
+        """Whether a workload's last pod goes in its turn, and not once all else has moved."""
+        return False
+
     def rivals(self, world: World) -> Iterable[Pod]:
         """Pending pods that may get in before a replacement does."""
         return ()

@@ -82,6 +82,8 @@ class Simulation:
 
     def _start(self, move: Move) -> bool:
         must_wait = self._must_wait(move)
+        if must_wait and move.obstacle and self._course.hurries(move) and not self._is_shut(move):
+            must_wait, move.outage = False, True
         if must_wait and self._untried:
             self._schedule(self._untried)
             self._untried = []
