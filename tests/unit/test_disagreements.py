@@ -193,3 +193,18 @@ def test_a_lone_pod_that_is_evicted_at_once_may_upset_the_spread_of_another_work
         )
 
     assert (codes("front"), codes("back")) == (["brief_outage", "tight_fit"], ["brief_outage"])
+
+
+def test_pending_pods_that_shun_a_replacement_may_take_every_node_before_it_does():
+    """It preempts one, and the scheduler can overlook for five minutes that the anti-affinity went with that pod."""
+
+    def codes(rivals):
+        pending = running(m.deployment("rival", labels={"tier": "back"}, affinity=shun), *[""] * rivals)
+        for pod in pending[2:]:
+            pod["status"] = UNSCHEDULABLE
+        vip = running(m.stateful_set("vip", labels={"tier": "back"}, priorityClassName="high"), "w1")
+        return codes_of(drain_of("w1", "w2", "w3", m.make("PriorityClass", "high", value=100), vip, pending))
+
+    term = {"labelSelector": {"matchLabels": {"tier": "back"}}, "topologyKey": m.HOSTNAME}
+    shun = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    assert (codes(rivals=2), codes(rivals=1)) == (["brief_outage", "tight_fit"], ["brief_outage"])

@@ -52,8 +52,8 @@ class _Case:
         return [pod for pod in self.batch.pods(self.scene) if pod["spec"].get("nodeName") in self.nodes]
 
     def has_newcomers(self):
-        residents = {_name(pod) for pod in self.before if pod["spec"].get("nodeName") in self.nodes}
-        return any(_name(pod) not in residents for pod in self.remaining())
+        placed = {_name(pod) for pod in self.before if pod["spec"].get("nodeName")}
+        return any(pod["spec"].get("nodeName") and _name(pod) not in placed for pod in self.batch.pods(self.scene))
 
     def outcome(self, kind, detail=""):
         return Outcome(self.scene.seed, self.number, kind, detail)

@@ -116,7 +116,7 @@ class Batch:
             case.choose()
         snapshots = self._predict(cases)
         lab.cordon(*(name for case in cases for name in case.nodes))
-        # Forecasting all the scenes takes seconds, in which a Pending pod may get onto a node that is to be drained.
+        # Forecasting all the scenes takes seconds, in which a Pending pod may get a node.
         snapshots |= self._predict([case for case in cases if case.has_newcomers()])
         for case in cases:
             case.begin()

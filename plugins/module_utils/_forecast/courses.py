@@ -100,7 +100,8 @@ def troubles_of(move: Move) -> Iterator[str]:
         yield "waits" if move.tie and not move.down else "stranded"
     if move.blocked:
         yield "blocked"
-    if any(victim.ready for victim in move.victims):
+    # The scheduler can overlook for minutes that a victim's anti-affinity has gone with it.
+    if any(victim.ready or victim.spec.anti_affinity for victim in move.victims):
         yield "preempts"
     if move.outage:
         yield "outage"

@@ -99,9 +99,7 @@ def blockers(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def is_safe(findings: Iterable[Finding]) -> bool:
-    return not any(
-        f.severity == BLOCKER or (f.code in _DOUBTS and f.severity == WARNING) for f in findings
-    )
+    return not any(f.severity == BLOCKER or (f.code in _DOUBTS and f.severity == WARNING) for f in findings)
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
