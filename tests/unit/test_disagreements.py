@@ -208,3 +208,18 @@ def test_pending_pods_that_shun_a_replacement_may_take_every_node_before_it_does
     term = {"labelSelector": {"matchLabels": {"tier": "back"}}, "topologyKey": m.HOSTNAME}
     shun = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     assert (codes(rivals=2), codes(rivals=1)) == (["brief_outage", "tight_fit"], ["brief_outage"])
+
+
+def test_preemption_frees_no_volume_slot_that_the_victims_replacement_takes_back():
+    def codes(victim, mode="ReadWriteOnce"):
+        one_slot = m.make("CSINode", "w2", spec={"drivers": [{"name": "lab.csi", "allocatable": {"count": 1}}]})
+        vip = running(m.stateful_set("vip", claim="vip", priorityClassName="high"), "w1")
+        volumes = m.volume("vip"), m.volume("other", modes=[mode])
+        high = m.make("PriorityClass", "high", value=100)
+        return codes_of(
+            drain_of("w1", "w2", one_slot, high, vip, running(victim("other", claim="other"), "w2"), *volumes)
+        )
+
+    assert codes(m.deployment) == ["pod_unschedulable"]
+    # These replacements cannot start before the victim has gone.
+    assert codes(m.stateful_set) == codes(m.deployment, "ReadWriteOncePod") == ["brief_outage", "pod_preempts"]

@@ -19,6 +19,7 @@ _QUIET = 2.5  # longer than the scheduler's backoff for a pod that it has just r
 _SCENES_A_BATCH, _ROUNDS = 43, 8
 _DRAINS_AT_ONCE = 4  # each has a dozen threads, and they all share one interpreter
 _PATIENCE = 15
+_LONGEST_WAIT = 90  # once the drains have ended
 
 
 class Batch:
@@ -29,7 +30,8 @@ class Batch:
         self._keep = keep
         self.lab, self.scenes = lab, [Scene(seed, slot) for slot, seed in enumerate(seeds)]
         self.versions, self._version = {}, lab.api.request("GET", "/version")["gitVersion"]
-        self._pods, self._changed = {scene.namespace: {} for scene in self.scenes}, time.monotonic()
+        self._pods = {scene.namespace: {} for scene in self.scenes}
+        self._changed = dict.fromkeys(self._pods, 0.0)
 
     def pods(self, scene):
         pods = self._pods[scene.namespace].copy().values()
@@ -41,18 +43,29 @@ class Batch:
         if change != "DELETED":
             pods[pod["metadata"]["uid"]] = pod
         if not known or change == "DELETED" or (known["spec"], is_ready(known)) != (pod["spec"], is_ready(pod)):
-            self._changed = time.monotonic()
+            self._changed[pod["metadata"]["namespace"]] = time.monotonic()
 
     def _await_calm(self, cases=()):
-        """That nothing more will happen can only be seen by waiting."""
-        self._changed = time.monotonic()
-        while True:
+        """Whether it came. That nothing more will happen can only be seen by waiting."""
+        began = last_drain = time.monotonic()
+        while time.monotonic() - last_drain < _LONGEST_WAIT:
             running = any(case.drain and not case.drain.done() for case in cases)
             list(self.pool.map(lambda case: case.push(), cases))
-            quiet = time.monotonic() - self._changed
-            if not running and quiet > (_PATIENCE if any(case.is_outstanding() for case in cases) else _QUIET):
-                return
+            quiet = time.monotonic() - max(began, *self._changed.values())
+            if running:
+                last_drain = time.monotonic()
+            elif quiet > (_PATIENCE if any(case.is_outstanding() for case in cases) else _QUIET):
+                return True
             time.sleep(2 if running else 0.5)
+        return False
+
+    def _retire_restless(self):
+        """The scheduler can preempt one pod after another for ever, and such a scene has no state to forecast from."""
+        for scene in [scene for scene in self.scenes if time.monotonic() - self._changed[scene.namespace] < _QUIET]:
+            print(f"  seed {scene.seed}: never settles, and is left out of the remaining rounds")
+            self.scenes.remove(scene)
+            for workload in scene.workloads:
+                self.lab.api.delete(workload["kind"], workload["metadata"]["name"], scene.namespace)
 
     def run(self, rounds):
         lab = self.lab
@@ -109,7 +122,8 @@ class Batch:
 
     def _round(self, number):
         lab = self.lab
-        self._await_calm()
+        if not self._await_calm():
+            self._retire_restless()
         cases = [(OnePod, WholeNodes)[number % 2](self, scene, number) for scene in self.scenes]
         cases = [case for case in cases if case.placed]
         for case in cases:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from .world import Host, World
 
 _VOLUME_FILTERS = (inline_disks, volume_limits, volume_reach)
 _NEIGHBOUR_FILTERS = (topology_spread, pod_affinity, pod_anti_affinity)
+_REPLACE_AT_ONCE = ("ReplicaSet", "ReplicationController")  # while the old pod is still stopping
 _FEW_HOSTS = 32
 _PREEMPTION_CANDIDATES = 100
 
@@ -113,6 +115,7 @@ class Fit:
             return None
         hosts = list(islice(self._candidates(), _PREEMPTION_CANDIDATES))
         options = [(host, victims) for host in hosts if (victims := self._victims(host))]
+        options = [option for option in options if not self._is_retaken(*option)]
         return min(options, key=lambda option: len(option[1])) if options else None
 
     def _victims(self, host: Host) -> list[Pod]:
@@ -129,6 +132,22 @@ class Fit:
                     victims.append(pod)
         world.roll_back(start)
         return victims
+
+    def _is_retaken(self, host: Host, victims: list[Pod]) -> bool:
+        """A victim's replacement needs no new slot for a volume that is still attached, so it can get in first.
+
+        If it has nowhere else to go, the scheduler preempts one replacement after another, without end.
+        """
+        world, start = self.world, self.world.checkpoint()
+        world.add(replace(self.pod, node=host.name))
+        twins = (
+            replace(victim, uid="", node="")
+            for victim in victims
+            if victim.claims and victim.owner and victim.owner.kind in _REPLACE_AT_ONCE
+        )
+        retaken = any(list(islice(Fit(world, twin).hosts(), 2)) == [host] for twin in twins)
+        world.roll_back(start)
+        return retaken
 
     def _candidates(self) -> Iterable[Host]:
         eligible = self._eligible
