@@ -132,6 +132,15 @@ def test_another_workloads_missing_pod_may_take_the_quota_that_an_eviction_frees
     assert drain(running(m.deployment("b"), "w1", "w2")) == ([], True)
 
 
+def test_a_parallel_sets_missing_higher_ordinal_may_take_the_quota_that_an_eviction_frees():
+    def findings(management, room):
+        members = _short_of_one(m.stateful_set("db", own={"podManagementPolicy": management}), "w1", "w2")
+        return [(f.code, f.severity, f.name) for f in drain_of("w1", "w2", members, m.quota(pods=room)).findings]
+
+    assert findings("Parallel", "2") == [("tight_quota", "warning", "db-0")]
+    assert findings("Parallel", "3") == findings("OrderedReady", "2") == []
+
+
 def test_a_missing_pod_is_no_rival_if_it_is_a_sibling_or_could_not_be_created_anyway():
     def messages(*items, **hard):
         return [finding.message for finding in drain_of("w1", "w2", *items, m.quota(**hard)).findings]

@@ -79,8 +79,8 @@ class OnePod(_Case):
         lets_through = all(item.verdict == "passes" for item in verdicts_of(result.world, result.moves))
         self.expected = (lets_through, bool(move.target))
         self.messages = [finding.message for finding in result.findings]
-        # A pod that was Pending already may be let in by the departure, and race the replacement.
-        self.is_race = any(finding.code == "tight_fit" for finding in result.findings)
+        # The departure may let in a pod that was waiting for room or quota, which then races the replacement.
+        self.is_race = any(f.code in ("tight_fit", "tight_quota") and f.severity == "warning" for f in result.findings)
 
     def begin(self):
         self.let_through = self.lab.api.evict(self.pod) == 201
@@ -118,7 +118,7 @@ class OnePod(_Case):
                 f"one pod: agrees ({'evicted' if seen[0] else 'refused'}, {'placed' if seen[1] else 'not placed'})"
             )
         if self.is_race and seen[0] == self.expected[0]:
-            return self.outcome("one pod: a race with a Pending pod, as warned")
+            return self.outcome("one pod: a race with a waiting pod, as warned")
         return self.outcome(
             "one pod: DISAGREES", f"{_name(self.pod)}: forecast {self.expected}, saw {seen}. {self.messages}"
         )

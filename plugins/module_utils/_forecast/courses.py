@@ -144,7 +144,7 @@ def _other_courses(world: World, moves: list[Move], outages: set[Pod]) -> Iterat
 
 
 def outbid_workloads(world: World, moves: list[Move], policy: Policy) -> set[str]:
-    """Those that fare worse if other workloads' missing pods take the quota that the drain frees."""
+    """Those that fare worse if missing pods take the quota that the drain frees."""
     namespaces = {move.pod.namespace for move in moves} if world.missing else ()
     if all(bid.due for namespace in namespaces for bid in world.missing.get(namespace, ())):
         return set()

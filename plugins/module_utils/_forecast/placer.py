@@ -34,7 +34,7 @@ class Course:
         return ()
 
     def yields_to(self, bid: Bid) -> bool:
-        """Whether another workload's missing pods get at the quota before a replacement does."""
+        """Whether these missing pods get at the quota before a replacement does."""
         return bid.due
 
 
@@ -133,13 +133,15 @@ class Placer:
         return earlier and f"the StatefulSet does not create it until {earlier} is Ready"
 
     def _bids_before(self, move: Move, successor: Pod) -> Iterator[Bid]:
-        for bid in self._world.missing.get(successor.namespace, ()):
-            if bid.pod.family != successor.family and self._course.yields_to(bid):  # a sibling would serve as well
-                yield bid
-        if move.workload.kind == "StatefulSet" and not move.workload.ordered:  # it still starts at its lowest ordinal
+        bids = [bid for bid in self._world.missing.get(successor.namespace, ()) if self._course.yields_to(bid)]
+        yield from (bid for bid in bids if bid.pod.family != successor.family)  # a sibling would serve as well
+        if move.workload.is_parallel_set:
             members = self._world.cluster.members(move.workload, self._world.index)
             present = {pod.name for pod in (*members, *self._pending.values()) if pod.family == successor.family}
-            yield from (Bid(name, successor, 1) for name in _lower_ordinals(move) if name not in present)
+            # It starts at its lowest ordinal, but skips one whose pod is still stopping.
+            lower = [Bid(name, successor, 1) for name in _lower_ordinals(move) if name not in present]
+            missing = sum(bid.copies for bid in bids if bid.pod.family == successor.family)
+            yield from (*lower, Bid("its missing higher ordinals", successor, missing - len(lower)))
 
     def _unready_before(self, move: Move) -> str:
         if not move.workload.ordered:

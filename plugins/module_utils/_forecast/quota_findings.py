@@ -32,7 +32,8 @@ def quota_findings(world: World, moves: list[Move], outbid: Collection[str], pol
 
 def _outbid(world: World, move: Move, moving: Collection[Workload]) -> Note:
     held_back = (bid.pod for bid in world.missing.get(move.pod.namespace, ()) if not bid.due)
-    rivals = [world.cluster.workload_of(pod) for pod in held_back if pod.family != move.pod.family]
+    pods = (pod for pod in held_back if pod.family != move.pod.family or move.workload.is_parallel_set)
+    rivals = [world.cluster.workload_of(pod) for pod in pods]
     message = (
         f"The replacement of {move.pod.key} may never be created: the namespace's quota is full, "
         f"and what the drain frees of it may go to the missing pods of {listed(rival.key for rival in rivals)}."

@@ -58,6 +58,10 @@ class Workload:
         return selector_of(self.raw_selector)
 
     @property
+    def is_parallel_set(self) -> bool:
+        return self.kind == "StatefulSet" and not self.ordered
+
+    @property
     def max_surge(self) -> int:
         if self.recreates:
             return 0
