@@ -128,8 +128,13 @@ def test_another_workloads_missing_pod_may_take_the_quota_that_an_eviction_frees
     woken = ([("tight_quota", "warning", "a-0")], False)
     assert drain(_short_of_one(m.deployment("b"), "w1", "w2")) == woken
     assert drain(_short_of_one(m.stateful_set("b"), "w2", "w1")) == woken
-    assert drain(_short_of_one(m.deployment("b"), "w2", "w2")) == ([("tight_quota", "info", "a-0")], True)
     assert drain(running(m.deployment("b"), "w1", "w2")) == ([], True)
+
+
+def test_a_controller_that_the_drain_does_not_wake_may_still_retry_just_as_quota_is_freed():
+    rival = _short_of_one(m.deployment("b"), "w2", "w2")
+    result = drain_of("w1", "w2", running(m.deployment("a"), "w1", "w2"), rival, m.quota(pods="4"))
+    assert (codes_of(result), is_safe(result.findings)) == (["tight_quota"], False)
 
 
 def test_a_parallel_sets_missing_higher_ordinal_may_take_the_quota_that_an_eviction_frees():

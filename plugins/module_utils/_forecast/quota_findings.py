@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from .._model.cluster import Cluster
-from .._model.finding import INFO, WARNING, Finding
+from .._model.finding import WARNING, Finding
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._model.text import listed
-from .._model.workload import Workload
 from .move import HAND_OVER, Move
 from .pod_findings import Note, about_pod
 from .quota import quota_refusal, reported_usage, total_charge
@@ -21,16 +20,16 @@ _CURE = "Raise the ResourceQuota, or scale the namespace's workloads down."
 def quota_findings(world: World, moves: list[Move], outbid: Collection[str], policy: Policy) -> Iterator[Finding]:
     if not world.cluster.quotas:
         return
-    moving = {move.workload for move in moves}
     for move in {move.workload: move for move in moves if move.workload.key in outbid}.values():
-        yield about_pod(move, policy, _outbid(world, move, moving))
+        yield about_pod(move, policy, _outbid(world, move))
     for move in {move.workload: move for move in moves if move.method == HAND_OVER and move.early}.values():
         if move.blueprint and (refusal := _miscounted(world.cluster, move.successor())):
             message = f"The hand-over of {move.pod.key} may wait five minutes for a quota to recount: {refusal}."
             yield about_pod(move, policy, ("tight_quota", WARNING, message, _CURE))
 
 
-def _outbid(world: World, move: Move, moving: Collection[Workload]) -> Note:
+def _outbid(world: World, move: Move) -> Note:
+    """A refused controller retries only now and then, but one retry at the wrong moment is enough."""
     held_back = (bid.pod for bid in world.missing.get(move.pod.namespace, ()) if not bid.due)
     pods = (pod for pod in held_back if pod.family != move.pod.family or move.workload.is_parallel_set)
     rivals = [world.cluster.workload_of(pod) for pod in pods]
@@ -38,8 +37,7 @@ def _outbid(world: World, move: Move, moving: Collection[Workload]) -> Note:
         f"The replacement of {move.pod.key} may never be created: the namespace's quota is full, "
         f"and what the drain frees of it may go to the missing pods of {listed(rival.key for rival in rivals)}."
     )
-    # A controller that is refused again and again sleeps for minutes, unless one of its own pods changes.
-    return "tight_quota", WARNING if any(rival in moving for rival in rivals) else INFO, message, _CURE
+    return "tight_quota", WARNING, message, _CURE
 
 
 def _miscounted(cluster: Cluster, successor: Pod) -> str:
