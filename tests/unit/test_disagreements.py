@@ -237,3 +237,23 @@ def test_preemption_frees_no_volume_slot_that_the_victims_replacement_takes_back
     assert codes(m.deployment) == ["pod_unschedulable"]
     # These replacements cannot start before the victim has gone.
     assert codes(m.stateful_set) == codes(m.deployment, "ReadWriteOncePod") == ["brief_outage", "pod_preempts"]
+
+
+def test_a_pending_pod_that_can_preempt_already_may_take_the_room_and_the_budget():
+    def codes(*spare_nodes, **rival):
+        vip = m.pod("vip", cpu="4", priority=100, nodeSelector={m.HOSTNAME: "w2"}, **rival) | {"status": UNSCHEDULABLE}
+        web = running(m.deployment("web", cpu="2"), "w1", "w2")
+        return codes_of(drain_of("w1", "w2", *spare_nodes, web, m.budget("web", maxUnavailable=1), vip))
+
+    assert codes() == ["tight_fit"]
+    assert codes(preemptionPolicy="Never") == codes("w3") == []
+
+
+def test_a_budget_that_lacks_a_pending_pod_is_shut_until_that_pod_is_ready():
+    def codes(third_node):
+        items = running(m.deployment("web"), "w1", "w2", third_node)
+        if not third_node:
+            items[-1]["status"] = UNSCHEDULABLE
+        return codes_of(drain_of("w1", "w2", items, m.budget("web", minAvailable=2), handover="never"))
+
+    assert (codes(""), codes("w2")) == (["budget_blocks"], [])

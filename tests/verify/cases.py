@@ -37,6 +37,10 @@ def _app(pod):
     return pod["metadata"]["labels"]["app"]
 
 
+def _placements(pods):
+    return {(pod["metadata"]["uid"], pod["spec"].get("nodeName"), is_ready(pod)) for pod in pods}
+
+
 class _Case:
     safe, drain = False, None
 
@@ -51,9 +55,8 @@ class _Case:
     def remaining(self):
         return [pod for pod in self.batch.pods(self.scene) if pod["spec"].get("nodeName") in self.nodes]
 
-    def has_newcomers(self):
-        placed = {_name(pod) for pod in self.before if pod["spec"].get("nodeName")}
-        return any(pod["spec"].get("nodeName") and _name(pod) not in placed for pod in self.batch.pods(self.scene))
+    def is_stale(self):
+        return _placements(self.before) != _placements(self.batch.pods(self.scene))
 
     def outcome(self, kind, detail=""):
         return Outcome(self.scene.seed, self.number, kind, detail)

@@ -124,14 +124,17 @@ class Batch:
         lab = self.lab
         if not self._await_calm():
             self._retire_restless()
-        cases = [(OnePod, WholeNodes)[number % 2](self, scene, number) for scene in self.scenes]
+        kind = (OnePod, WholeNodes)[number % 2]
+        cases = [kind(self, scene, number) for scene in self.scenes]
         cases = [case for case in cases if case.placed]
         for case in cases:
             case.choose()
         snapshots = self._predict(cases)
         lab.cordon(*(name for case in cases for name in case.nodes))
-        # Forecasting all the scenes takes seconds, in which a Pending pod may get a node.
-        snapshots |= self._predict([case for case in cases if case.has_newcomers()])
+        # The cordons wake Pending pods. A drain must cope with that, but one eviction is a question about one instant.
+        if kind is OnePod:
+            self._await_calm()
+        snapshots |= self._predict([case for case in cases if case.is_stale()])
         for case in cases:
             case.begin()
         self._await_calm(cases)

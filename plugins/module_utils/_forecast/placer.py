@@ -45,9 +45,11 @@ class Placer:
         self._spares: dict[str, list[tuple[Pod, Move | None]]] = {}
         self._pending: dict[Move, Pod] = {}  # replacements that were created, so take quota, and have no node
 
-    def admit_rivals(self) -> None:
+    def admit_rivals(self, *, preempting: bool = False) -> None:
         for rival in self._course.rivals(self._world):
             placed = place_waiting_pod(self._world, rival, self._course)
+            if preempting and not placed:
+                placed = self._preempt_for(rival)
             if placed:
                 self._spares.setdefault(placed.family, []).append((placed, None))
 
@@ -98,6 +100,23 @@ class Placer:
     def finish(self) -> None:
         while self._pending:
             self._world.reserve(self._pending.popitem()[1], -1)
+
+    def _preempt_for(self, rival: Pod) -> Pod | None:
+        """The victims' own replacements go wherever they fit."""
+        world = self._world
+        option = Fit(world, rival).preemption()
+        if option is None:
+            return None
+        host, victims = option
+        for pod in (rival, *victims):
+            world.remove(pod)
+        placed = replace(rival, node=host.name)
+        world.add(placed)
+        for victim in victims:
+            refuge = victim.owner and self._course.choose(Fit(world, replace(victim, node="")))
+            if refuge:
+                world.add(replace(victim, node=refuge.name))
+        return placed
 
     def _land(self, move: Move, successor: Pod, host: Host) -> None:
         if move in self._pending:

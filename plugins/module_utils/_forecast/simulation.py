@@ -37,7 +37,8 @@ class Simulation:
     def run(self) -> list[Move]:
         """The moves in the order in which they start. The world is left as the drain would leave it."""
         self._waiting = [move for move in self._waiting if not self._settle_at_once(move)]
-        self._placer.admit_rivals()  # the scheduler retries a Pending pod only now and then, so one may fit already
+        # The scheduler retries a Pending pod only now and then, so one may fit already, or be able to preempt.
+        self._placer.admit_rivals(preempting=True)
         self._waiting = [move for move in self._waiting if not self._hand_over_early(move)]
         while self._waiting or self._pending or self._untried:
             before = len(self._waiting)
