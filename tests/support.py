@@ -98,6 +98,11 @@ class Ansible:
             "ANSIBLE_LOCALHOST_WARNING": "false",
             "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
             "ANSIBLE_NOCOLOR": "true",
+            # A host of a test's inventory is this machine, without privileges, unless the test says otherwise.
+            "ANSIBLE_TRANSPORT": "local",
+            "ANSIBLE_BECOME_EXE": "false",
+            "ANSIBLE_BECOME_ALLOW_SAME_USER": "true",
+            "ANSIBLE_PYTHON_INTERPRETER": str(programs / "python"),
             **{key: str(value) for key, value in environment.items()},
         }
 

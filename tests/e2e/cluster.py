@@ -63,6 +63,7 @@ class RealCluster:
 
     def inventory(self):
         shared = {
+            "ansible_connection": "ssh",
             "ansible_user": "root",
             "ansible_pipelining": True,
             "ansible_python_interpreter": "/usr/bin/python3",

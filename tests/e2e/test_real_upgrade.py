@@ -48,6 +48,7 @@ def cluster():
 @pytest.fixture
 def ansible(cluster, tmp_path):
     ansible = Ansible(tmp_path, prefix=cluster.in_hub, ANSIBLE_INVENTORY=tmp_path / "hosts.yml")
+    ansible.environment["ANSIBLE_BECOME_ALLOW_SAME_USER"] = "false"  # the nodes have root, and no sudo
     ansible.write("hosts.yml", cluster.inventory())
     return ansible
 

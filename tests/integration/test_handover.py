@@ -163,7 +163,7 @@ def limit_pods(lab, most):
 
 
 def refused_creations(lab):
-    return [event["message"] for event in lab.api.list("Event") if event["reason"] == "FailedCreate"]
+    return [event["message"] for event in lab.events("ReplicaSet") if event["reason"] == "FailedCreate"]
 
 
 def test_handovers_take_turns_under_a_quota_with_room_for_one(lab, drain):

@@ -111,10 +111,8 @@ def test_check_mode_diff_and_a_second_run(lab, drain):
         assert [drain(state=state)["changed"] for _ in range(2)] == [True, False]
         assert lab.is_cordoned("w1") == (state != "uncordoned")
     assert lab.leftovers() == []
-    assert {event["reason"] for event in lab.api.list("Event", fieldSelector="source=safeupgrade.k8s")} == {
-        "DrainStarted",
-        "Drained",
-    }
+    ours = [event for event in lab.events("Node") if event["source"].get("component") == "safeupgrade.k8s"]
+    assert {event["reason"] for event in ours} == {"DrainStarted", "Drained"}
 
 
 def test_another_scheduler_is_a_warning_that_says_so(lab, run):

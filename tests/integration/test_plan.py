@@ -10,6 +10,7 @@ import yaml
 
 from tests.lab import manifests as m
 from tests.lab.cluster import Lab
+from tests.lab.control_plane import SERVICE_NETWORK
 from tests.support import ROOT, codes, finding, run_module
 
 
@@ -73,7 +74,7 @@ def test_versions_and_networks(lab, plan):
     lab.nodes(m.control_plane_node("cp", version=live), m.node("w1", version=live))
     manager = m.container(command=["kube-controller-manager", "--cluster-cidr=10.233.64.0/18"])
     lab.run(m.static_pod("kube-controller-manager", "cp", containers=[manager]))
-    assert codes(plan(kube_version=f"1.{minor + 1}.0", pod_cidr="10.233.64.0/18", service_cidr="10.233.0.0/18")) == []
+    assert codes(plan(kube_version=f"1.{minor + 1}.0", pod_cidr="10.233.64.0/18", service_cidr=SERVICE_NETWORK)) == []
     assert codes(plan(kube_version=f"1.{minor + 2}.0")) == ["version_skipped"]
     assert codes(plan(kube_version=f"1.{minor}.1")) == ["version_downgrade"]
     assert codes(plan(kube_version=f"1.{minor + 1}.0", node="w1")) == ["version_skew"]
@@ -148,7 +149,7 @@ def test_the_least_rights_are_enough(lab, run, drain, grant):
     reader = grant("read-only")
     for module in ("pdb_guard", "node_capacity_check", "node_health_check", "cluster_health_check", "upgrade_state"):
         assert not {"error", "not_checked"} & set(codes(run(module, node="w1", kubeconfig=reader))), module
-    wanted = {"kube_version": "1.34.3", "service_cidr": "10.233.0.0/18"}
+    wanted = {"kube_version": "1.34.3", "service_cidr": SERVICE_NETWORK}
     assert run("upgrade_plan", kubeconfig=reader, **wanted) == run("upgrade_plan", **wanted)
     drainer = partial(drain, kubeconfig=grant("drain"), force=True, allow=[{"finding": "budget_blocks"}])
     lab.kubelets.failing["istiod"] = "ImagePullBackOff"

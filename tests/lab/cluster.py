@@ -176,6 +176,11 @@ class Lab:
     def ready(self, app):
         return sum(map(is_ready, self.pods(app)))
 
+    def events(self, kind):
+        """Those of the objects that exist now. A controller may post an earlier test's Event at any time."""
+        present = {item["metadata"]["uid"] for item in self.api.list(kind)}
+        return [event for event in self.api.list("Event") if event["involvedObject"].get("uid") in present]
+
     def leftovers(self):
         """Every trace of the collection on the cluster."""
         found = [
@@ -196,7 +201,6 @@ class Lab:
         self.kubelets.reset()
         self.api.delete("Lease", "", LEASES)
         self.api.delete("Lease", "safeupgrade-k8s", "kube-system")
-        self.api.delete("Event")
         wait_for(lambda: not sum(map(self._sweep, (*_WEBHOOKS, *_OWNERS, *_REST))), "an empty cluster")
 
     def _sweep(self, kind):

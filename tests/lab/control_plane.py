@@ -18,6 +18,8 @@ from .certificates import Authority, key_text, new_key
 from .client import GONE_AWAY, Client, StatusError, wait_for
 from .kubelet_endpoint import egress_configuration
 
+# On loopback, so that no call to a webhook or an APIService could leave the machine, even without the egress tunnel.
+SERVICE_NETWORK = "127.233.0.0/18"
 USERS = {"admin": "system:masters", "limited": "safeupgrade"}
 _GO_SETTINGS = {"GOGC": "400", "GOMEMLIMIT": "6GiB"}  # memory for speed: the tests share two cores
 _PR_SET_PDEATHSIG = 1
@@ -138,7 +140,7 @@ class ControlPlane:
             f"--service-account-key-file={self.directory}/accounts.key",
             f"--service-account-signing-key-file={self.directory}/accounts.key",
             "--service-account-issuer=https://lab.invalid",
-            "--service-cluster-ip-range=10.233.0.0/18",
+            f"--service-cluster-ip-range={SERVICE_NETWORK}",
             "--endpoint-reconciler-type=none",
             f"--egress-selector-config-file={self.directory}/egress.json",
             "--allow-privileged",

@@ -35,6 +35,7 @@ class KubeletEndpoint(socketserver.ThreadingUnixStreamServer):
         """`answer(address, path)` gives what a kubelet would say, or None where there is none."""
         super().__init__(str(directory / "egress"), None)
         self._answer = answer
+        self.refused = []  # the addresses that the API server asked for in vain
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(directory / "apiserver.crt", directory / "apiserver.key")
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -43,6 +44,7 @@ class KubeletEndpoint(socketserver.ThreadingUnixStreamServer):
         with suppress(OSError, IndexError):
             address = _target(request).rpartition(":")[0]
             if self._answer(address, "/healthz") is None:
+                self.refused.append(address)
                 request.sendall(b"HTTP/1.1 502 Bad Gateway\r\n\r\n")
                 return
             request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")

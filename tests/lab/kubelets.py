@@ -39,14 +39,14 @@ class Kubelets:
         self.settings = defaultdict(lambda: {"runtimeRequestTimeout": "2m0s", "maxPods": 110})
         self.free_disk = defaultdict(lambda: 60)  # percent
         self._names = {}
-        self._endpoint = KubeletEndpoint(directory, self._answer)
+        self.endpoint = KubeletEndpoint(directory, self._answer)
         self._pods = Informer(client, "Pod", self._observe)
         for _ in range(4):
             threading.Thread(target=self._work, daemon=True).start()
 
     def stop(self):
         self._pods.stop()
-        self._endpoint.stop()
+        self.endpoint.stop()
         with self._wake:
             self._stopped = True
             self._wake.notify_all()
