@@ -1,6 +1,6 @@
 """Cases in which `make verify` found the real control plane to differ from a forecast, each with the right answer."""
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.findings.budgets import verdicts_of
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import is_safe
 from tests.lab import manifests as m
 

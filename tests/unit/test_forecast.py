@@ -2,10 +2,10 @@
 
 import pytest
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.kubelet_settings import setting_changes
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.waves import WavePlanner
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.findings.budgets import verdicts_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.kubelet_config import setting_changes
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.waves import WavePlanner
 from tests.benchmarks.synthetic import objects
 from tests.lab import manifests as m
 

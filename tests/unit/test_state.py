@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain import pod_requests
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.identity import is_alive, new_run
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.damage import parse_baseline
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.baseline import parse_baseline
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.errors import ApiError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model import marks
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError

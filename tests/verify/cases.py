@@ -8,7 +8,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure imp
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.journey import Itinerary
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.loop import Drain
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.undo import end_handovers, released_pods
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.budget_findings import verdicts_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.findings.budgets import verdicts_of
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import blockers, is_safe
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._forecast.cluster_findings import adoption_patch
+from .._health.notices import adoption_patch
 from .._kube.api import STRATEGIC, Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of

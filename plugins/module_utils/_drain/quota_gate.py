@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from .._admission.quota import Bid, quota_refusal, reported_usage
 from .._forecast.move import Move
-from .._forecast.quota import Bid, quota_refusal, reported_usage
 from .._model.cluster import Cluster
 from .journey import Convoy
 from .strength import Strength

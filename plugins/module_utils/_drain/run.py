@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .._forecast import node_health
 from .._forecast.move import AWAIT, STAY
+from .._health import node_health
 from .._kube.api import Api
 from .._kube.reader import side_by_side
 from .._model.cluster import Cluster

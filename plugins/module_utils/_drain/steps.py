@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._forecast.budgets import ignores_budgets
+from .._admission.budgets import ignores_budgets
 from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY
 from .._model.cluster import Cluster
 from .._model.pod import Pod

@@ -9,16 +9,16 @@ from .._model.cluster import Cluster
 from .._model.finding import BLOCKER, WARNING, Finding, blockers
 from .._model.policy import Policy
 from .._model.workload import Workload
-from .budget_findings import budget_findings
-from .courses import outbid_workloads, simulate
-from .missing import missing_pods
+from .._scheduler.cluster import World
+from .._scheduler.scheduler import Misfit
+from .findings.budgets import budget_findings
+from .findings.pods import about_pod, pod_findings
+from .findings.quota import quota_findings
+from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
 from .placer import Course, misfit_of, place_waiting_pod
-from .pod_findings import about_pod, pod_findings
-from .quota_findings import quota_findings
 from .replacement import blueprint_for, successor_of
-from .scheduler import Misfit
-from .world import World
+from .trials import outbid_workloads, simulate
 
 
 @dataclass

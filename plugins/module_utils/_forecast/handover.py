@@ -5,8 +5,8 @@ from __future__ import annotations
 from .._model.cluster import Cluster
 from .._model.marks import HASH_LABEL
 from .._model.policy import Policy, Rule
+from .._scheduler.filters.volume import named_claims
 from .move import Move
-from .volume_filters import named_claims
 
 _SHARED_ACCESS = {"ReadWriteMany", "ReadOnlyMany"}
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._admission.budgets import ignores_budgets
 from .._model.budget import Budget
 from .._model.pod import CRITICAL_PRIORITY, TIER_SETTING, Pod
 from .._model.policy import Policy, Rule
 from .._model.workload import Workload
-from .budgets import ignores_budgets
-from .node_filters import tolerates_cordon
+from .._scheduler.cluster import World
+from .._scheduler.filters.node import tolerates_cordon
+from .._scheduler.scheduler import Misfit
 from .replacement import Blueprint, blueprint_for, successor_of
-from .scheduler import Misfit
-from .world import World
 
 EVICT, DELETE, HAND_OVER, STAY, AWAIT = "evict", "delete", "handover", "stay", "await"
 _STORAGE_NAMESPACES = ("longhorn-system", "rook-ceph", "openebs", "portworx", "piraeus-datastore")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from .._admission.quota import Bid, quota_refusal
 from .._model.pod import Pod
+from .._scheduler.cluster import Host, World
+from .._scheduler.scheduler import Fit, Misfit, refused
 from .move import Move
-from .quota import Bid, quota_refusal
-from .scheduler import Fit, Misfit, refused
-from .world import Host, World
 
 
 class Course:

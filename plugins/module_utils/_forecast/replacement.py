@@ -12,7 +12,7 @@ from .._model.raw import Labels, dig
 from .._model.selector import Selector
 from .._model.spec import Container, PodSpec, effective, parse_spec
 from .._model.workload import Workload
-from .world import World
+from .._scheduler.cluster import World
 
 _NODE_BOUND_OWNERS = ("InstanceManager",)  # Longhorn runs one on each node, and needs no other home for it
 

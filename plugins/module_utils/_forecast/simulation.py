@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .._admission.budgets import Arithmetic, arithmetic_of, holder_of
 from .._model.budget import Budget
 from .._model.marks import HASH_LABEL
 from .._model.policy import Policy
-from .budgets import Arithmetic, arithmetic_of, holder_of
+from .._scheduler.cluster import World
 from .handover import consent_to, handover_mode, obstacle_to
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
 from .placer import Course, Placer
-from .world import World
 
 _NO_ROOM = "a second pod has no room while the old one runs"
 _EXPLANATIONS = 20  # each reads every node, and in a full cluster they all say the same

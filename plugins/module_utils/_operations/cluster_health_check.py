@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._forecast import cluster_health
-from .._forecast.cluster_findings import standing_findings
-from .._forecast.damage import Baseline, judged, parse_baseline
-from .._forecast.node_health import free_percent
+from .._health import cluster_health
+from .._health.baseline import Baseline, judged, parse_baseline
+from .._health.node_health import free_percent
+from .._health.notices import standing_findings
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import WORKLOAD_KINDS

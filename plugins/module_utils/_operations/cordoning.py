@@ -9,8 +9,8 @@ from .._drain.identity import describe, is_beating
 from .._drain.lock import cluster_lock
 from .._drain.recovery import drain_leftovers, undo_all
 from .._drain.run import DrainRun
-from .._forecast.cluster_findings import unreadable_state
-from .._forecast.node_health import about_node
+from .._health.node_health import about_node
+from .._health.notices import unreadable_state
 from .._kube.api import Api
 from .._kube.reader import Reader, on_nodes, read_nodes
 from .._model.cluster import Cluster

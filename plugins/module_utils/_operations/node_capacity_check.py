@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._forecast.cluster_findings import standing_findings
+from .._forecast.findings.headroom import free_shares, headroom_findings
 from .._forecast.forecast import forecast
-from .._forecast.headroom import free_shares, headroom_findings
 from .._forecast.move import STAY, Move
+from .._health.notices import standing_findings
 from .._kube.kinds import FOR_FORECAST
 from .._model.finding import CAPACITY_CODES
 from .._model.policy import parse_policy

@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._forecast import node_health
-from .._forecast.cluster_findings import standing_findings
-from .._forecast.cluster_health import api_damage, missing_node_damage
-from .._forecast.damage import Baseline, Damage, NodeBaseline, judged, parse_baseline, recorded_on
-from .._forecast.kubelet_settings import setting_changes
-from .._forecast.node_health import about_node
+from .._health import node_health
+from .._health.baseline import Baseline, Damage, NodeBaseline, judged, parse_baseline, recorded_on
+from .._health.cluster_health import api_damage, missing_node_damage
+from .._health.kubelet_config import setting_changes
+from .._health.node_health import about_node
+from .._health.notices import standing_findings
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.reader import Reader, by_name, on_nodes

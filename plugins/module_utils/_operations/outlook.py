@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from .._drain.journey import Itinerary
-from .._forecast.cluster_findings import standing_findings
 from .._forecast.forecast import forecast, largest_batch
 from .._forecast.move import AWAIT, STAY, Move
+from .._health.notices import standing_findings
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader, without_collector

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._drain import relaxing
-from .._forecast.budget_findings import BudgetVerdict, verdicts_of
-from .._forecast.cluster_findings import standing_findings
+from .._forecast.findings.budgets import BudgetVerdict, verdicts_of
 from .._forecast.forecast import forecast
+from .._health.notices import standing_findings
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader

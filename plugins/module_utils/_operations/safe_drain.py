@@ -11,8 +11,8 @@ from .._drain.journey import Journey
 from .._drain.lock import cluster_lock, timestamp
 from .._drain.recovery import drain_leftovers, undo_all
 from .._drain.run import DrainRun
+from .._forecast.findings.pods import staying
 from .._forecast.move import STAY
-from .._forecast.pod_findings import staying
 from .._kube.api import Api, connect
 from .._kube.reader import Reader
 from .._model.cluster import Cluster

@@ -5,11 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from .._forecast.cluster_findings import standing_findings
-from .._forecast.network_checks import network_findings, parse_networks
-from .._forecast.plan import Plan, due_nodes
-from .._forecast.version_checks import removed_api_findings, version_findings
-from .._forecast.waves import WavePlanner
+from .._health.notices import standing_findings
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
@@ -21,6 +17,10 @@ from .._model.quantity import scaled
 from .._model.raw import Json
 from .._model.text import listed
 from .._model.version import Version, parse_version
+from .._plan.networks import network_findings, parse_networks
+from .._plan.plan import Plan, due_nodes
+from .._plan.versions import removed_api_findings, version_findings
+from .._plan.waves import WavePlanner
 from .._report import outline
 from .._report.findings import allow_rules
 from .._report.markdown import as_markdown

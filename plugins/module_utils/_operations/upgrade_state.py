@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._drain import journal
 from .._drain.recovery import Leftover, drain_leftovers, roll_leftovers, undo_all
-from .._forecast.cluster_findings import standing_findings
+from .._health.notices import standing_findings
 from .._kube.api import Api, connect
 from .._kube.reader import Reader, read_nodes, side_by_side
 from .._model.errors import UserError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from .._forecast.cluster_health import api_damage
+from .._health.cluster_health import api_damage
 from .._kube.api import Api
 from .._kube.errors import ApiError, UnreachableError
 from .._model.finding import Finding, blockers

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY, Move
-from .._forecast.plan import Plan
 from .._model.finding import BLOCKER, WARNING, Finding
 from .._model.text import counted, listed, one_line
+from .._plan.plan import Plan
 from .findings import allow_block, grouped_lines, of_severity, tally
 
 Lines = list[tuple[int, str]]  # depth and text

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from html import escape
 
-from .._forecast.plan import Plan
 from .._model.text import counted, one_line
+from .._plan.plan import Plan
 from .outline import Outline, Section
 
 _MOST_ROWS = 300

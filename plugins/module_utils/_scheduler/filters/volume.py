@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .._model.cluster import Cluster
-from .._model.constraints import NodeTerm
-from .._model.pod import Pod
-from .._model.selector import EVERYTHING
-from .._model.spec import FreshClaim
-from .._model.storage import ZONE_LABELS, Claim, StorageClass, Volume
-from .reason import Check, Reason, Reasons
-from .world import Host, Hosts, World
+from ..._model.cluster import Cluster
+from ..._model.constraints import NodeTerm
+from ..._model.pod import Pod
+from ..._model.selector import EVERYTHING
+from ..._model.spec import FreshClaim
+from ..._model.storage import ZONE_LABELS, Claim, StorageClass, Volume
+from ..cluster import Host, Hosts, World
+from ..reason import Check, Reason, Reasons
 
 _ATTACHMENTS_COUNT_FROM = 33
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._model.budget import Budget
-from .._model.finding import BLOCKER, WARNING, Finding
-from .._model.policy import Policy, accepted
-from .._model.text import listed
-from .budgets import Arithmetic
-from .move import HAND_OVER, STAY, Move
-from .simulation import sums_of
-from .world import World
+from ..._admission.budgets import Arithmetic
+from ..._model.budget import Budget
+from ..._model.finding import BLOCKER, WARNING, Finding
+from ..._model.policy import Policy, accepted
+from ..._model.text import listed
+from ..._scheduler.cluster import World
+from ..move import HAND_OVER, STAY, Move
+from ..simulation import sums_of
 
 
 class BudgetVerdict(NamedTuple):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .._model.pod import SAFE_TO_EVICT, SAFE_VOLUMES, Pod
-from .._model.spec import EmptyDir
+from ..._model.pod import SAFE_TO_EVICT, SAFE_VOLUMES, Pod
+from ..._model.spec import EmptyDir
 
 _SIDECAR_VOLUMES = re.compile(
     r"istio-(envoy|data)|istiod-ca-cert|(workload|credential)-socket|workload-certs|linkerd-.*"

@@ -17,7 +17,7 @@ from .._model.selector import Selector
 from .._model.spec import PodSpec, parse_spec
 from .._model.version import Version, version_in
 from .._model.workload import Workload
-from .damage import Damage, NodeBaseline
+from .baseline import Damage, NodeBaseline
 
 CONTROL_PLANE_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _PRESSURE_CURES = {

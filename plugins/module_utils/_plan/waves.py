@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from .._forecast.forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
+from .._forecast.move import Move, is_drained
+from .._forecast.placer import Course, place_waiting_pod
+from .._forecast.trials import troubles_of
 from .._model.cluster import Cluster
 from .._model.finding import Finding
 from .._model.policy import Policy
-from .courses import troubles_of
-from .forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
-from .move import Move, is_drained
-from .placer import Course, place_waiting_pod
 
 _REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
 _EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from .._model.pod import Pod
 from .._model.text import listed
-from .node_filters import has_room, host_ports, shortfalls, standing_reasons
+from .cluster import Host, World
+from .filters.node import has_room, host_ports, shortfalls, standing_reasons
+from .filters.topology import pod_affinity, pod_anti_affinity, topology_spread
+from .filters.volume import claim_refusal, inline_disks, volume_homes, volume_limits, volume_reach
 from .reason import Check, Reason, Reasons
-from .topology_filters import pod_affinity, pod_anti_affinity, topology_spread
-from .volume_filters import claim_refusal, inline_disks, volume_homes, volume_limits, volume_reach
-from .world import Host, World
 
 _VOLUME_FILTERS = (inline_disks, volume_limits, volume_reach)
 _NEIGHBOUR_FILTERS = (topology_spread, pod_affinity, pod_anti_affinity)

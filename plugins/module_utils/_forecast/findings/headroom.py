@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._model.constraints import untolerated
-from .._model.finding import WARNING, Finding
-from .._model.policy import Policy
-from .forecast import Forecast
+from ..._model.constraints import untolerated
+from ..._model.finding import WARNING, Finding
+from ..._model.policy import Policy
+from ..forecast import Forecast
 
 
 def free_shares(result: Forecast) -> dict[str, float]:

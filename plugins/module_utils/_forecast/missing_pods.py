@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from .._admission.quota import Bid, grant
 from .._model.pod import Pod
 from .._model.raw import Owner
 from .._model.workload import Workload
-from .quota import Bid, grant
+from .._scheduler.cluster import World
 from .replacement import blueprint_of
-from .world import World
 
 _COUNTED_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 

@@ -6,6 +6,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import Any
 
+from .._admission.quota import Bid, Usage, charge, total_charge
 from .._model.admission import Quota
 from .._model.budget import Budget
 from .._model.cluster import Cluster
@@ -18,7 +19,6 @@ from .._model.quantity import Resources, add_into
 from .._model.selector import EVERYTHING, Selector
 from .._model.spec import PodSpec
 from .._model.workload import Workload
-from .quota import Bid, Usage, charge, total_charge
 
 ANY_NAMESPACE = "*"
 _NEARLY_FULL = 0.95

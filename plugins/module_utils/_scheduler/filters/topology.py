@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from .._model.constraints import PodTerm, Spread, untolerated
-from .._model.pod import Pod
-from .._model.selector import EVERYTHING
-from .reason import Check, Reason, Reasons
-from .world import ANY_NAMESPACE, Host, Hosts, World
+from ..._model.constraints import PodTerm, Spread, untolerated
+from ..._model.pod import Pod
+from ..._model.selector import EVERYTHING
+from ..cluster import ANY_NAMESPACE, Host, Hosts, World
+from ..reason import Check, Reason, Reasons
 
 _HOSTNAME = "kubernetes.io/hostname"
 _SPREAD = "node(s) didn't match pod topology spread constraints"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._model.cluster import Cluster
-from .._model.duration import format_duration
-from .._model.finding import BLOCKER, INFO, WARNING, Finding
-from .._model.pod import DO_NOT_DISRUPT, SAFE_TO_EVICT, SAFE_VOLUMES
-from .._model.policy import Policy, accepted
-from .._model.text import listed
-from .move import AWAIT, STAY, Move
-from .scratch import data_volumes
+from ..._model.cluster import Cluster
+from ..._model.duration import format_duration
+from ..._model.finding import BLOCKER, INFO, WARNING, Finding
+from ..._model.pod import DO_NOT_DISRUPT, SAFE_TO_EVICT, SAFE_VOLUMES
+from ..._model.policy import Policy, accepted
+from ..._model.text import listed
+from ..move import AWAIT, STAY, Move
+from .emptydir import data_volumes
 
 Note = tuple[str, str, str, str]  # code, severity, message and cure
 

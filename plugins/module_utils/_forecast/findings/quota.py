@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from .._model.cluster import Cluster
-from .._model.finding import WARNING, Finding
-from .._model.pod import Pod
-from .._model.policy import Policy
-from .._model.text import listed
-from .move import HAND_OVER, Move
-from .pod_findings import Note, about_pod
-from .quota import quota_refusal, reported_usage, total_charge
-from .world import World
+from ..._admission.quota import quota_refusal, reported_usage, total_charge
+from ..._model.cluster import Cluster
+from ..._model.finding import WARNING, Finding
+from ..._model.pod import Pod
+from ..._model.policy import Policy
+from ..._model.text import listed
+from ..._scheduler.cluster import World
+from ..move import HAND_OVER, Move
+from .pods import Note, about_pod
 
 _CURE = "Raise the ResourceQuota, or scale the namespace's workloads down."
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .world import Host
+from .cluster import Host
 
 
 class Reason(NamedTuple):

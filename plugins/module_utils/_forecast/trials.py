@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 
+from .._admission.quota import Bid
 from .._model.constraints import puts_off
 from .._model.pod import Pod
 from .._model.policy import Policy
+from .._scheduler.cluster import Host, World
+from .._scheduler.filters.topology import swaying_families
+from .._scheduler.scheduler import Fit
 from .move import EVICT, Move
 from .placer import Course
-from .quota import Bid
-from .scheduler import Fit
 from .simulation import Simulation
-from .topology_filters import swaying_families
-from .world import Host, World
 
 _SPARE_HOSTS = 6  # with this many still open to every replacement afterwards, order cannot matter much
 _TRIAL_MOVES = 1200  # the work to spend on trials, in simulated moves

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from .._admission.budgets import arithmetic_of
 from .._model.cluster import Cluster
 from .._model.errors import did_you_mean
 from .._model.finding import BLOCKER, INFO, WARNING, Finding
@@ -13,8 +14,7 @@ from .._model.observations import Readiness
 from .._model.pod import CRITICAL_PRIORITY
 from .._model.text import listed
 from . import node_health
-from .budgets import arithmetic_of
-from .damage import Baseline, Damage, recorded_on
+from .baseline import Baseline, Damage, recorded_on
 from .node_health import about_node, about_pod
 
 _SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from .._health.kubelet_config import Change, setting_changes
 from .._model.cluster import Cluster
 from .._model.finding import Finding
 from .._model.raw import Json
 from .._model.version import Version, version_in
-from .kubelet_settings import Change, setting_changes
 from .waves import Wave
 
 

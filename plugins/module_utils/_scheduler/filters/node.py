@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from .._model.constraints import CORDON_TAINT, untolerated
-from .._model.pod import Pod
-from .._model.quantity import format_quantity
-from .._model.spec import HostPort, PodSpec
-from .reason import Check, Reason, Reasons
-from .world import Host, World
+from ..._model.constraints import CORDON_TAINT, untolerated
+from ..._model.pod import Pod
+from ..._model.quantity import format_quantity
+from ..._model.spec import HostPort, PodSpec
+from ..cluster import Host, World
+from ..reason import Check, Reason, Reasons
 
 _SIDECAR_PORTS_COUNT_FROM = 34
 
