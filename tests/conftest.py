@@ -60,10 +60,8 @@ def sshd(tmp_path_factory):
 def grant(lab):
     """Applies manifests from docs/rbac, and returns a kubeconfig that has no other rights."""
 
-    def grant(*names):
-        lab.create(
-            *(item for name in names for item in yaml.safe_load_all((ROOT / f"docs/rbac/{name}.yml").read_text()))
-        )
+    def grant(*names, directory=ROOT / "docs/rbac"):
+        lab.create(*(item for name in names for item in yaml.safe_load_all((directory / f"{name}.yml").read_text())))
         kubeconfig = str(lab.control_plane.kubeconfig("limited"))
         for right in ["list nodes"] + ["patch nodes", "create leases -n kube-system"] * ("drain" in names):
             can = [lab.programs / "kubectl", f"--kubeconfig={kubeconfig}", "auth", "can-i", "--quiet", *right.split()]

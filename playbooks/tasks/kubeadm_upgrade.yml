@@ -31,19 +31,21 @@
       register: __kubeadm_upgrade_config
       changed_when: false
       check_mode: false
-      when: safeupgrade_node in __safeupgrade_control_plane
+      when: safeupgrade_node in safeupgrade_control_plane_nodes
 
     - name: Run kubeadm upgrade
       ansible.builtin.command:
-        argv: "{{ ['kubeadm', 'upgrade'] + (apply if leads | bool else follow) }}"
+        argv: "{{ __kubeadm_upgrade_apply if __kubeadm_upgrade_leads | bool else __kubeadm_upgrade_node }}"
       vars:
-        configured: "{{ (__kubeadm_upgrade_config.stdout | default('{}') | from_yaml).kubernetesVersion | default('') }}"
+        __kubeadm_upgrade_configured: >-
+          {{ (__kubeadm_upgrade_config.stdout | default('{}') | from_yaml).kubernetesVersion | default('') }}
         # A lone control-plane node always applies, which also finishes an apply that was interrupted.
-        leads: >-
-          {{ configured != '' and (configured != kubeadm_upgrade_version
-          or __safeupgrade_control_plane | length == 1) }}
-        apply: "{{ ['apply', kubeadm_upgrade_version, '--yes'] + kubeadm_upgrade_apply_args | default([]) }}"
-        follow: "{{ ['node'] + kubeadm_upgrade_node_args | default([]) }}"
+        __kubeadm_upgrade_leads: >-
+          {{ __kubeadm_upgrade_configured != '' and (__kubeadm_upgrade_configured != kubeadm_upgrade_version
+          or safeupgrade_control_plane_nodes | length == 1) }}
+        __kubeadm_upgrade_apply: >-
+          {{ ['kubeadm', 'upgrade', 'apply', kubeadm_upgrade_version, '--yes'] + kubeadm_upgrade_apply_args | default([]) }}
+        __kubeadm_upgrade_node: "{{ ['kubeadm', 'upgrade', 'node'] + kubeadm_upgrade_node_args | default([]) }}"
       changed_when: true
       timeout: 1800
 

@@ -7,5 +7,4 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import Ope
 
 
 class ActionModule(OperationAction):
-    MODULE = "node_capacity_check"
     OPERATION = node_capacity_check.OPERATION

@@ -7,5 +7,4 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import Ope
 
 
 class ActionModule(OperationAction):
-    MODULE = "node_health_check"
     OPERATION = node_health_check.OPERATION

@@ -10,6 +10,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure
 
 _OVERLAY = Path(__file__).parents[2] / "playbooks/kubespray/roles"
 _ROLES = {"upgrade/pre-upgrade": "safeupgrade.k8s.pre_upgrade", "upgrade/post-upgrade": "safeupgrade.k8s.post_upgrade"}
@@ -42,4 +43,4 @@ class ActionModule(ActionBase):
         if "ansible_collections" in kubespray.parts or kubespray / "playbooks/roles" in winner.parents:
             cure = f"Use a plain checkout of kubespray, outside ansible_collections. {cure}"
         message = f"Kubespray's own role {winner} would drain the nodes, and not this collection. {cure}"
-        return {"changed": False, "failed": True, "safe": False, "findings": [], "msg": message}
+        return failure(message, set())

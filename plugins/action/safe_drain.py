@@ -7,5 +7,4 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import Ope
 
 
 class ActionModule(OperationAction):
-    MODULE = "safe_drain"
     OPERATION = safe_drain.OPERATION

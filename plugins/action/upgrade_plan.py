@@ -10,7 +10,6 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import Ope
 
 
 class ActionModule(OperationAction):
-    MODULE = "upgrade_plan"
     OPERATION = upgrade_plan.OPERATION
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:

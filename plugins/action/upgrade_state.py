@@ -7,5 +7,4 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import Ope
 
 
 class ActionModule(OperationAction):
-    MODULE = "upgrade_state"
     OPERATION = upgrade_state.OPERATION

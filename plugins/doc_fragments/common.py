@@ -79,16 +79,15 @@ options:
       - Where the client is not installed, the kubectl on the C(PATH) is used without this option.
     type: path
   request_timeout:
-    description: The longest wait for any one answer from the API server.
+    description: The longest wait for an answer from the API server. By default E(K8S_AUTH_REQUEST_TIMEOUT), or V(30s).
     type: str
-    default: 30s
 requirements:
   - Python 3.9 or later, with the C(kubernetes) package (31 or later) or kubectl, where the module runs
   - C(jmespath) on the controller, for allow rules that use C(where)
 notes:
   - Each connection option falls back to its C(K8S_AUTH_) variable, such as E(K8S_AUTH_API_KEY), as in kubernetes.core.
   - Set them once for all modules with C(module_defaults) and the group C(group/safeupgrade.k8s.k8s).
-  - Durations are seconds, or forms such as V(90s), V(6m) and V(1h30m).
+  - Durations are seconds, or forms such as V(90s), V(6m), V(1h30m) and V(3d).
 attributes:
   check_mode:
     description: In check mode the module only reads. It sends no dry run, since even that can set off an operator.
@@ -112,6 +111,30 @@ options:
       - A rule that matched nothing is reported as C(rule_unused).
     type: list
     elements: raw
+"""
+
+    TAKE_OVER = r"""
+options:
+  take_over:
+    description:
+      - Treats a node that another run holds as free, where this machine cannot tell whether that run has ended.
+      - A run that is known to be alive keeps its nodes all the same.
+    type: bool
+    default: false
+    version_added: 0.2.0
+"""
+
+    ETCD = r"""
+options:
+  etcd_nodes:
+    description: Members of etcd that the cluster does not show, as with a host service. They need not be nodes.
+    type: list
+    elements: str
+    version_added: 0.2.0
+  etcd_reports:
+    description: The result of M(safeupgrade.k8s.etcd_member_info) on each member, by node name.
+    type: dict
+    version_added: 0.2.0
 """
 
     READ_ONLY = r"""

@@ -16,6 +16,7 @@ description:
   - What endangers the control plane is a blocker either way.
 extends_documentation_fragment:
   - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.etcd
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.read_only
 options:

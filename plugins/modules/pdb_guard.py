@@ -27,7 +27,8 @@ options:
     description:
       - V(checked) only reads.
       - V(relaxed) is for people who keep another drain tool. It opens the blocking budgets that O(allow) names,
-        and saves each original on the budget in the same write. With any other blocker it changes nothing.
+        and saves each original on the budget in the same write. If any other budget blocks, it changes
+        nothing, whatever O(fail_on) says.
       - V(restored) puts back the budgets that were relaxed for O(node), or all, unless they have been changed since.
     type: str
     choices: [checked, relaxed, restored]

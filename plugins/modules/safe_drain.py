@@ -17,6 +17,7 @@ description:
   - DaemonSet pods and static pods stay.
 extends_documentation_fragment:
   - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.take_over
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.policy
 options:
@@ -37,7 +38,7 @@ options:
     type: str
     default: 10m
   grace_period:
-    description: Time that pods get to stop. By default each keeps its own.
+    description: Time that pods get to stop, and at least a second. By default each keeps its own.
     type: str
   wait_for_jobs:
     description: Time that running Jobs get to finish before their pods are evicted. It counts against O(timeout).
@@ -55,7 +56,7 @@ options:
     type: list
     elements: str
   skip_blocked:
-    description: Leaves out the nodes that have a blocker, and drains the rest.
+    description: Leaves out the nodes that have a blocker, and drains the rest. The control plane is never left out.
     type: bool
     default: false
 """

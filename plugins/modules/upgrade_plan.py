@@ -12,10 +12,14 @@ author:
   - The safeupgrade.k8s maintainers
 description:
   - Says what will change, move, be down and be lost, and lists every blocker. It changes nothing in the cluster.
-  - Control-plane nodes go first and alone, then a canary, then the largest sets that pass as one removal.
+  - It includes the checks of M(safeupgrade.k8s.cluster_health_check), with old problems as warnings.
+  - Control-plane nodes and etcd members go first and alone, then a canary, then the largest sets that can go
+    together.
   - A node is skipped only if a version or a setting is wanted and it has it. C(--diff) prints the plan.
 extends_documentation_fragment:
   - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.etcd
+  - safeupgrade.k8s.common.take_over
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.read_only
   - safeupgrade.k8s.common.policy
@@ -63,8 +67,22 @@ options:
     description: Inventory names by node name, where they differ.
     type: dict
   roll:
-    description: The name of a roll. With nothing wanted, nodes that it has finished are skipped.
+    description: A name for the roll. Without O(kube_version) or O(kubelet_config), nodes marked with it are skipped.
     type: str
+  roll_digest:
+    description: A digest of the roll's task file. A mark that has another digest does not count.
+    type: str
+    version_added: 0.2.0
+  resume_within:
+    description: The age past which a finished mark does not count.
+    type: str
+    default: 3d
+    version_added: 0.2.0
+  expected_nodes:
+    description: Names that must be nodes of the cluster.
+    type: list
+    elements: str
+    version_added: 0.2.0
   apply_command:
     description: The command to show in the plan's last line.
     type: str
@@ -139,6 +157,11 @@ serial:
   returned: when the cluster was read
   type: list
   elements: int
+baseline:
+  description: The cluster's health as it is now, for M(safeupgrade.k8s.cluster_health_check).
+  returned: when the cluster was read
+  type: dict
+  version_added: 0.2.0
 text:
   description: The plan for a terminal.
   returned: when the cluster was read

@@ -11,11 +11,11 @@ version_added: 0.1.0
 author:
   - The safeupgrade.k8s maintainers
 description:
-  - Finds our cordons, hand-overs, soft taints, relaxed budgets, finished marks and lock.
-  - What a running drain holds is listed and left alone. A node that is drained and being worked on cannot be told
-    from one whose run has died, so recover only when no roll is under way.
+  - Finds our cordons, hand-overs, soft taints, relaxed budgets, the records and finished marks of rolls, and the lock.
+  - What another run holds is listed and left alone, unless that run is known to have ended.
 extends_documentation_fragment:
   - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.take_over
 options:
   state:
     description:

@@ -10,13 +10,11 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.ansible_release import __version__ as core_version
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.errors import UnsupportedError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -26,7 +24,14 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.operation import Operation
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime import relay
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure, perform, secrets_in
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import (
+    failure,
+    perform,
+    secrets_in,
+    validated,
+    with_environment,
+)
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._store import RunStore
 
 # Its default callback shows a list of blockers as one line of JSON. Later ones print the message as it is.
 _FLATTENS_FAILURES = core_version.startswith("2.18.")
@@ -37,18 +42,20 @@ def show(text: str) -> None:
     Display().display(text, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
 
 
-class OperationAction(ActionBase):
-    MODULE: ClassVar[str]
-    OPERATION: ClassVar[Operation]
-    _supports_async = True
+def plain(value: object) -> Any:
+    """Free of Ansible's wrappers."""
+    return json.loads(json.dumps(value, default=str))
+
+
+class ControllerAction(ActionBase):
+    """A task that runs operations, in the controller's own process where it can."""
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         parent = multiprocessing.parent_process()
         controller = LocalController(self._say, parent.pid if parent else None)
-        arguments = json.loads(json.dumps(self._task.args, default=str))  # plain values, free of Ansible's wrappers
         try:
-            result = self._dispatch(arguments, task_vars or {}, controller)
+            result = self.work(plain(self._task.args), task_vars or {}, controller)
         finally:
             self._end_if_interrupted(controller)
         # No callback says why an attempt that is retried failed.
@@ -57,27 +64,49 @@ class OperationAction(ActionBase):
             self._say(result["msg"])
         return result
 
+    def work(self, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
+        raise NotImplementedError
+
     def _say(self, text: str) -> None:
         """On standard error, so that a callback's JSON stays whole."""
         if not self._task.no_log:
             Display().display(text, stderr=True)
 
-    def _dispatch(self, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
-        checked = ArgumentSpecValidator(self.OPERATION.options).validate(arguments)
-        if checked.error_messages:
-            error = checked.errors[0]
-            prefix = "Unsupported parameters: " if isinstance(error, UnsupportedError) else ""
-            return failure(f"{prefix}{error.msg}", secrets_in(arguments))
-        params = checked.validated_parameters
+    def call(self, operation: Operation, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
+        try:
+            params = validated(operation, arguments)
+        except UserError as error:
+            return failure(str(error), secrets_in(arguments))
         if self._task.async_val:
-            return self._call_module(arguments, task_vars, wrap_async=True)
+            return self._call_module(operation, arguments, task_vars, wrap_async=True)
+        if params.get("snapshot") or "kubeconfig" not in operation.options:
+            return self._call_in_place(operation, arguments, params, task_vars, controller)
+        store, cluster = RunStore(), self._cluster_key(params, task_vars)
+        controller.has_reached_cluster = bool(store.read("reached", cluster))
+        result = self._call_in_place(operation, arguments, params, task_vars, controller)
+        codes = {finding["code"] for finding in result.get("findings", ())}
+        if not result.get("failed") or (codes and codes.isdisjoint(("error", "api_not_ready"))):
+            store.write("reached", cluster, True)
+        return result
+
+    def _cluster_key(self, params: Json, task_vars: Json) -> str:
+        """Equal for two tasks only if they reach for the same API server from the same place."""
+        with self._task_environment():
+            filled = with_environment(params)
+            address = [filled["kubeconfig"] or os.environ.get("KUBECONFIG"), filled["context"], filled["host"]]
+        is_local = self._connection.transport == "local"
+        return json.dumps([*address, is_local or self._task.delegate_to or task_vars.get("inventory_hostname")])
+
+    def _call_in_place(
+        self, operation: Operation, arguments: Json, params: Json, task_vars: Json, controller: LocalController
+    ) -> Json:
         is_local = self._connection.transport == "local" and not self._connection.become
-        if params.get("snapshot") or (is_local and (HAS_CLIENT or params["kubectl"])):
+        if params.get("snapshot") or (is_local and (HAS_CLIENT or params.get("kubectl"))):
             with self._task_environment():
-                return perform(self.OPERATION, params, bool(self._task.check_mode), bool(self._task.diff), controller)
+                return perform(operation, params, bool(self._task.check_mode), bool(self._task.diff), controller)
         try:
             with controller.shielded():
-                return self._relay(arguments, params, task_vars, controller)
+                return self._relay(operation, arguments, params, task_vars, controller)
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
@@ -93,25 +122,27 @@ class OperationAction(ActionBase):
             os.environ.clear()
             os.environ.update(saved)
 
-    def _call_module(self, arguments: Json, task_vars: Json, **options: bool) -> Json:
-        name = f"safeupgrade.k8s.{self.MODULE}"
+    def _call_module(self, operation: Operation, arguments: Json, task_vars: Json, **options: bool) -> Json:
+        name = f"safeupgrade.k8s.{operation.module}"
         result: Json = self._execute_module(
             module_name=name, module_args=dict(arguments), task_vars=task_vars, **options
         )
         result.pop("invocation", None)
         return result
 
-    def _relay(self, arguments: Json, params: Json, task_vars: Json, controller: LocalController) -> Json:
+    def _relay(
+        self, operation: Operation, arguments: Json, params: Json, task_vars: Json, controller: LocalController
+    ) -> Json:
         # At -vvv the SSH plugin prints what a module returns, and that includes whole pods, secrets and all.
         self._connection._play_context.no_log = True
         token, heard = secrets.token_hex(16), time.monotonic()
-        message: Json = {"start": True}
+        message: Json = {"start": True, "has_reached_cluster": controller.has_reached_cluster}
         facts: Json = {}
         while True:
             cancelled = controller.signal is not None or controller.orphaned
             packed = relay.pack({**message, "token": token, "cancel": cancelled})
             try:
-                outer = self._call_module({**arguments, "_relay": packed}, task_vars)
+                outer = self._call_module(operation, {**arguments, "_relay": packed}, task_vars)
             except AnsibleConnectionFailure:
                 if (
                     message.get("start") and controller.signal is None
@@ -142,10 +173,22 @@ class OperationAction(ActionBase):
             signal.raise_signal(controller.signal)
 
 
+class OperationAction(ControllerAction):
+    """The action plugin of a module that is one operation."""
+
+    OPERATION: ClassVar[Operation]
+    _supports_async = True
+
+    def work(self, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
+        return self.call(self.OPERATION, arguments, task_vars, controller)
+
+
 def _answer(controller: LocalController, question: Json, params: Json) -> Json:
     try:
         if question["method"] == "match":
             return {"value": controller.match(*question["arguments"])}
+        if question["method"] == "run_states":
+            return {"value": controller.run_states(*question["arguments"])}
         path, text, private = question["arguments"]
         # A managed host must not choose where the controller writes.
         is_manifest = os.path.dirname(path) == os.path.dirname(os.path.join(params.get("backup_dir") or "", "x"))

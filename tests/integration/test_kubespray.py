@@ -137,7 +137,7 @@ def kubespray(lab, tmp_path):
 def test_a_real_checkout_lists_our_tasks_with_its_tags(kubespray, playbook):
     run = kubespray.playbook(playbook, "-i", kubespray.write("hosts.yml", GROUPS), "--list-tasks")
     assert run.output.count("Forecast, cordon and drain the batch\tTAGS: [pre-upgrade]") == 2, run.output
-    assert run.output.count("Lift our cordon\tTAGS: [post-upgrade]") == 2
+    assert run.output.count("lift our cordon, and check the cluster\tTAGS: [post-upgrade]") == 2
     assert "upgrade/pre-upgrade : Cordon node" not in run.output
     assert ("Forecast every node" in run.output) == playbook.startswith("safeupgrade")
 

@@ -266,3 +266,41 @@ def test_a_budget_that_the_controller_did_not_recount_is_refused_and_its_cure_wo
     lab.kubectl("annotate", "--overwrite", "pdb", stale, "recount=1")
     wait_for(lambda: all(allowances().values()), "the cure")
     assert not drain()["failed"]
+
+
+def test_a_blocked_control_plane_node_is_never_skipped(lab, drain):
+    lab.nodes(m.control_plane_node("w1"), "w2", "w3")
+    lab.run(m.pod("on-cp", "w1"), m.pod("on-worker", "w2"))
+    result = drain(node=["w1", "w2"], skip_blocked=True)
+    assert_refused(lab, result, "unmanaged_pod")
+    assert result["skipped_nodes"] == ["w2"]
+
+
+def test_a_misspelt_node_in_the_overrides_is_an_error(lab, drain):
+    lab.nodes("w1", "w2")
+    for state in ("drained", "cordoned"):
+        result = drain(state=state, overrides=[{"node": "w11", "drain": False}])
+        assert_refused(lab, result, "error")
+        assert "Did you mean 'w1'?" in result["msg"]
+
+
+def test_no_budget_is_relaxed_while_another_blocks(lab, run):
+    lab.nodes("w1", "w2")
+    lab.run(*(item for app in "ab" for item in (m.deployment(app), m.budget(app, maxUnavailable=0))), on="w1")
+    rule = {"finding": "budget_blocks", "name": "a"}
+    result = run("pdb_guard", node="w1", state="relaxed", allow=[rule], fail_on="never")
+    assert (result["changed"], lab.leftovers()) == (False, [])
+
+
+def test_the_right_to_taint_other_nodes_is_asked_for_first(lab, drain, grant):
+    lab.nodes("w1", "w2", "w3")
+    lab.run(m.deployment("web", 2), on="w1")
+    kubeconfig = grant("read-only", "drain")
+    [nodes, *rules] = lab.api.get("ClusterRole", "safeupgrade-drain")["rules"]
+    narrowed = [{**nodes, "verbs": ["get", "watch"]}, {**nodes, "resourceNames": ["w1"]}, *rules]
+    lab.api.patch("ClusterRole", "safeupgrade-drain", {"rules": narrowed})
+    asks = ("auth", "can-i", "--list", "--as=limited", "--as-group=safeupgrade")
+    wait_for(lambda: "[w1]" in lab.kubectl(*asks), "the narrower role")
+    result = drain(kubeconfig=kubeconfig, avoid_nodes=["w3"])
+    assert_refused(lab, result, "error")
+    assert "Missing permission: patch nodes. Nothing was changed." in result["msg"]

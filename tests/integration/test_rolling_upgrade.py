@@ -41,7 +41,9 @@ def test_it_stops_at_a_failure_and_a_rerun_resumes_there(lab, cluster, each_ansi
     work = {"safeupgrade_tasks": "work.yml", "safeupgrade_apply": True, "log": str(log)}
     stopped = roll(each_ansible, breaks="w1", **work)
     assert stopped.code != 0
-    assert "  w1: STOPPED HERE\n  w3: not started\n" in stopped.output, stopped.output
+    assert (
+        "  w1: STOPPED HERE\n    A task failed on w1, which stays cordoned.\n  w3: not started\n" in stopped.output
+    ), stopped.output
     assert [name for name in NODES if lab.is_cordoned(name)] == ["w1"]
     assert "PreferNoSchedule" not in str([node["spec"] for node in lab.api.list("Node")])
     resumed = roll(each_ansible, breaks="", **work)
@@ -73,5 +75,7 @@ def test_check_mode_and_a_bad_task_file_change_nothing(lab, cluster, ansible):
     assert (missing.code != 0, "it is 'absent.yml'" in missing.output) == (True, True)
     aimless = roll(ansible, safeupgrade_apply=True, safeupgrade_tasks="kubeadm_upgrade")
     assert "kubeadm_upgrade needs kube_version" in aimless.output, aimless.output
-    assert roll(ansible, safeupgrade_apply=True, safeupgrade_tasks=str(ansible.write("bad.yml", "- a: ["))).code != 0
+    broken = roll(ansible, safeupgrade_apply=True, safeupgrade_tasks=str(ansible.write("bad.yml", "- a: [")))
+    assert broken.code != 0
+    assert "bad.yml cannot run" in broken.output
     assert (cluster.moves, lab.leftovers(), set(lab.versions().values())) == (0, [], {"v1.33.4"})

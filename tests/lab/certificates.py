@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -31,12 +32,19 @@ class Authority:
             "client-key-data": b64encode(key_text(key)).decode(),
         }
 
-    def _sign(self, subject, key, days, *, is_authority):
+    def loopback_pair(self):
+        """A certificate and its key, for a server on 127.0.0.1 and for that server's clients."""
+        key = new_key()
+        return self._sign("CN=member", key, 1, is_authority=False, address="127.0.0.1"), key_text(key)
+
+    def _sign(self, subject, key, days, *, is_authority, address=None):
         now, name = datetime.now(UTC), x509.Name.from_rfc4514_string
         validity = (now - timedelta(days=7), now + timedelta(days=days))
         draft = x509.CertificateBuilder(
             name("CN=lab"), name(subject), key.public_key(), x509.random_serial_number(), *validity
         )
+        if address:
+            draft = draft.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))]), False)
         signed = draft.add_extension(x509.BasicConstraints(is_authority, None), critical=True).sign(
             self._key, hashes.SHA256()
         )

@@ -169,6 +169,9 @@ class Lab:
     def is_cordoned(self, name):
         return bool(self.node(name)["spec"].get("unschedulable"))
 
+    def cordoned(self):
+        return [node["metadata"]["name"] for node in self.api.list("Node") if node["spec"].get("unschedulable")]
+
     def pods(self, app=None, on=None):
         query = {"labelSelector": f"app={app}" if app else "app", "fieldSelector": f"spec.nodeName={on}" if on else ""}
         return self.api.list("Pod", **query)

@@ -1,12 +1,14 @@
 """Clusters as plain objects, for decisions that need no server. Their behaviour is checked against one elsewhere."""
 
 import copy
+import json
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.cluster import Cluster
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.version import version_in
 from tests.lab import manifests as m
+from tests.support import run_module
 
 
 def _owned(item, owner):
@@ -41,6 +43,13 @@ def running(workload, *nodes):
     return items
 
 
+def marked(node, *marks):
+    """With our annotations, and cordoned if one of them is a cordon."""
+    node["metadata"]["annotations"] = {mark.KEY: mark.encode() for mark in marks}
+    node["spec"]["unschedulable"] = any(mark.KEY.endswith("/cordon") for mark in marks)
+    return node
+
+
 def objects_of(*items):
     flat = (item for group in items for item in (group if isinstance(group, list | tuple) else [group]))
     return [identified(m.node(item) if isinstance(item, str) else item) for item in flat]
@@ -52,6 +61,15 @@ def cluster_of(*items, version="1.34.3"):
     for item in objects_of(*items):
         cluster.put(item["kind"], item)
     return cluster
+
+
+def on_snapshot(directory, module, *items, **params):
+    """Runs a whole read-only module."""
+    path = directory / "cluster.json"
+    budget = m.budget("none", minAvailable=0)  # a snapshot that has no budget or no pod is warned of
+    bystander = m.static_pod("bystander", "elsewhere")
+    path.write_text(json.dumps({"kind": "List", "items": objects_of(*items, budget, bystander)}))
+    return run_module(module, snapshot=str(path), **params)
 
 
 def drain_of(*items, nodes=("w1",), version="1.34.3", **options):

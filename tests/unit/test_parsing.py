@@ -12,6 +12,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.duration im
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import rule_text
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.index import SelectorIndex
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.quantity import parse_quantity, scaled
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.selector import (
     Requirement,
@@ -19,6 +20,8 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.selector im
     parse_selector,
     selector_of,
 )
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import validated, with_environment
+from tests.support import operation
 
 KEYS = st.sampled_from(["app", "tier", "example.org/team", "in"])
 VALUES = st.sampled_from(["a", "b", "web-1", "V_2.x"])
@@ -109,3 +112,20 @@ def test_null_selects_nothing_empty_everything_and_not_in_an_absent_key(labels):
 @given(st.from_regex(r"[a-z0-9][-a-z0-9.]{0,6}", fullmatch=True) | st.sampled_from(["no", "null", "1e3", "010"]))
 def test_an_offered_rule_is_yaml_for_the_same_name(name):
     assert yaml.safe_load(rule_text([("name", name)])) == {"name": name}
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"), [(["w1"], 1800), (["w2"], 5), (["w1", "w2"], 1800), (["w2", "w3"], 3600)]
+)
+def test_nodes_that_go_together_get_the_longest_of_their_timeouts(nodes, expected):
+    overrides = [{"node": "w2", "timeout": "5s"}, {"node": "w3", "timeout": "1h"}]
+    assert parse_policy({"node": nodes, "timeout": "30m", "overrides": overrides}).timeout == expected
+
+
+def test_a_grace_period_of_zero_is_no_force_deletion():
+    assert parse_policy({"grace_period": "0"}).default.grace_period == 1
+
+
+def test_the_request_timeout_can_come_from_the_environment(monkeypatch):
+    monkeypatch.setenv("K8S_AUTH_REQUEST_TIMEOUT", "7s")
+    assert with_environment(validated(operation("pdb_guard"), {}))["request_timeout"] == "7s"

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from .._kube.api import Api
 from .._kube.kinds import path_of
 from .._model.errors import UserError
-from .._model.marks import FIELD_MANAGER, SOFT_TAINT, Cordon, Finished, Heartbeat, Mark, SoftTaint, annotate
+from .._model.marks import FIELD_MANAGER, SOFT_TAINT, Cordon, Finished, Heartbeat, Mark, RollRecord, SoftTaint, annotate
 from .._model.node import Node, parse_node
-from .._model.raw import Json, dig
-from .lock import timestamp
+from .._model.raw import Json, dig, timestamp
 
 
 def _path(name: str) -> str:
@@ -22,14 +22,14 @@ def _patch(annotations: Json, **spec: object) -> Json:
     return {"metadata": {"annotations": annotations}, **({"spec": spec} if spec else {})}
 
 
-def cordon(api: Api, name: str, record: Cordon, heartbeat: Heartbeat | None, *, adopt: bool) -> None:
+def cordon(api: Api, name: str, record: Cordon, marks: Sequence[Mark], *, adopt: bool) -> None:
     """Whose cordon it is gets decided on the very version of the node that is written."""
 
     def change(raw: Json) -> Json:
         node = parse_node(raw)
         owned = node.cordon.owned if node.cordon else not node.unschedulable
         written = replace(record, owned=True, adopted=True) if adopt and not owned else replace(record, owned=owned)
-        return _patch(annotate(written, *([heartbeat] if heartbeat else [])), unschedulable=True)
+        return _patch(annotate(written, *marks), unschedulable=True)
 
     api.update(_path(name), change)
 
@@ -56,15 +56,71 @@ def has_cordon_marks(node: Node) -> bool:
     return bool(node.cordon or node.cordon_is_stale or node.heartbeat)
 
 
+def _lifted(node: Node, *marks: Mark) -> Json:
+    spec = {"unschedulable": None} if node.cordon and node.cordon.owned else {}
+    return _patch(annotate(*marks, remove=(Cordon, Heartbeat)), **spec)
+
+
 def uncordon(api: Api, name: str) -> bool:
-    """Removes our marks, and lifts the cordon if it is ours."""
+    """Removes our marks, and lifts the cordon if it is ours. A roll's record stays, and nobody holds it."""
 
     def change(raw: Json) -> Json | None:
         node = parse_node(raw)
-        spec = {"unschedulable": None} if node.cordon and node.cordon.owned else {}
-        return _patch(annotate(remove=(Cordon, Heartbeat)), **spec) if has_cordon_marks(node) else None
+        if not has_cordon_marks(node):
+            return None
+        if node.roll:
+            return _lifted(node, replace(node.roll, holder="", returned=True))
+        return _lifted(node)
 
     return api.update(_path(name), change)
+
+
+def return_to_service(api: Api, seen: Node, holder: str, finished: Finished | None) -> None:
+    """A roll's uncordon. `seen` is the node as it was when it was found to be this run's to return."""
+    expected_holders = (holder, seen.roll.holder if seen.roll else "")
+
+    def change(raw: Json) -> Json | None:
+        node = parse_node(raw)
+        marks: list[Mark] = [finished] if finished else []
+        if node.roll:
+            if node.roll.holder not in expected_holders:
+                raise UserError(f"Another run has just taken {node.name}, so this one leaves it cordoned.")
+            marks.append(replace(node.roll, holder=holder, returned=True))
+        if keeps_manual_cordon(seen):
+            return _patch(annotate(*marks))
+        return _lifted(node, *marks) if marks or has_cordon_marks(node) else None
+
+    api.update(_path(seen.name), change)
+
+
+def keeps_manual_cordon(node: Node) -> bool:
+    """Whether a roll took it out when someone had drained it already."""
+    return node.cordon is not None and node.cordon.manual and node.roll is not None and not node.roll.returned
+
+
+def hold(api: Api, name: str, record: RollRecord) -> None:
+    api.patch(_path(name), _patch(annotate(record)))
+
+
+def release_hold(api: Api, name: str, holder: str) -> None:
+    """Says that the run has stopped, so that the next need not guess."""
+
+    def change(raw: Json) -> Json | None:
+        record = parse_node(raw).roll
+        return _patch(annotate(replace(record, holder=""))) if record and record.holder == holder else None
+
+    api.update(_path(name), change)
+
+
+def remove_record(api: Api, seen: Node) -> None:
+    """Unless another run has taken the node since it was seen."""
+
+    def change(raw: Json) -> Json | None:
+        record = parse_node(raw).roll
+        is_the_same = record and seen.roll and record.holder in ("", seen.roll.holder)
+        return _patch(annotate(remove=(RollRecord,))) if is_the_same else None
+
+    api.update(_path(seen.name), change)
 
 
 def set_soft_taint(api: Api, name: str, run: str | None) -> bool:
@@ -81,9 +137,8 @@ def set_soft_taint(api: Api, name: str, run: str | None) -> bool:
     return api.update(_path(name), change)
 
 
-def set_finished(api: Api, name: str, roll: str | None) -> None:
-    marks: tuple[Mark, ...] = (Finished(roll),) if roll else ()
-    api.patch(_path(name), _patch(annotate(*marks, remove=(Finished,))))
+def set_finished(api: Api, name: str, mark: Finished | None) -> None:
+    api.patch(_path(name), _patch(annotate(mark) if mark else annotate(remove=(Finished,))))
 
 
 def record_event(api: Api, node: Node, reason: str, message: str, *, warning: bool = False) -> None:

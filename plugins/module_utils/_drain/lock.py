@@ -13,16 +13,13 @@ from .._kube.kinds import path_of
 from .._model.controller import Controller
 from .._model.errors import UserError
 from .._model.marks import HEARTBEAT_EXPIRY
-from .._model.raw import Json, dig, epoch
-from .identity import describe, is_alive
+from .._model.ownership import describe
+from .._model.raw import Json, dig, epoch, timestamp
+from .identity import is_alive
 
 LOCK_NAMESPACE, LOCK_NAME = "kube-system", "safeupgrade-k8s"
 LOCK_PATH = path_of("Lease", LOCK_NAMESPACE, LOCK_NAME)
 _RENEWAL = HEARTBEAT_EXPIRY / 4
-
-
-def timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from .._kube.errors import ApiError
 from .._kube.reader import side_by_side
 from .._model.cluster import Cluster
 from .._model.node import Node
+from .._model.ownership import Ownership, describe
 from .._model.pod import Pod
 from . import journal, relaxing
 from .identity import is_beating
@@ -19,7 +20,7 @@ from .undo import end_handovers, released_pods
 
 
 class Leftover(NamedTuple):
-    what: str  # handover, cordon, soft_taint, finished_mark, relaxed_budget or lock
+    what: str  # handover, cordon, soft_taint, roll_record, finished_mark, relaxed_budget or lock
     kind: str
     namespace: str
     name: str
@@ -36,7 +37,9 @@ def _is_live(node: Node | None, runs: set[str]) -> bool:
     return node is not None and node.heartbeat is not None and node.heartbeat.run in runs
 
 
-def drain_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None) -> Iterator[Leftover]:
+def drain_leftovers(
+    api: Api, cluster: Cluster, nodes: Sequence[str] | None, ownership: Ownership
+) -> Iterator[Leftover]:
     """Hand-overs and cordons on these nodes, or on all. Soft taints and the lock belong to no one node."""
     runs = live_runs(api, cluster)
     for pod in released_pods(api, nodes):
@@ -46,9 +49,8 @@ def drain_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None) -> 
         if journal.has_cordon_marks(node) and (nodes is None or name in nodes):
             mark = node.cordon
             detail = f"{mark.phase} since {mark.at}, by {mark.by}" if mark else "marked, though the cordon is not ours"
-            yield Leftover(
-                "cordon", "Node", "", name, detail, _is_live(node, runs), partial(journal.uncordon, api, name)
-            )
+            live = _is_live(node, runs) or ownership.is_anothers(node)
+            yield Leftover("cordon", "Node", "", name, detail, live, partial(journal.uncordon, api, name))
         if node.soft_taint:
             undo = partial(journal.set_soft_taint, api, name, None)
             yield Leftover("soft_taint", "Node", "", name, "softly tainted", node.soft_taint.run in runs, undo)
@@ -61,10 +63,16 @@ def drain_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None) -> 
         yield Leftover("lock", "Lease", LOCK_NAMESPACE, LOCK_NAME, "held", live, partial(delete_lock, api, lease))
 
 
-def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None) -> Iterator[Leftover]:
-    rolling = bool(live_runs(api, cluster))
-    for name, node in sorted(cluster.nodes.items()):
-        if node.finished and (nodes is None or name in nodes):
+def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, ownership: Ownership) -> Iterator[Leftover]:
+    rolling = bool(live_runs(api, cluster)) or any(map(ownership.is_anothers, cluster.nodes.values()))
+    for name in sorted(nodes or cluster.nodes):
+        node = cluster.nodes[name]
+        if node.roll:
+            holder = f"held by {describe(node.roll.holder)}" if node.roll.holder else "left by a roll that stopped"
+            detail = f"{holder}, with the cluster's health as it was at {node.roll.since}"
+            forget = partial(journal.remove_record, api, node)
+            yield Leftover("roll_record", "Node", "", name, detail, ownership.is_anothers(node), forget)
+        if node.finished:
             undo = partial(journal.set_finished, api, name, None)
             yield Leftover("finished_mark", "Node", "", name, "finished in a roll that has not ended", rolling, undo)
     for _, budget in sorted(cluster.budgets.items()):

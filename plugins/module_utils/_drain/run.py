@@ -15,13 +15,15 @@ from .._model.cluster import Cluster
 from .._model.controller import Controller
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, Finding
-from .._model.marks import Cordon, Heartbeat
+from .._model.marks import Cordon, Heartbeat, Mark, RollRecord
+from .._model.ownership import describe
 from .._model.policy import Policy
+from .._model.raw import timestamp
 from .._model.text import counted
 from . import journal
-from .identity import describe, new_run
+from .identity import new_run
 from .journey import Itinerary
-from .lock import renewing, timestamp
+from .lock import renewing
 from .loop import Drain
 from .manifest import reappliable
 from .pod_requests import pod_path
@@ -47,32 +49,41 @@ class DrainRun:
                 journey.manifest = self._controller.save(path, json.dumps(reappliable(raw), indent=2) + "\n", True)
                 self._controller.say(f"saved the bare pod {pod.key} as {journey.manifest}")
 
-    def cordon(self, cluster: Cluster, nodes: Sequence[str], itinerary: Itinerary | None) -> None:
-        """Without an itinerary, no drain follows."""
-        daemons = node_health.daemon_sets(cluster)
+    def cordon(
+        self, cluster: Cluster, nodes: Sequence[str], itinerary: Itinerary | None, records: Mapping[str, RollRecord]
+    ) -> None:
+        """Without an itinerary, no drain follows. Only a roll has `records`."""
 
         def write(name: str) -> None:
-            node = cluster.nodes[name]
-            facts = node_health.facts_of(cluster, node)
+            node, adopt = cluster.nodes[name], self._policy.on(name).adopt_cordon
             # A rerun keeps the first record: by now the node may be half upgraded, or broken.
-            record = node.cordon or Cordon(
-                owned=True,
-                phase="cordoned",
-                by=describe(self.name),
-                at=timestamp(self._api.now()),
-                boot_id=facts.boot_id,
-                kubelet_version=facts.kubelet_version,
-                csi_drivers=facts.csi_drivers,
-                static_pods=facts.static_pods,
-                damage=node_health.lasting_damage(cluster, node, daemons),
-            )
+            record = node.cordon or self._first_record(cluster, name, manual=name not in records)
+            marks: list[Mark] = []
+            if name in records:
+                marks.append(records[name])
+                record = replace(record, manual=record.manual and not adopt)
             if itinerary:
+                marks.append(Heartbeat(self.name, int(self._api.now())))
                 record = replace(record, phase="draining", displaced={**itinerary.displaced(name), **record.displaced})
-            heartbeat = Heartbeat(self.name, int(self._api.now())) if itinerary else None
             self._before[name], self.changed = node.cordon, True
-            journal.cordon(self._api, name, record, heartbeat, adopt=self._policy.on(name).adopt_cordon)
+            journal.cordon(self._api, name, record, marks, adopt=adopt)
 
         side_by_side(write, nodes)
+
+    def _first_record(self, cluster: Cluster, name: str, *, manual: bool) -> Cordon:
+        facts = node_health.facts_of(cluster, cluster.nodes[name])
+        return Cordon(
+            owned=True,
+            phase="cordoned",
+            by=describe(self.name),
+            at=timestamp(self._api.now()),
+            boot_id=facts.boot_id,
+            kubelet_version=facts.kubelet_version,
+            csi_drivers=facts.csi_drivers,
+            static_pods=facts.static_pods,
+            damage=node_health.existing_issues(cluster, cluster.nodes[name]),
+            manual=manual,
+        )
 
     def drain(
         self, cluster: Cluster, versions: Mapping[str, str], itinerary: Itinerary, avoid: Sequence[str], deadline: float

@@ -152,7 +152,7 @@ def _on_a_single_node(removal: Removal, findings: list[Finding], policy: Policy)
 
 
 def forecast(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> Forecast:
-    cluster.require_nodes(nodes)
+    cluster.require_nodes((*nodes, *policy.by_node))
     world = world_of(cluster)
     removal = remove_nodes(world, nodes, policy, busy_nodes(cluster))
     findings = findings_of(world, removal, policy)

@@ -1,27 +1,18 @@
-"""Damage, and the baseline that tells old damage from new."""
+"""The baseline, which tells a problem that was there before from a new one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, WARNING, Finding
-from .._model.marks import FORMAT
-from .._model.pod import Pod
+from .._model.marks import FORMAT, RollRecord, short_digest
 from .._model.policy import Policy
 from .._model.raw import Json
-
-
-class Damage(NamedTuple):
-    """The finding's severity is the one that it has where there is no baseline."""
-
-    finding: Finding
-    key: str = ""  # names it across restarts of its pods. Empty: no baseline excuses it
-    level: int = 1
-    pod: Pod | None = None
+from .issue import HealthIssue
 
 
 @dataclass(frozen=True)
@@ -35,12 +26,17 @@ class NodeBaseline:
 
 @dataclass(frozen=True)
 class Baseline:
-    damage: dict[str, int] = field(default_factory=dict)
+    damage: dict[str, int] = field(default_factory=dict)  # the level of each issue, by its key
     nodes: dict[str, NodeBaseline] = field(default_factory=dict)
     open_budgets: list[str] = field(default_factory=list)  # those that an operator manages
 
     def as_dict(self) -> Json:
         return {"version": FORMAT, **asdict(self)}
+
+    def as_record(self, node: str, holder: str, since: str) -> RollRecord:
+        issues = {short_digest(key): level for key, level in self.damage.items()}
+        free_disk = self.nodes[node].free_disk if node in self.nodes else {}
+        return RollRecord(holder, since, known_issues=issues, open_budgets=self.open_budgets, free_disk=free_disk)
 
 
 def parse_baseline(raw: Any) -> Baseline | None:
@@ -60,20 +56,25 @@ def recorded_on(cluster: Cluster, names: Iterable[str]) -> Baseline:
     """What the nodes that we have cordoned were like beforehand."""
     baseline = Baseline()
     for name in names:
-        mark = cluster.nodes[name].cordon if name in cluster.nodes else None
-        if mark:
+        node = cluster.nodes.get(name)
+        if node and node.cordon:
+            mark = node.cordon
+            free_disk = node.roll.free_disk if node.roll else {}
             baseline.damage.update(mark.damage)
-            baseline.nodes[name] = NodeBaseline(mark.boot_id, mark.kubelet_version, mark.csi_drivers, mark.static_pods)
+            baseline.nodes[name] = NodeBaseline(
+                mark.boot_id, mark.kubelet_version, mark.csi_drivers, mark.static_pods, free_disk
+            )
     return baseline
 
 
-def judged(damages: Iterable[Damage], baseline: Baseline | None, policy: Policy) -> Iterator[Finding]:
+def judged(issues: Iterable[HealthIssue], baseline: Baseline | None, policy: Policy) -> Iterator[Finding]:
     """Against a baseline, what got worse blocks and what was there before does not."""
-    for damage in damages:
-        finding = damage.finding
-        if baseline is not None and damage.key:
-            is_old = damage.level <= baseline.damage.get(damage.key, 0)
-            message = f"{finding.message} {'It was so before.' if is_old else ''}".rstrip()
-            finding = replace(finding, severity=WARNING if is_old else BLOCKER, message=message)
+    for issue in issues:
+        finding = issue.finding
+        if baseline is not None and issue.key:
+            if issue.level <= baseline.damage.get(issue.key, 0):
+                finding = replace(finding, severity=WARNING, message=f"{finding.message} It was so before.")
+            else:
+                finding = replace(finding, severity=BLOCKER)
         names = [finding.workload.partition("/")[2]] if finding.workload else []
-        yield policy.judge(finding, damage.pod, *names)
+        yield policy.judge(finding, issue.pod, *names)

@@ -30,11 +30,11 @@ T = TypeVar("T")
 
 
 class Api:
-    def __init__(self, transport: Transport, timeout: float) -> None:
+    def __init__(self, transport: Transport, timeout: float, *, has_answered: bool = False) -> None:
         self._transport = transport
         self._timeout = timeout
         self._clock_offset: float | None = None
-        self._answered = False
+        self._answered = has_answered
         self.patience = _RESTART  # how long a request is repeated while the server is away
         self.interrupt: Callable[[], None] = lambda: None  # raises to end that wait early
 
@@ -168,7 +168,7 @@ def _api_error(request: str, response: Response) -> ApiError:
 
 
 @contextmanager
-def connect(options: Mapping[str, Any]) -> Iterator[Api]:
+def connect(options: Mapping[str, Any], *, has_answered: bool = False) -> Iterator[Api]:
     timeout = parse_duration(options.get("request_timeout") or 30, "request_timeout") or 30
     kubectl = options.get("kubectl") or (None if HAS_CLIENT else shutil.which("kubectl"))
     if not kubectl and not HAS_CLIENT:
@@ -177,6 +177,6 @@ def connect(options: Mapping[str, Any]) -> Iterator[Api]:
         )
     transport = KubectlTransport(kubectl, options, timeout) if kubectl else ClientTransport(options, timeout)
     try:
-        yield Api(transport, timeout)
+        yield Api(transport, timeout, has_answered=has_answered)
     finally:
         transport.close()

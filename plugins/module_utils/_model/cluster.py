@@ -203,6 +203,11 @@ class Cluster:
         return [hook for table in (self._mutating, self._validating) for name in sorted(table) for hook in table[name]]
 
     @cached_property
+    def daemon_sets(self) -> list[Workload]:
+        daemons = (workload for workload in self.workloads.values() if workload.kind == "DaemonSet")
+        return [daemon for daemon in daemons if daemon.template and not daemon.deleting]
+
+    @cached_property
     def limits(self) -> dict[str, list[admission.Limits]]:
         """By namespace."""
         limits: dict[str, list[admission.Limits]] = {}
@@ -219,10 +224,19 @@ class Cluster:
         return ready
 
     @cached_property
+    def api_server_images(self) -> dict[str, Version]:
+        """By node, the version in the image tag of the API server's mirror pod."""
+        versions = {}
+        for pod in self.static_pods("kube-apiserver"):
+            tag = pod.launch[0].partition("@")[0].rpartition(":")[2]
+            if version := version_in(tag):
+                versions[pod.node] = version
+        return versions
+
+    @cached_property
     def api_versions(self) -> list[Version]:
         """Of every API server that shows, oldest first. A file has no server to ask, so there kubelets may stand in."""
-        tags = (pod.launch[0].partition("@")[0].rpartition(":")[2] for pod in self.static_pods("kube-apiserver"))
-        versions = {version for version in (*map(version_in, tags), self.server_version) if version}
+        versions = {version for version in (*self.api_server_images.values(), self.server_version) if version}
         stand_ins = (version_in(node.kubelet_version) for node in self.nodes.values() if node.control_plane)
         return sorted(versions or {version for version in stand_ins if version})
 

@@ -16,6 +16,11 @@ class CancelledError(UserError):
 
 
 class Controller(Protocol):
+    has_reached_cluster: bool  # an earlier task of this run has, so silence is an outage and not a wrong address
+
+    def run_states(self, runs: Sequence[str]) -> list[str]:
+        """For each run, whether it is this one, is alive or has ended, as far as the controller can tell."""
+
     def say(self, line: str) -> None:
         """Shows a line of progress now."""
 

@@ -1,4 +1,4 @@
-"""Durations: seconds, or Go's `1h30m`."""
+"""Durations: seconds, or Go's `1h30m`, with `d` for days too."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import re
 from .errors import UserError
 
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
-_PART = re.compile(rf"({_NUMBER})(h|ms|m|s)")
-_SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+_PART = re.compile(rf"({_NUMBER})(d|h|ms|m|s)")
+_SECONDS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _LONGEST = 366 * 86400
 
 

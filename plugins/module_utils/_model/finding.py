@@ -29,12 +29,12 @@ PLAN_CODES = frozenset(
 NODE_CODES = frozenset(
     {"node_missing", "node_not_ready", "node_pressure", "node_lease_stale", "node_not_rebooted", "kubelet_version"}
     | {"kubelet_config", "runtime_unknown", "daemonset_not_ready", "csi_driver_missing", "pod_stuck", "disk_low"}
-    | {"control_plane_pod", "control_plane_unsteady", "api_not_ready", "required_pod"}
+    | {"control_plane_pod", "control_plane_unsteady", "api_server_version", "api_not_ready", "required_pod"}
 )
 CLUSTER_CODES = frozenset(
     {"node_missing", "node_not_ready", "node_pressure", "api_not_ready", "control_plane_pod", "etcd_quorum"}
     | {"critical_pod", "daemonset_not_ready", "apiservice_unavailable", "webhook_unavailable", "workload_degraded"}
-    | {"budget_degraded", "pod_pending"}
+    | {"budget_degraded", "pod_pending", "etcd_member_unhealthy"}
 )
 # Reported by whichever module meets them.
 GENERAL_CODES = frozenset({"not_checked", "rule_unused", "handover_unfinished", "state_unreadable"})

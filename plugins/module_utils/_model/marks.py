@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields
 from typing import ClassVar, TypeVar
@@ -57,6 +58,28 @@ class Cordon(Mark):
     damage: dict[str, int] = field(default_factory=dict)
     # For each workload, its Ready pods beforehand and the number that it can have while the node is out.
     displaced: dict[str, list[int]] = field(default_factory=dict)
+    manual: bool = False  # safe_drain set it, and not a roll, so no roll resumes it
+
+
+@dataclass(frozen=True)
+class RollRecord(Mark):
+    """Which run has a node, and what was wrong with the cluster before. It stays until the cluster's check passes."""
+
+    KEY = "safeupgrade.k8s/roll"
+    holder: str  # the run; empty once that has stopped
+    since: str
+    returned: bool = False
+    # By digest, since the issues of a large cluster would not fit in an annotation by name.
+    known_issues: dict[str, int] = field(default_factory=dict)
+    open_budgets: list[str] = field(default_factory=list)
+    free_disk: dict[str, float] = field(default_factory=dict)
+
+    def level_before(self, issue_key: str) -> int:
+        return self.known_issues.get(short_digest(issue_key), 0)
+
+
+def short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -76,6 +99,8 @@ class SoftTaint(Mark):
 class Finished(Mark):
     KEY = "safeupgrade.k8s/finished"
     roll: str
+    at: int = 0  # by the API server's clock; 0 in a mark of release 0.1.0
+    digest: str = ""  # of the task file
 
 
 @dataclass(frozen=True)
@@ -97,7 +122,7 @@ class Relaxed(Mark):
     nodes: list[str]
 
 
-_MARKS = (Cordon, Heartbeat, SoftTaint, Finished, Released, Relaxed)
+_MARKS = (Cordon, RollRecord, Heartbeat, SoftTaint, Finished, Released, Relaxed)
 
 
 def unreadable_marks(annotations: Labels) -> list[str]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .constraints import CORDON_TAINT, Taint
-from .marks import FIELD_MANAGER, Cordon, Finished, Heartbeat, SoftTaint, unreadable_marks
+from .distributions import CONTROL_PLANE_LABELS, DATASTORE_LABELS, Distribution, distribution_of
+from .marks import FIELD_MANAGER, Cordon, Finished, Heartbeat, RollRecord, SoftTaint, unreadable_marks
 from .quantity import Resources, parse_resources
-from .raw import Json, Labels, condition, dig
+from .raw import Json, Labels, condition, dig, epoch
 
-_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _PRESSURES = {
     "MemoryPressure": "memory-pressure",
     "DiskPressure": "disk-pressure",
@@ -30,12 +30,14 @@ class Node:
     ready_message: str
     pressures: tuple[str, ...]
     sickness: Taint | None  # the taint that its conditions earn, whether or not it has arrived
+    etcd_voter: Json  # the condition EtcdIsVoter, which k3s and RKE2 keep up to date
     kubelet_version: str
     runtime_version: str
     boot_id: str
     addresses: tuple[str, ...]
     pod_cidrs: tuple[str, ...]
     cordon: Cordon | None
+    roll: RollRecord | None
     heartbeat: Heartbeat | None
     soft_taint: SoftTaint | None
     finished: Finished | None
@@ -48,43 +50,87 @@ class Node:
 
     @property
     def control_plane(self) -> bool:
-        return any(label in self.labels for label in _CONTROL_PLANE_LABELS)
+        """Whether it serves the API."""
+        return any(label in self.labels for label in CONTROL_PLANE_LABELS)
+
+    @property
+    def shows_datastore(self) -> bool:
+        """Whether the Node itself says that it holds a member of the datastore."""
+        return bool(self.etcd_voter) or any(label in self.labels for label in DATASTORE_LABELS)
+
+    @property
+    def distribution(self) -> Distribution:
+        return distribution_of(self.kubelet_version, self.labels)
+
+    @property
+    def service(self) -> str:
+        """The systemd unit that runs its kubelet."""
+        is_server = self.control_plane or self.shows_datastore
+        return self.distribution.server_service if is_server else self.distribution.agent_service
 
 
 def parse_node(raw: Json) -> Node:
-    meta, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
-    annotations, info, ready = meta.get("annotations") or {}, status.get("nodeInfo") or {}, condition(raw, "Ready")
+    meta = raw["metadata"]
+    spec = raw.get("spec") or {}
+    status = raw.get("status") or {}
+    annotations = meta.get("annotations") or {}
+    info = status.get("nodeInfo") or {}
+    ready = condition(raw, "Ready")
     pressures = tuple(name for name in _PRESSURES if condition(raw, name).get("status") == "True")
-    ailments = [_PRESSURES[name] for name in pressures]
-    if ready.get("status") != "True":
-        ailments.insert(0, "unreachable" if ready.get("status") == "Unknown" else "not-ready")
-    taints = (Taint(item["key"], item.get("value", ""), item["effect"]) for item in spec.get("taints") or ())
     cordon = Cordon.read(annotations)
-    retaken = cordon is not None and cordon.owned and not cordon.adopted and _cordoned_by_another(meta)
-    stale = retaken or (cordon is not None and not spec.get("unschedulable"))
+    stale = cordon is not None and _is_stale(cordon, meta, spec)
     return Node(
         name=meta["name"],
         uid=meta.get("uid", ""),
         labels=meta.get("labels") or {},
-        taints=tuple(taint for taint in taints if taint != CORDON_TAINT),
+        taints=_taints(spec),
         unschedulable=bool(spec.get("unschedulable")),
         allocatable=parse_resources(status.get("allocatable")),
         ready=ready.get("status") == "True",
         ready_message=ready.get("message") or ready.get("reason") or "",
         pressures=pressures,
-        sickness=Taint(f"node.kubernetes.io/{ailments[0]}", "", "NoSchedule") if ailments else None,
+        sickness=_condition_taint(ready, pressures),
+        etcd_voter=condition(raw, "EtcdIsVoter"),
         kubelet_version=info.get("kubeletVersion", ""),
         runtime_version=info.get("containerRuntimeVersion", ""),
         boot_id=info.get("bootID", ""),
-        addresses=tuple(item["address"] for item in status.get("addresses") or () if item["type"].endswith("IP")),
+        addresses=_ip_addresses(status),
         pod_cidrs=tuple(spec.get("podCIDRs") or ()),
         cordon=None if stale else cordon,
+        roll=RollRecord.read(annotations),
         heartbeat=Heartbeat.read(annotations),
         soft_taint=SoftTaint.read(annotations),
-        finished=Finished.read(annotations),
+        finished=_dated(Finished.read(annotations), meta),
         unreadable=unreadable_marks(annotations),
         cordon_is_stale=stale,
     )
+
+
+def _taints(spec: Json) -> tuple[Taint, ...]:
+    taints = (Taint(item["key"], item.get("value", ""), item["effect"]) for item in spec.get("taints") or ())
+    return tuple(taint for taint in taints if taint != CORDON_TAINT)
+
+
+def _ip_addresses(status: Json) -> tuple[str, ...]:
+    return tuple(item["address"] for item in status.get("addresses") or () if item["type"].endswith("IP"))
+
+
+def _condition_taint(ready: Json, pressures: tuple[str, ...]) -> Taint | None:
+    if ready.get("status") == "Unknown":
+        key = "unreachable"
+    elif ready.get("status") != "True":
+        key = "not-ready"
+    elif pressures:
+        key = _PRESSURES[pressures[0]]
+    else:
+        return None
+    return Taint(f"node.kubernetes.io/{key}", "", "NoSchedule")
+
+
+def _is_stale(cordon: Cordon, meta: Json, spec: Json) -> bool:
+    if not spec.get("unschedulable"):
+        return True
+    return cordon.owned and not cordon.adopted and _cordoned_by_another(meta)
 
 
 def _cordoned_by_another(meta: Json) -> bool:
@@ -95,3 +141,13 @@ def _cordoned_by_another(meta: Json) -> bool:
         if dig(entry, "fieldsV1", "f:spec", "f:unschedulable") is not None
     ]
     return bool(managers) and FIELD_MANAGER not in managers
+
+
+def _dated(mark: Finished | None, meta: Json) -> Finished | None:
+    """A mark of release 0.1.0 has no time of its own, but the server knows when its writer last changed the node."""
+    if mark is None or mark.at:
+        return mark
+    for entry in meta.get("managedFields") or ():
+        if dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{Finished.KEY}") is not None:
+            return replace(mark, at=int(epoch(entry.get("time") or "")))
+    return mark

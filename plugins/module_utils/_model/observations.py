@@ -1,8 +1,12 @@
-"""What probes of the API server and the kubelets report."""
+"""What probes of the API server, the kubelets and etcd report."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from .errors import UserError
+from .raw import Json
 
 
 class Readiness(NamedTuple):
@@ -20,3 +24,35 @@ class ApiInUse(NamedTuple):
     version: str
     resource: str
     removed_in: str
+
+
+class EtcdMember(NamedTuple):
+    id: str
+    name: str
+    healthy: bool
+    learner: bool
+
+
+class EtcdReport(NamedTuple):
+    """What the etcd member on one host says of itself and of the others."""
+
+    asked: bool = False
+    healthy: bool = False
+    error: str = ""  # why it was not asked, or is not healthy
+    id: str = ""
+    members: tuple[EtcdMember, ...] = ()
+
+    def as_dict(self) -> Json:
+        return {**self._asdict(), "members": [member._asdict() for member in self.members]}
+
+
+def parse_etcd_reports(raw: Mapping[str, Json] | None) -> dict[str, EtcdReport]:
+    try:
+        return {name: _etcd_report(report) for name, report in (raw or {}).items()}
+    except (KeyError, TypeError):
+        raise UserError("etcd_reports: give the result of etcd_member_info for each node name.") from None
+
+
+def _etcd_report(raw: Json) -> EtcdReport:
+    members = tuple(EtcdMember(**member) for member in raw["members"])
+    return EtcdReport(raw["asked"], raw["healthy"], raw["error"], raw["id"], members)

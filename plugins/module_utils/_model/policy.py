@@ -6,6 +6,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from .duration import parse_duration
@@ -58,6 +59,7 @@ class Settings:
     drain: bool = True
     adopt_cordon: bool = False
     uncordon_on_failure: bool = True
+    timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,18 @@ class Policy:
     def on(self, node: str) -> Settings:
         return self.by_node.get(node, self.default)
 
+    @cached_property
+    def all_rules(self) -> tuple[Rule, ...]:
+        every = (self.default, *self.by_node.values())
+        return tuple({rule: None for settings in every for rule in settings.rules})
+
+    def cluster_wide(self) -> Policy:
+        """For health checks, which look at the whole cluster on behalf of all the nodes that they are given."""
+        return Policy(Settings(rules=self.all_rules))
+
     @property
     def expressions(self) -> list[str]:
-        every = (self.default, *self.by_node.values())
-        return sorted({rule.where for settings in every for rule in settings.rules if rule.where})
+        return sorted({rule.where for rule in self.all_rules if rule.where})
 
     def allowing(self, code: str, pod: Pod, *names: str) -> list[Rule]:
         """The rules that accept this finding for a pod, by its own name or by one of `names`."""
@@ -87,9 +97,10 @@ class Policy:
         names = (*names, finding.name, *([pod.name] if pod else []))
         narrowest = (("finding", finding.code), ("namespace", finding.namespace), ("name", names[0]))
         finding = replace(finding, rule=tuple((key, value) for key, value in narrowest if value))
+        candidates = self.on(finding.node).rules if finding.node else self.all_rules
         rules = [
             rule
-            for rule in self.on(finding.node).rules
+            for rule in candidates
             if rule.finding == finding.code and rule.matches(finding.namespace, names, finding.node, pod)
         ]
         return accepted(finding, rules)
@@ -119,14 +130,15 @@ def accepted(finding: Finding, rules: Sequence[Rule]) -> Finding:
 
 def parse_policy(params: Mapping[str, Any]) -> Policy:
     default = _settings(params, Settings())
+    by_node = {item["node"]: _settings(item, default) for item in params.get("overrides") or ()}
     # Nodes that go together share one deadline: the latest that any of them asks for.
-    timeouts = [item["timeout"] for item in params.get("overrides") or () if item.get("timeout")]
-    timeouts = timeouts or [value for value in [params.get("timeout")] if value is not None]
+    concerned = [by_node.get(name, default) for name in params.get("node") or ()] or [default]
+    timeouts = [settings.timeout for settings in concerned if settings.timeout is not None]
     return Policy(
         default=default,
-        by_node={item["node"]: _settings(item, default) for item in params.get("overrides") or ()},
+        by_node=by_node,
         operator_budgets=tuple(params.get("operator_budgets") or ()),
-        timeout=max((parse_duration(value, "timeout") for value in timeouts), default=None),
+        timeout=max(timeouts, default=None),
         wait_for_jobs=parse_duration(params.get("wait_for_jobs") or 0, "wait_for_jobs"),
     )
 
@@ -141,7 +153,10 @@ def _settings(params: Mapping[str, Any], base: Settings) -> Settings:
     if "pod_selector" in given:
         changes["pod_selector"] = parse_selector(given["pod_selector"], "pod_selector")
     if str(given.get("grace_period", "")) not in ("", "-1"):  # -1 is kubectl's word for the pod's own
-        changes["grace_period"] = round(parse_duration(given["grace_period"], "grace_period"))
+        # The API server takes 0 for a force deletion, which does not wait for the pod to stop.
+        changes["grace_period"] = max(1, round(parse_duration(given["grace_period"], "grace_period")))
+    if given.get("timeout", "") != "":
+        changes["timeout"] = parse_duration(given["timeout"], "timeout")
     return replace(base, rules=tuple(rules), **changes)
 
 

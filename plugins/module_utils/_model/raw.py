@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import calendar
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -60,3 +61,7 @@ def epoch(timestamp: str) -> float:
     hour, minute, second = clock.split(":")
     year, month, date = map(int, day.split("-"))
     return calendar.timegm((year, month, date, int(hour), int(minute), 0)) + float(second)
+
+
+def timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -1,25 +1,46 @@
-"""Kubernetes versions. A vendor's suffix takes no part in comparisons."""
+"""Kubernetes versions."""
 
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from .errors import UserError
 
+_VERSION = re.compile(r"v?([0-9]+)\.([0-9]+)\.([0-9]+)(?:[-_][^+]*)?(?:\+(.*))?")
 
-class Version(NamedTuple):
+
+@dataclass(frozen=True, order=True)
+class Version:
+    """The build, such as k3s2 in v1.33.4+k3s2, takes no part in comparisons."""
+
     major: int
     minor: int
     patch: int
+    build: str = field(default="", compare=False)
+
+    @property
+    def series(self) -> tuple[int, int]:
+        return self.major, self.minor
+
+    def is_met_by(self, reported: str) -> bool:
+        """Whether a kubelet that reports this has the version, and its build too if one is wanted."""
+        live = version_in(reported)
+        if live is None or live != self:
+            return False
+        # The kubelet of the k0s release +k0s.0 reports +k0s.
+        return not self.build or live.build in (self.build, self.build.partition(".")[0])
 
     def __str__(self) -> str:
-        return f"v{self.major}.{self.minor}.{self.patch}"
+        numbers = f"v{self.major}.{self.minor}.{self.patch}"
+        return f"{numbers}+{self.build}" if self.build else numbers
 
 
 def version_in(text: str) -> Version | None:
-    match = re.fullmatch(r"v?([0-9]+)\.([0-9]+)\.([0-9]+)([-+_].*)?", text.strip())
-    return Version(*map(int, match.groups()[:3])) if match else None
+    match = _VERSION.fullmatch(text.strip())
+    if match is None:
+        return None
+    return Version(int(match[1]), int(match[2]), int(match[3]), match[4] or "")
 
 
 def parse_version(text: str | None, option: str) -> Version | None:

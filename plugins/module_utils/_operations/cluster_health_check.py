@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from .._health import cluster_health
-from .._health.baseline import Baseline, judged, parse_baseline
-from .._health.node_health import free_percent
+from .._health.baseline import Baseline, parse_baseline
+from .._health.cluster_health import assess
+from .._health.context import ClusterContext
+from .._health.node_checks.kubelet import free_percent
 from .._health.notices import standing_findings
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import WORKLOAD_KINDS
 from .._kube.reader import side_by_side
+from .._model.cluster import Cluster
 from .._model.finding import CLUSTER_CODES, Finding
+from .._model.observations import parse_etcd_reports
 from .._model.policy import parse_policy
 from .._model.raw import Json
 from .operation import (
     ALLOW,
     CONNECTION,
+    ETCD,
     NODES,
     READ_ONLY,
     Call,
     Operation,
     node_names,
+    ownership_of,
     read_cluster,
     result_of,
     source_of,
@@ -36,42 +42,61 @@ _KINDS = (
 )
 
 
-class _Check:
-    def __init__(self, call: Call) -> None:
-        self._call, self.policy = call, parse_policy(call.params)
-        self.leaving = node_names(call.params, required=False)
-        self._given = parse_baseline(call.params["baseline"])
-        self._tagger = tagger_for(call, self.policy, None)
-        self.baseline: Baseline | None = None
+def context_of(call: Call, cluster: Cluster, nodes: Sequence[str], *, is_roll: bool) -> ClusterContext:
+    """For a run that is about to take these nodes out."""
+    ownership, reports = ownership_of(call, cluster), call.params["etcd_reports"]
+    return ClusterContext(
+        cluster,
+        baseline=parse_baseline(call.params.get("baseline")),
+        leaving=nodes,
+        resuming={name for name in nodes if ownership.is_resumable(cluster.nodes[name])},
+        expected_nodes=call.params["expected_nodes"] or (),
+        ownership=ownership,
+        etcd_nodes=call.params["etcd_nodes"] or (),
+        etcd_reports=None if reports is None else parse_etcd_reports(reports),
+        is_roll=is_roll,
+    )
 
-    def look(self, api: Api | None) -> list[Finding]:
-        params = self._call.params
-        cluster = read_cluster(self._call, api, _KINDS, self._tagger)
-        cluster.require_nodes(self.leaving)
-        damages = cluster_health.cluster_damage(cluster, self._given)
-        self.baseline = cluster_health.baseline_of(cluster, damages)
-        today = Baseline({damage.key: damage.level for damage in damages}) if params["tolerate_existing"] else None
-        damages = list(cluster_health.excuse_maintenance(cluster, damages))
-        damages += cluster_health.missing_node_damage(params["expected_nodes"] or (), cluster.nodes)
-        damages += cluster_health.etcd_damage(cluster, self.leaving, self._given)
-        damages += cluster_health.api_damage(probes.readiness(api)) if api else ()
-        findings = [*judged(damages, self._given or today, self.policy), *standing_findings(cluster, self.policy)]
-        return findings + self.policy.unused_rules(findings, CLUSTER_CODES, cluster.nodes)
 
-    def note_disks(self, api: Api, baseline: Baseline) -> None:
+class ClusterVerifier:
+    def __init__(self, call: Call, api: Api | None, *, is_roll: bool = False) -> None:
+        self._call, self._api, self._is_roll = call, api, is_roll
+        self._policy = parse_policy(call.params)
+        self._leaving = node_names(call.params, required=False)
+        self._tagger = tagger_for(call, self._policy, None)
+        self.baseline: Baseline | None = None  # as of the last look
+
+    def wait(self) -> list[Finding]:
+        findings = until_healthy(self._call, self._api, self._policy.timeout or 0, self.look)
+        if self._api and self.baseline:
+            self._note_disks(self._api, self.baseline)
+        return findings
+
+    def look(self) -> list[Finding]:
+        cluster = read_cluster(self._call, self._api, _KINDS, self._tagger)
+        cluster.require_nodes(self._leaving)
+        context = context_of(self._call, cluster, self._leaving, is_roll=self._is_roll)
+        if self._api:
+            context = replace(context, readiness=probes.readiness(self._api))
+        findings, self.baseline = assess(
+            context, self._policy, tolerate_existing=self._call.params["tolerate_existing"]
+        )
+        findings += standing_findings(cluster, self._policy)
+        return findings + self._policy.unused_rules(findings, CLUSTER_CODES, cluster.nodes)
+
+    def _note_disks(self, api: Api, baseline: Baseline) -> None:
         """So that a disk which was low before the maintenance is not blamed on it."""
-        for name, disks in zip(self.leaving, side_by_side(lambda name: probes.disks(api, name), self.leaving)):
+        for name, disks in zip(self._leaving, side_by_side(lambda name: probes.disks(api, name), self._leaving)):
             if not isinstance(disks, str):
                 baseline.nodes[name] = replace(baseline.nodes[name], free_disk=free_percent(disks))
 
 
 def run(call: Call) -> Json:
-    check = _Check(call)
+    parse_baseline(call.params["baseline"])  # a wrong one is an error whether or not the cluster answers
     with source_of(call) as api:
-        findings = until_healthy(call, api, check.policy.timeout or 0, lambda: check.look(api))
-        if api and check.baseline:
-            check.note_disks(api, check.baseline)
-    baseline = check.baseline.as_dict() if check.baseline else {}
+        verifier = ClusterVerifier(call, api)
+        findings = verifier.wait()
+    baseline = verifier.baseline.as_dict() if verifier.baseline else {}
     return result_of(findings, "Health of the cluster", call.params["fail_on"], baseline=baseline)
 
 
@@ -80,6 +105,7 @@ OPERATION = Operation(
         **CONNECTION,
         **READ_ONLY,
         **ALLOW,
+        **ETCD,
         "node": NODES,
         "expected_nodes": NODES,
         "baseline": {"type": "dict"},

@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from .._drain.identity import describe, is_beating
+from .._drain.identity import is_beating
 from .._drain.lock import cluster_lock
-from .._drain.recovery import drain_leftovers, undo_all
+from .._drain.recovery import Leftover, drain_leftovers, undo_all
 from .._drain.run import DrainRun
-from .._health.node_health import about_node
+from .._health.issue import about_node
 from .._health.notices import unreadable_state
 from .._kube.api import Api
 from .._kube.reader import Reader, on_nodes, read_nodes
@@ -17,10 +17,11 @@ from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import INFO, Finding
 from .._model.marks import HEARTBEAT_EXPIRY
+from .._model.ownership import describe
 from .._model.policy import Policy
 from .._model.raw import Json
 from .._model.text import listed
-from .operation import Call, result_of
+from .operation import Call, ownership_of, result_of
 
 
 def _busy(api: Api, cluster: Cluster, nodes: Sequence[str]) -> list[Finding]:
@@ -91,26 +92,44 @@ def _result(call: Call, cluster: Cluster, after: dict[str, bool], findings: list
     return {**result_of(findings, subject, pods=[], nodes=list(after)), **diff, "changed": changed}
 
 
+def held_by_others(call: Call, cluster: Cluster, nodes: Sequence[str]) -> list[Finding]:
+    if not any(cluster.nodes[name].roll for name in nodes):
+        return []
+    return ownership_of(call, cluster).refusals(cluster.nodes[name] for name in nodes)
+
+
 def cordon(call: Call, api: Api, nodes: list[str], policy: Policy, deadline: float) -> Json:
     cluster = Reader(api).read(("Node", "Pod", "DaemonSet", "CSINode"), {"Pod": on_nodes(nodes)})
     require_workable(cluster, nodes)
+    cluster.require_nodes(policy.by_node)
+    if busy := held_by_others(call, cluster, nodes):
+        return result_of(busy, f"Refused to cordon {listed(nodes)}", pods=[], nodes=[])
     pending = [name for name in nodes if needs_cordon(cluster, name, policy)]
     if pending and not call.check_mode:
         run = DrainRun(api, call.controller, policy, "")
         with cluster_lock(api, run.name, call.controller, deadline):
-            run.cordon(cluster, pending, None)
+            run.cordon(cluster, pending, None, {})
     return _result(call, cluster, dict.fromkeys(nodes, True), foreign_cordons(cluster, nodes, policy), bool(pending))
 
 
-def uncordon(call: Call, api: Api, nodes: list[str], deadline: float) -> Json:
+def before_uncordon(
+    call: Call, api: Api, nodes: Sequence[str], deadline: float
+) -> tuple[Cluster, list[Finding], list[Leftover]]:
+    """The nodes as they are now, a blocker for each that another run has, and what an uncordon has to undo."""
     cluster = read_nodes(api, nodes)
     require_workable(cluster, nodes)
-    if any(cluster.nodes[name].heartbeat or cluster.nodes[name].soft_taint for name in nodes):
+    busy = held_by_others(call, cluster, nodes)
+    if not busy and any(cluster.nodes[name].heartbeat or cluster.nodes[name].soft_taint for name in nodes):
         busy = await_other_runs(call, api, cluster, nodes, deadline)
-        if busy:
-            return result_of(busy, f"Refused to uncordon {listed(nodes)}", pods=[], nodes=[])
         cluster = Reader(api).read(("Node",))  # a run that has not ended may have marked other nodes too
-    leftovers = [item for item in drain_leftovers(api, cluster, nodes) if not item.live]
+    leftovers = drain_leftovers(api, cluster, nodes, ownership_of(call, cluster))
+    return cluster, busy, [item for item in leftovers if not item.live]
+
+
+def uncordon(call: Call, api: Api, nodes: list[str], deadline: float) -> Json:
+    cluster, busy, leftovers = before_uncordon(call, api, nodes, deadline)
+    if busy:
+        return result_of(busy, f"Refused to uncordon {listed(nodes)}", pods=[], nodes=[])
     if not call.check_mode:
         undo_all(api, leftovers)
     after = {name: not is_ours(cluster, name, Policy()) for name in nodes}

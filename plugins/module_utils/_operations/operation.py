@@ -13,6 +13,7 @@ from .._model.cluster import Cluster
 from .._model.controller import Controller
 from .._model.errors import UserError
 from .._model.finding import Finding, in_order, is_safe
+from .._model.ownership import Ownership, holders_of
 from .._model.policy import Policy
 from .._model.raw import Json, dig
 from .._report.findings import failing, listing, tally
@@ -30,6 +31,11 @@ class Call(NamedTuple):
 class Operation(NamedTuple):
     options: Json
     run: Callable[[Call], Json]
+
+    @property
+    def module(self) -> str:
+        """An operation's file has its module's name."""
+        return self.run.__module__.rpartition(".")[2]
 
 
 CONNECTION: Json = {
@@ -58,10 +64,12 @@ CONNECTION: Json = {
     "impersonate_user": {"type": "str"},
     "impersonate_groups": {"type": "list", "elements": "str"},
     "kubectl": {"type": "path"},
-    "request_timeout": {"type": "str", "default": "30s"},
+    "request_timeout": {"type": "str"},
 }
 NODES: Json = {"type": "list", "elements": "str"}
 ALLOW: Json = {"allow": {"type": "list", "elements": "raw"}}
+TAKE_OVER: Json = {"take_over": {"type": "bool", "default": False}}
+ETCD: Json = {"etcd_nodes": NODES, "etcd_reports": {"type": "dict"}}
 READ_ONLY: Json = {
     "snapshot": {"type": "path"},
     "fail_on": {"type": "str", "choices": ["blocker", "warning", "never"], "default": "blocker"},
@@ -123,14 +131,26 @@ def tagger_for(call: Call, policy: Policy, nodes: Collection[str] | None) -> Tag
     return tag
 
 
+def ownership_of(call: Call, cluster: Cluster) -> Ownership:
+    holders = holders_of(cluster.nodes.values())
+    states = call.controller.run_states(holders) if holders else []
+    return Ownership(dict(zip(holders, states)), bool(call.params.get("take_over")))
+
+
+@contextmanager
+def api_of(call: Call) -> Iterator[Api]:
+    with connect(call.params, has_answered=call.controller.has_reached_cluster) as api:
+        api.interrupt = call.controller.check
+        yield api
+
+
 @contextmanager
 def source_of(call: Call) -> Iterator[Api | None]:
     """None stands for a snapshot file."""
     if call.params.get("snapshot"):
         yield None
         return
-    with connect(call.params) as api:
-        api.interrupt = call.controller.check
+    with api_of(call) as api:
         yield api
 
 

@@ -6,13 +6,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from .._drain.journey import Itinerary
-from .._forecast.forecast import forecast, largest_batch
+from .._forecast.forecast import Forecast, forecast, largest_batch
 from .._forecast.move import AWAIT, STAY, Move
 from .._health.notices import standing_findings
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader, without_collector
 from .._model.cluster import Cluster
+from .._model.control_plane import serial_nodes
 from .._model.finding import BLOCKER, FORECAST_CODES, Finding, blockers
 from .._model.policy import Policy
 from .._model.raw import Json
@@ -26,7 +27,7 @@ class Outlook:
     cluster: Cluster  # a drain's watches go on to change it
     versions: dict[str, str]  # where they start
     nodes: list[str]
-    skipped: list[str]
+    skipped: dict[str, list[Finding]]  # with their blockers
     moves: list[Move]
     findings: list[Finding]
     itinerary: Itinerary
@@ -50,35 +51,52 @@ class Outlook:
 
 def look(call: Call, api: Api, wanted: list[str], policy: Policy) -> Outlook:
     reader = Reader(api, tagger_for(call, policy, wanted))
-    cluster, nodes = reader.read(FOR_FORECAST), wanted
+    cluster = reader.read(FOR_FORECAST)
     cordoning.require_workable(cluster, wanted)
     cluster.require_nodes(call.params["avoid_nodes"] or ())
-    reasons: list[Finding] = []
+    skippable: set[str] = set()
+    if call.params["skip_blocked"]:  # never the control plane: the workers would overtake it
+        skippable = set(wanted) - serial_nodes(cluster, call.params.get("etcd_nodes") or ())
     with without_collector():
-        result = forecast(cluster, nodes, policy)
-        while nodes and call.params["skip_blocked"] and (found := blockers(result.findings)):
-            reasons += [finding.softened() for finding in found]
-            blocked = {finding.node for finding in found}.intersection(nodes) or set(nodes)
-            nodes = [name for name in nodes if name not in blocked]
-            result = forecast(cluster, nodes, policy)
-    findings = [*result.findings, *reasons, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
+        nodes, result, skipped = _forecast_without_blocked(cluster, wanted, policy, skippable)
+    findings = [*result.findings, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
+    findings += {finding.softened() for reasons in skipped.values() for finding in reasons}
     findings += [*standing_findings(cluster, policy), *cordoning.foreign_cordons(cluster, nodes, policy)]
     if len(nodes) > 1 and blockers(findings) and (size := largest_batch(cluster, nodes, policy)):
         message = f"These {len(nodes)} nodes cannot go together, but can go {size} at a time."
         findings.append(Finding("batch_too_large", BLOCKER, "Node", "", listed(nodes), message, f"Use serial: {size}."))
+    findings += cordoning.held_by_others(call, cluster, wanted)
     itinerary = Itinerary(cluster, nodes)
     itinerary.take(result.moves)
     return Outlook(
         cluster,
         reader.versions,
         nodes,
-        skipped=[name for name in wanted if name not in nodes],
+        skipped=skipped,
         moves=result.moves,
         findings=findings,
         itinerary=itinerary,
         owned=[name for name in nodes if cordoning.is_ours(cluster, name, policy)],
         diff=_diff(cluster, nodes, result.moves),
     )
+
+
+def _forecast_without_blocked(
+    cluster: Cluster, nodes: list[str], policy: Policy, skippable: Collection[str]
+) -> tuple[list[str], Forecast, dict[str, list[Finding]]]:
+    """The nodes that remain, their forecast, and the blockers of each that was left out."""
+    skipped: dict[str, list[Finding]] = {}
+    while True:
+        result = forecast(cluster, nodes, policy)
+        found = blockers(result.findings)
+        at_fault = {name: own for name in nodes if (own := [finding for finding in found if finding.node == name])}
+        if found and not at_fault:  # only all of them together are at fault
+            at_fault = dict.fromkeys(nodes, found)
+        leaving_out = {name: reasons for name, reasons in at_fault.items() if name in skippable}
+        if not leaving_out:
+            return nodes, result, skipped
+        skipped.update(leaving_out)
+        nodes = [name for name in nodes if name not in skipped]
 
 
 def _diff(cluster: Cluster, nodes: list[str], moves: list[Move]) -> Json:

@@ -13,7 +13,7 @@ from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader
 from .._model.budget import Budget
 from .._model.errors import UserError
-from .._model.finding import BUDGET_CODES
+from .._model.finding import BUDGET_CODES, blockers
 from .._model.policy import Policy, parse_policy
 from .._model.raw import Json
 from .._model.text import listed
@@ -100,7 +100,7 @@ def run(call: Call) -> Json:
         findings += standing_findings(cluster, policy)
         subject = f"Budgets on {listed(nodes)}"
         result = result_of(findings, subject, call.params["fail_on"], budgets=list(map(_described, verdicts)))
-        if api is None or state == "checked" or result["failed"]:
+        if api is None or state == "checked" or result["failed"] or blockers(findings):
             return result
         pending = [b for b in named if not (b.relaxed and relaxing.is_open(b) and set(nodes) <= set(b.relaxed.nodes))]
         for budget in () if call.check_mode else pending:

@@ -4,32 +4,35 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import Protocol
 
 from .._drain import access, scopes
 from .._drain.failure import DrainError
 from .._drain.journey import Journey
-from .._drain.lock import cluster_lock, timestamp
+from .._drain.lock import cluster_lock
 from .._drain.recovery import drain_leftovers, undo_all
 from .._drain.run import DrainRun
 from .._forecast.findings.pods import staying
 from .._forecast.move import STAY
-from .._kube.api import Api, connect
+from .._kube.api import Api
 from .._kube.reader import Reader
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, WARNING, Finding, blockers
+from .._model.marks import RollRecord
+from .._model.ownership import Ownership
 from .._model.policy import Policy, parse_policy
-from .._model.raw import Json
+from .._model.raw import Json, timestamp
 from .._model.text import counted, listed
 from . import cordoning
-from .operation import CONNECTION, NODES, POLICY, Call, Operation, node_names, result_of
+from .operation import CONNECTION, NODES, POLICY, TAKE_OVER, Call, Operation, api_of, node_names, result_of
 from .outlook import look
 
 _FRESH_FOR = 3.0  # seconds between a forecast and its lock, beyond which the cluster is read again
 
 
 def _cordons(cluster: Cluster) -> dict[str, object]:
-    return {name: (node.unschedulable, node.cordon) for name, node in cluster.nodes.items()}
+    return {name: (node.unschedulable, node.cordon, node.roll) for name, node in cluster.nodes.items()}
 
 
 def _pod_report(journey: Journey, restored: set[str]) -> Json:
@@ -49,9 +52,26 @@ def _pod_report(journey: Journey, restored: set[str]) -> Json:
     }
 
 
-class _Drainer:
-    def __init__(self, call: Call, api: Api, nodes: list[str], policy: Policy, deadline: float) -> None:
-        self._call, self._api, self._wanted, self._policy, self._deadline = call, api, nodes, policy, deadline
+class RollClaim(Protocol):
+    """What a roll adds to a drain. Both are asked under the lock, so two rolls cannot both pass."""
+
+    def findings(self, cluster: Cluster, nodes: Sequence[str]) -> list[Finding]: ...
+
+    def records(self, cluster: Cluster, nodes: Sequence[str]) -> dict[str, RollRecord]: ...
+
+
+def _deadline(policy: Policy) -> float:
+    if not policy.timeout:
+        raise UserError("timeout: it must be above zero, because every wait has a bound.")
+    return time.monotonic() + policy.timeout
+
+
+class Drainer:
+    def __init__(self, call: Call, api: Api, claim: RollClaim | None = None) -> None:
+        self._call, self._api, self._claim = call, api, claim
+        self._wanted = node_names(call.params)
+        self._policy = policy = parse_policy(call.params)
+        self._deadline = _deadline(policy)
         self._run = DrainRun(api, call.controller, policy, call.params["backup_dir"])
         self._started = time.monotonic()
         self._look()
@@ -59,6 +79,20 @@ class _Drainer:
     def _look(self) -> None:
         self._outlook = look(self._call, self._api, self._wanted, self._policy)
         self._looked = time.monotonic()
+        if self._claim:
+            self._outlook.findings += self._claim.findings(self._outlook.cluster, self._outlook.nodes)
+
+    @property
+    def skipped(self) -> dict[str, list[Finding]]:
+        return self._outlook.skipped
+
+    def _records(self) -> dict[str, RollRecord]:
+        return self._claim.records(self._outlook.cluster, self._outlook.nodes) if self._claim else {}
+
+    def _avoided(self) -> list[str]:
+        if all(move.method == STAY for move in self._outlook.moves):
+            return []
+        return self._outlook.worth_avoiding(set(self._call.params["avoid_nodes"] or ()))
 
     def result(self) -> Json:
         call, api = self._call, self._api
@@ -69,12 +103,15 @@ class _Drainer:
             self._look()
         if blockers(self._outlook.findings):
             return self._refusal()
-        has_work = self._outlook.has_work(self._policy)
+        nodes = self._outlook.cluster.nodes
+        has_to_claim = any(nodes[name].roll != record for name, record in self._records().items())
+        has_work = has_to_claim or self._outlook.has_work(self._policy)
         if call.check_mode or not has_work:
             verb = "Would drain" if has_work else "Nothing to drain on"
             return self._report(self._outlook.findings, f"{verb} {listed(self._wanted)}", changed=has_work)
         watched = scopes.watched_kinds(self._outlook.cluster, self._outlook.itinerary.convoys.values())
-        access.require(api, access.rights_for(self._outlook.nodes, self._outlook.moves, self._policy, watched))
+        written = [*self._outlook.nodes, *self._avoided()]
+        access.require(api, access.rights_for(written, self._outlook.moves, self._policy, watched))
         try:
             return self._cordon_and_drain()
         except BaseException as error:
@@ -98,7 +135,7 @@ class _Drainer:
             outlook = self._outlook
             run.save_bare_pods(outlook.cluster, outlook.itinerary)
             controller.check()
-            run.cordon(outlook.cluster, outlook.nodes, outlook.itinerary)
+            run.cordon(outlook.cluster, outlook.nodes, outlook.itinerary, self._records())
         return self._drain()
 
     def _drain(self) -> Json:
@@ -107,11 +144,10 @@ class _Drainer:
             if finding.severity == WARNING and finding.code != "rule_unused":
                 controller.say(f"warning: {finding.message}")
         if any(node.soft_taint for node in outlook.cluster.nodes.values()):  # a killed run's
-            leftovers = drain_leftovers(api, outlook.cluster, [])
+            leftovers = drain_leftovers(api, outlook.cluster, [], Ownership())
             undo_all(api, [item for item in leftovers if not item.live and item.what == "soft_taint"])
         moved = sum(move.method != STAY for move in outlook.moves)
-        avoided = outlook.worth_avoiding(set(self._call.params["avoid_nodes"] or ())) if moved else []
-        self._run.drain(outlook.cluster, outlook.versions, outlook.itinerary, avoided, self._deadline)
+        self._run.drain(outlook.cluster, outlook.versions, outlook.itinerary, self._avoided(), self._deadline)
         took = time.monotonic() - self._started
         subject = f"Drained {listed(outlook.nodes)} ({counted(moved, 'pod')} in {took:.1f}s)"
         controller.say(subject[0].lower() + subject[1:])
@@ -138,7 +174,7 @@ class _Drainer:
         outlook = self._outlook
         pods = [_pod_report(journey, self._run.restored) for journey in outlook.itinerary.journeys.values()]
         result = result_of(
-            findings, subject, pods=pods, nodes=outlook.nodes, skipped_nodes=outlook.skipped, refused=False
+            findings, subject, pods=pods, nodes=outlook.nodes, skipped_nodes=list(outlook.skipped), refused=False
         )
         result.update(changed=changed, owned_cordons=outlook.owned)
         if self._call.diff_mode and changed and not result["failed"]:
@@ -148,22 +184,20 @@ class _Drainer:
 
 def run(call: Call) -> Json:
     nodes, policy = node_names(call.params), parse_policy(call.params)
-    deadline = time.monotonic() + (policy.timeout or 0)
-    if not policy.timeout:
-        raise UserError("timeout: it must be above zero, because every wait has a bound.")
-    with call.controller.shielded(), connect(call.params) as api:
-        api.interrupt = call.controller.check
+    deadline = _deadline(policy)
+    with call.controller.shielded(), api_of(call) as api:
         if call.params["state"] == "cordoned":
             return cordoning.cordon(call, api, nodes, policy, deadline)
         if call.params["state"] == "uncordoned":
             return cordoning.uncordon(call, api, nodes, deadline)
-        return _Drainer(call, api, nodes, policy, deadline).result()
+        return Drainer(call, api).result()
 
 
 OPERATION = Operation(
     {
         **CONNECTION,
         **POLICY,
+        **TAKE_OVER,
         "node": {**NODES, "required": True},
         "state": {"type": "str", "choices": ["drained", "cordoned", "uncordoned"], "default": "drained"},
         "timeout": {"type": "str", "default": "10m"},

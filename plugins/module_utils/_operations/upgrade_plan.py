@@ -3,35 +3,48 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from .._health.baseline import Baseline
+from .._health.cluster_checks.quorum import is_down
+from .._health.cluster_health import assess, quorum_findings
+from .._health.context import ClusterContext
 from .._health.notices import standing_findings
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import side_by_side, without_collector
+from .._model.cluster import Cluster
+from .._model.control_plane import serial_nodes
+from .._model.duration import parse_duration
 from .._model.errors import UserError
-from .._model.finding import FORECAST_CODES, INFO, PLAN_CODES, WARNING, Finding, in_order
-from .._model.policy import parse_policy
+from .._model.finding import CLUSTER_CODES, FORECAST_CODES, INFO, PLAN_CODES, WARNING, Finding, in_order
+from .._model.policy import Policy, parse_policy
 from .._model.quantity import scaled
 from .._model.raw import Json
 from .._model.text import listed
 from .._model.version import Version, parse_version
 from .._plan.networks import network_findings, parse_networks
-from .._plan.plan import Plan, due_nodes
+from .._plan.plan import Goal, Plan, due_nodes
 from .._plan.versions import removed_api_findings, version_findings
-from .._plan.waves import WavePlanner
+from .._plan.waves import Wave, WavePlanner
 from .._report import outline
 from .._report.findings import allow_rules
 from .._report.markdown import as_markdown
 from .._report.page import as_page
+from .cluster_health_check import context_of
 from .operation import (
     CONNECTION,
+    ETCD,
     NODES,
     POLICY,
     READ_ONLY,
+    TAKE_OVER,
     Call,
     Operation,
+    Params,
     node_names,
     read_cluster,
     result_of,
@@ -64,42 +77,72 @@ def _live_settings(api: Api | None, nodes: Sequence[str]) -> dict[str, Json | st
     return dict(zip(nodes, side_by_side(lambda name: probes.kubelet_config(api, name) if api else _OFFLINE, nodes, 16)))
 
 
-def make_plan(call: Call) -> Plan:
-    params, policy = call.params, parse_policy(call.params)
-    target, settings = parse_version(params["kube_version"], "kube_version"), params["kubelet_config"] or {}
-    networks = {role: parse_networks(params[f"{role}_cidr"], f"{role}_cidr") for role in ("pod", "service")}
+def _goal(call: Call, api: Api | None) -> Goal:
+    params = call.params
+    resume_within = parse_duration(params["resume_within"], "resume_within")
+    return Goal(
+        version=parse_version(params["kube_version"], "kube_version"),
+        settings=params["kubelet_config"] or {},
+        roll=params["roll"] or "",
+        digest=params["roll_digest"] or "",
+        not_before=(api.now() if api else time.time()) - resume_within,
+    )
+
+
+def _network_findings(params: Params, api: Api | None, cluster: Cluster) -> Iterator[Finding]:
+    wanted = {role: parse_networks(params[f"{role}_cidr"], f"{role}_cidr") for role in ("pod", "service")}
     reserved = parse_networks(params["reserved_networks"], "reserved_networks")
-    names = node_names(params) if params["node"] else []
-    with source_of(call) as api:
-        kinds = (*FOR_FORECAST, "ServiceCIDR") if networks["service"] else FOR_FORECAST
-        cluster = read_cluster(call, api, kinds, tagger_for(call, policy, set(names) or None))
-        cluster.require_nodes(names)
-        names = names or sorted(cluster.nodes)
-        live = _live_settings(api, names) if settings else {}
-        kubeadm = probes.kubeadm_subnets(api) if api and any(networks.values()) else {}
-        general = [*version_findings(cluster, names, target), *_api_findings(api, target)] if target else []
-    general += network_findings(cluster, networks, reserved, kubeadm) if any(networks.values()) else ()
+    if any(wanted.values()):
+        yield from network_findings(cluster, wanted, reserved, probes.kubeadm_subnets(api) if api else {})
+
+
+def _unread_settings(live: Mapping[str, Json | str]) -> Iterator[Finding]:
     unread = {name: why for name, why in live.items() if isinstance(why, str)}
     if unread:
-        message = (
-            f"The kubelet settings of {listed(unread)} were not read ({next(iter(unread.values()))}): they are due."
-        )
-        general.append(Finding("not_checked", WARNING, "Node", "", "configz", message, "It needs get on nodes/proxy."))
-    changes, skipped = due_nodes(cluster, names, target, settings, live, params["roll"] or "")
-    if params["each_alone"]:  # such a roll drains every node, whatever it has already
-        changes, skipped = {name: changes.get(name, []) for name in sorted(names)}, {}
+        why = next(iter(unread.values()))
+        message = f"The kubelet settings of {listed(unread)} were not read ({why}): they are due."
+        yield Finding("not_checked", WARNING, "Node", "", "configz", message, "It needs get on nodes/proxy.")
+
+
+def _waves(params: Params, health: ClusterContext, names: Sequence[str], due: list[str], policy: Policy) -> list[Wave]:
+    members = {name: not is_down(health, name) for name in health.members}
+    planner = WavePlanner(health.cluster, due, policy, members)
+    if params["each_alone"]:
+        return planner.each_alone()
+    workers = sum(not health.cluster.nodes[name].control_plane for name in names)
+    return planner.plan(max(1, scaled(params["max_parallel"], workers, round_up=False)))
+
+
+def make_plan(call: Call) -> tuple[Plan, Baseline]:
+    params, policy = call.params, parse_policy(call.params)
+    names = node_names(params) if params["node"] else []
+    with source_of(call) as api:
+        kinds = (*FOR_FORECAST, "APIService", *(["ServiceCIDR"] if params["service_cidr"] else []))
+        cluster = read_cluster(call, api, kinds, tagger_for(call, policy, None))
+        cluster.require_nodes((*names, *policy.by_node))
+        names, goal = names or sorted(cluster.nodes), _goal(call, api)
+        live = _live_settings(api, names) if goal.settings else {}
+        changes, skipped = due_nodes(cluster, names, goal, live, policy)
+        if params["each_alone"]:  # such a roll drains every node, whatever it has already
+            changes, skipped = {name: changes.get(name, []) for name in sorted(names)}, {}
+        general = [*_network_findings(params, api, cluster), *_unread_settings(live)]
+        if goal.version:
+            general += [*version_findings(cluster, changes, goal.version), *_api_findings(api, goal.version)]
+        health = context_of(call, cluster, list(changes), is_roll=True)
+        health = replace(health, leaving=(), readiness=probes.readiness(api) if api else None)
+    waves = _waves(params, health, names, list(changes), policy)
+    findings = [finding for wave in waves for finding in wave.findings]
+    if params["skip_blocked"]:  # never the control plane: the workers would overtake it
+        skippable = changes.keys() - serial_nodes(cluster, health.etcd_nodes)
+        findings = [finding.softened() if finding.node in skippable else finding for finding in findings]
+    health_findings, baseline = assess(health, policy.cluster_wide(), tolerate_existing=True)
+    if waves and not params["each_alone"]:
+        health_findings += quorum_findings(replace(health, leaving=waves[0].nodes), policy.cluster_wide())
+    findings += [*health_findings, *map(policy.judge, general), *standing_findings(cluster, policy)]
+    findings += health.ownership.refusals(cluster.nodes[name] for name in changes)
+    findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
-    limit = max(1, scaled(params["max_parallel"], len(names) - len(control_plane), round_up=False))
-    planner = WavePlanner(cluster, list(changes), policy)
-    waves = planner.each_alone() if params["each_alone"] else planner.plan(limit)
-    findings = [*map(policy.judge, general), *(finding for wave in waves for finding in wave.findings)]
-    findings += [
-        *policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES, changes),
-        *standing_findings(cluster, policy),
-    ]
-    if params["skip_blocked"]:  # never a control-plane node: the workers would overtake it
-        findings = [f.softened() if f.node in changes and f.node not in control_plane else f for f in findings]
-    return Plan(target, changes, skipped, control_plane, waves, in_order(findings))
+    return Plan(goal.version, changes, skipped, control_plane, waves, in_order(findings)), baseline
 
 
 def _data(plan: Plan, hosts: dict[str, str]) -> Json:
@@ -146,12 +189,12 @@ def run(call: Call) -> Json:
     _check_options(params)
     hosts = params["inventory_names"] or {}
     with without_collector():
-        plan = make_plan(call)
+        plan, baseline = make_plan(call)
         sections = outline.outline_of(
             plan, hosts, params["apply_command"] or _how_to_apply(plan, params["max_parallel"])
         )
         result = result_of(plan.findings, "Upgrade plan", params["fail_on"], **_data(plan, hosts))
-    result.update(text=outline.as_text(sections), allow=allow_rules(result["findings"]))
+    result.update(text=outline.as_text(sections), allow=allow_rules(result["findings"]), baseline=baseline.as_dict())
     if call.diff_mode:
         result["diff"] = {"prepared": result["text"]}
     if params["report"]:
@@ -166,7 +209,11 @@ OPERATION = Operation(
         **CONNECTION,
         **READ_ONLY,
         **POLICY,
+        **ETCD,
+        **TAKE_OVER,
         "node": NODES,
+        "expected_nodes": NODES,
+        "resume_within": {"type": "str", "default": "3d"},
         "kube_version": {"type": "str"},
         "kubelet_config": {"type": "dict"},
         "max_parallel": {"type": "str", "default": "20%"},
@@ -174,7 +221,7 @@ OPERATION = Operation(
         "each_alone": {"type": "bool", "default": False},
         **{name: {"type": "list", "elements": "str"} for name in ("pod_cidr", "service_cidr", "reserved_networks")},
         "inventory_names": {"type": "dict"},
-        **{name: {"type": "str"} for name in ("report", "roll", "apply_command")},
+        **{name: {"type": "str"} for name in ("report", "roll", "roll_digest", "apply_command")},
     },
     run,
 )

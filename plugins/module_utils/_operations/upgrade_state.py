@@ -5,24 +5,27 @@ from __future__ import annotations
 from .._drain import journal
 from .._drain.recovery import Leftover, drain_leftovers, roll_leftovers, undo_all
 from .._health.notices import standing_findings
-from .._kube.api import Api, connect
+from .._kube.api import Api
 from .._kube.reader import Reader, read_nodes, side_by_side
 from .._model.errors import UserError
 from .._model.finding import INFO, WARNING, Finding
+from .._model.marks import Finished
 from .._model.policy import Policy
 from .._model.raw import Json
 from .._model.text import counted, one_line
-from .operation import CONNECTION, NODES, Call, Operation, node_names, result_of
+from .operation import CONNECTION, NODES, TAKE_OVER, Call, Operation, api_of, node_names, ownership_of, result_of
 
 
 def _line(item: Leftover) -> str:
     name = "/".join(filter(None, (item.namespace, item.name)))
-    return one_line(f"{item.kind} {name}: {item.detail}{' (a live run is at work)' if item.live else ''}")
+    return one_line(f"{item.kind} {name}: {item.detail}{' (its run may still be at work)' if item.live else ''}")
 
 
 def _finding(item: Leftover) -> Finding:
     code = "handover_unfinished" if item.what == "handover" else "leftover"
-    cure = "" if item.live else "Run the interrupted play again, or the recover playbook with safeupgrade_apply=true."
+    cure = "Run the interrupted play again, or the recover playbook with safeupgrade_apply=true."
+    if item.live:
+        cure = "If you are sure that its run has ended, set safeupgrade_take_over=true (take_over, for a module)."
     return Finding(code, INFO if item.live else WARNING, item.kind, item.namespace, item.name, f"{_line(item)}.", cure)
 
 
@@ -33,20 +36,22 @@ def _mark(call: Call, api: Api, nodes: list[str]) -> Json:
     if call.params["state"] == "finished" and not (roll and nodes):
         raise UserError("state=finished needs both node and roll.")
     marks = {name: cluster.nodes[name].finished for name in nodes or sorted(cluster.nodes)}
-    pending = [name for name, mark in marks.items() if (mark.roll if mark else None) != roll]
+    mark = Finished(roll, int(api.now())) if roll else None
+    pending = [name for name, earlier in marks.items() if (earlier.roll if earlier else None) != roll]
     if not call.check_mode:
-        side_by_side(lambda name: journal.set_finished(api, name, roll), pending)
+        side_by_side(lambda name: journal.set_finished(api, name, mark), pending)
     return {**result_of([], "Marks of the roll", leftovers=[]), "changed": bool(pending)}
 
 
 def run(call: Call) -> Json:
     state, nodes = call.params["state"], node_names(call.params, required=False)
-    with connect(call.params) as api:
+    with api_of(call) as api:
         if state in ("finished", "cleared"):
             return _mark(call, api, nodes)
         cluster = Reader(api).read(("Node", "PodDisruptionBudget"))
         cluster.require_nodes(nodes)
-        found = [*drain_leftovers(api, cluster, nodes or None), *roll_leftovers(api, cluster, nodes or None)]
+        scope = (api, cluster, nodes or None, ownership_of(call, cluster))
+        found = [*drain_leftovers(*scope), *roll_leftovers(*scope)]
         undone = [item for item in found if not item.live] if state == "recovered" else []
         if not call.check_mode:
             undo_all(api, undone)
@@ -64,4 +69,4 @@ def run(call: Call) -> Json:
 
 
 _STATE = {"type": "str", "choices": ["listed", "recovered", "finished", "cleared"], "default": "listed"}
-OPERATION = Operation({**CONNECTION, "node": NODES, "state": _STATE, "roll": {"type": "str"}}, run)
+OPERATION = Operation({**CONNECTION, **TAKE_OVER, "node": NODES, "state": _STATE, "roll": {"type": "str"}}, run)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from .._health.cluster_health import api_damage
+from .._health.cluster_checks.api import api_not_ready
 from .._kube.api import Api
 from .._kube.errors import ApiError, UnreachableError
 from .._model.finding import Finding, blockers
@@ -20,7 +20,14 @@ _REMINDER = 15.0
 def until_healthy(call: Call, api: Api | None, timeout: float, look: Callable[[], list[Finding]]) -> list[Finding]:
     if api is None or not timeout:
         return look()
-    api.patience = 0  # an outage has to be seen, not retried away
+    patience, api.patience = api.patience, 0  # an outage has to be seen, not retried away
+    try:
+        return _repeat(call, timeout, look)
+    finally:
+        api.patience = patience
+
+
+def _repeat(call: Call, timeout: float, look: Callable[[], list[Finding]]) -> list[Finding]:
     started = said_at = time.monotonic()
     said = ""
     while True:
@@ -30,7 +37,7 @@ def until_healthy(call: Call, api: Api | None, timeout: float, look: Callable[[]
         except (UnreachableError, ApiError) as error:
             if isinstance(error, ApiError) and not error.passing:
                 raise
-            findings = [damage.finding for damage in api_damage(str(error))]
+            findings = [api_not_ready(str(error))]
         now, causes = time.monotonic(), blockers(findings)
         if not causes or now >= started + timeout:
             return findings

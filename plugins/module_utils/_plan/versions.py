@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from .._model.cluster import Cluster
+from .._model.control_plane import api_server_nodes
 from .._model.finding import BLOCKER, WARNING, Finding
 from .._model.observations import ApiInUse
 from .._model.text import listed
@@ -17,40 +18,72 @@ def _about(code: str, message: str, cure: str, severity: str = BLOCKER) -> Findi
     return Finding(code, severity, "Cluster", "", "version", message, cure)
 
 
-def version_findings(cluster: Cluster, planned: Collection[str], target: Version) -> Iterator[Finding]:
+def version_findings(cluster: Cluster, due: Collection[str], target: Version) -> Iterator[Finding]:
     """Mixed versions, as an interrupted upgrade leaves them, are no fault."""
-    kubelets = {name: v for name, node in sorted(cluster.nodes.items()) if (v := version_in(node.kubelet_version))}
-    control_plane = [name for name, node in cluster.nodes.items() if node.control_plane]
-    moves_servers = bool(control_plane) and any(name in planned for name in control_plane)
-    newer = [f"{name} ({version})" for name, version in kubelets.items() if name in planned and version > target]
-    servers = cluster.api_versions
-    if servers and moves_servers and servers[-1][:2] > target[:2]:
-        newer.insert(0, f"the API server ({servers[-1]})")
-    if newer:
-        yield _about("version_downgrade", f"{target} is older than {listed(newer)}.", "Kubernetes has no downgrades.")
-    if not servers:
+    upgrade = _Upgrade(cluster, due, target)
+    yield from upgrade.downgrades()
+    if not cluster.api_versions:
         yield _about("not_checked", "The API server's version is not known, so skew was not checked.", "", WARNING)
         return
-    oldest = servers[0]
-    if target.minor > oldest.minor + 1 or target.major != oldest.major:
-        message = f"{target} skips a minor version: the oldest API server is {oldest}."
-        yield _about("version_skipped", message, f"Upgrade to v{oldest.major}.{oldest.minor + 1} first.")
-    behind = [name for name in control_plane if name not in planned and kubelets.get(name, target).minor < target.minor]
-    workers = [name for name in planned if name not in control_plane]
-    if workers and target.minor > oldest.minor and (behind or not control_plane):
-        message = f"Kubelets at {target} would be newer than the API server at {oldest}."
-        yield _about("version_skew", message, "Upgrade the whole control plane first.")
-    reached = max(target.minor if moves_servers else 0, servers[-1].minor)
-    lagging = [
-        f"{name} ({version})"
-        for name, version in kubelets.items()
-        if (version if moves_servers or name not in planned else target).minor < reached - _KUBELET_LAG
-    ]
-    if lagging:
-        message = (
-            f"The kubelets of {listed(lagging)} would be more than {_KUBELET_LAG} minor versions behind 1.{reached}."
-        )
-        yield _about("version_skew", message, "Upgrade those kubelets first.")
+    yield from upgrade.skipped_minors()
+    yield from upgrade.kubelets_ahead()
+    yield from upgrade.kubelets_behind()
+
+
+class _Upgrade:
+    def __init__(self, cluster: Cluster, due: Collection[str], target: Version) -> None:
+        self._due, self._target = due, target
+        self._servers = cluster.api_versions
+        self._control_plane = api_server_nodes(cluster)
+        self._moves_servers = any(name in due for name in self._control_plane)
+        self._kubelets: dict[str, Version] = {}
+        for name, node in sorted(cluster.nodes.items()):
+            if version := version_in(node.kubelet_version):
+                self._kubelets[name] = version
+        self._server_on = {**self._kubelets, **cluster.api_server_images}
+
+    def downgrades(self) -> Iterator[Finding]:
+        newer = [
+            f"{name} ({version})"
+            for name, version in self._kubelets.items()
+            if name in self._due and version > self._target
+        ]
+        if self._servers and self._moves_servers and self._servers[-1].series > self._target.series:
+            newer.insert(0, f"the API server ({self._servers[-1]})")
+        if newer:
+            message = f"{self._target} is older than {listed(newer)}."
+            yield _about("version_downgrade", message, "Kubernetes has no downgrades.")
+
+    def skipped_minors(self) -> Iterator[Finding]:
+        oldest = self._servers[0]
+        if self._target.minor > oldest.minor + 1 or self._target.major != oldest.major:
+            message = f"{self._target} skips a minor version: the oldest API server is {oldest}."
+            yield _about("version_skipped", message, f"Upgrade to v{oldest.major}.{oldest.minor + 1} first.")
+
+    def kubelets_ahead(self) -> Iterator[Finding]:
+        target, oldest = self._target, self._servers[0]
+        moves_workers = any(name not in self._control_plane for name in self._due)
+        left_out = (name for name in self._control_plane if name not in self._due)
+        a_server_stays_behind = any(self._server_on.get(name, target).minor < target.minor for name in left_out)
+        if moves_workers and target.minor > oldest.minor and (a_server_stays_behind or not self._moves_servers):
+            message = f"Kubelets at {target} would be newer than the API server at {oldest}."
+            yield _about("version_skew", message, "Upgrade the whole control plane first.")
+
+    def kubelets_behind(self) -> Iterator[Finding]:
+        newest = self._servers[-1].minor
+        if self._moves_servers:
+            newest = max(newest, self._target.minor)
+        lagging = []
+        for name, version in self._kubelets.items():
+            # While the control plane moves, every kubelet is still as it was.
+            then = self._target if name in self._due and not self._moves_servers else version
+            if then.minor < newest - _KUBELET_LAG:
+                lagging.append(f"{name} ({version})")
+        if lagging:
+            message = (
+                f"The kubelets of {listed(lagging)} would be more than {_KUBELET_LAG} minor versions behind 1.{newest}."
+            )
+            yield _about("version_skew", message, "Upgrade those kubelets first.")
 
 
 def removed_api_findings(used: Iterable[ApiInUse], target: Version) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._forecast.forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
@@ -23,15 +23,19 @@ _MOST_LOAD_CELLS = 60_000
 @dataclass
 class Wave:
     nodes: list[str]
-    role: str  # control plane, canary or workers
+    role: str  # control plane, etcd, canary or workers
     moves: list[Move]
     findings: list[Finding]
     loads: dict[str, float]  # each node's fullest resource, as a share, while this wave is out
 
 
 class WavePlanner:
-    def __init__(self, cluster: Cluster, due: Sequence[str], policy: Policy) -> None:
+    def __init__(
+        self, cluster: Cluster, due: Sequence[str], policy: Policy, members: Mapping[str, bool] | None = None
+    ) -> None:
+        """`members` are the nodes that hold the datastore, and whether each is healthy."""
         self._cluster, self._due, self._policy = cluster, due, policy
+        self._members = members or {}
         self._world = world_of(cluster)
         self._busy = [name for name in busy_nodes(cluster) if name not in due]
         self._troubles_alone: dict[str, set[tuple[str, str]]] = {}
@@ -51,24 +55,31 @@ class WavePlanner:
         for name in self._due:
             self._world.hosts[name].avoided = True
             self._world.rerank(self._world.hosts[name])
-        # A node that an interrupted run took out comes first, and one that is offline last.
-        ordered = sorted(self._due, key=lambda name: (not nodes[name].cordon, not nodes[name].ready, name))
-        for name in ordered:
-            if nodes[name].control_plane:
-                self._finish(self._remove([name]), "control plane")
-        offline = [
-            name for name in ordered if not (nodes[name].control_plane or nodes[name].ready or nodes[name].cordon)
-        ]
-        queue = deque(name for name in ordered if not nodes[name].control_plane and name not in offline)
-        if queue:
-            canary = self._canary(queue)
-            queue.remove(canary)
+        serial = [name for name in self._due if nodes[name].control_plane or name in self._members]
+        for name in sorted(serial, key=self._serial_order):
+            self._finish(self._remove([name]), "control plane" if nodes[name].control_plane else "etcd")
+        workers = sorted(set(self._due) - set(serial))
+        resumed = [name for name in workers if nodes[name].cordon]
+        queue = deque(name for name in workers if nodes[name].ready and not nodes[name].cordon)
+        offline = [name for name in workers if not nodes[name].ready and not nodes[name].cordon]
+        if resumed or queue:
+            canary = self._canary(resumed or queue)
+            (resumed or queue).remove(canary)
             self._finish(self._remove([canary]), "canary")
-        while queue:
-            self._finish(self._largest(queue, max_parallel), "workers")
+        # What an interrupted run took out is back in service before any other node goes.
+        for waiting in (deque(resumed), queue):
+            while waiting:
+                self._finish(self._largest(waiting, max_parallel), "workers")
         for name in offline:
             self._finish(self._remove([name]), "workers")
         return self._waves
+
+    def _serial_order(self, name: str) -> tuple[bool, bool, int, str]:
+        """A member that is out or down comes first, since the quorum can spare no other until it is back."""
+        node = self._cluster.nodes[name]
+        # Servers that run only etcd go before the API servers. A worker goes after, or its kubelet would overtake them.
+        rank = 1 if node.control_plane else 0 if node.shows_datastore else 2
+        return not node.cordon, self._members.get(name, node.ready), rank, name
 
     def _canary(self, queue: Collection[str]) -> str:
         """The worker with the fewest pods, but some: its pods are the ones that must move twice."""

@@ -9,8 +9,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from .._drain.identity import run_of, state_of
 from .._model.controller import CancelledError
 from .._model.errors import UserError
+from .._model.ownership import OWN
 from .._model.raw import Json
 from .._model.text import one_line
 
@@ -27,6 +29,15 @@ class LocalController:
         """`parent` is the process whose end cancels the operation."""
         self._show, self._parent = show, parent
         self.signal: int | None = None
+        self.has_reached_cluster = False
+
+    @property
+    def run(self) -> str:
+        """The name that this run holds nodes under."""
+        return run_of(self._parent or os.getpid())
+
+    def run_states(self, runs: Sequence[str]) -> list[str]:
+        return [OWN if run == self.run else state_of(run) for run in runs]
 
     @property
     def orphaned(self) -> bool:

@@ -7,6 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.module_utils.errors import UnsupportedError
+
 from .._model.controller import Controller
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, Finding
@@ -68,8 +71,9 @@ def failure(message: str, secrets: set[str]) -> Json:
 def perform(
     operation: Operation, params: Mapping[str, Any], check_mode: bool, diff_mode: bool, controller: Controller
 ) -> Json:
-    params = with_environment(params)
-    kubeconfig = params["kubeconfig"]
+    if "kubeconfig" in operation.options:
+        params = with_environment(params)
+    kubeconfig = params.get("kubeconfig")
     try:
         if not isinstance(kubeconfig, (str, dict, type(None))) or (
             isinstance(kubeconfig, str) and _is_content(kubeconfig)
@@ -78,3 +82,13 @@ def perform(
         return operation.run(Call(params, check_mode, diff_mode, controller))
     except UserError as error:
         return failure(str(error), secrets_in(params))
+
+
+def validated(operation: Operation, arguments: Json) -> Json:
+    """With the defaults filled in."""
+    checked = ArgumentSpecValidator(operation.options).validate(arguments)
+    if checked.error_messages:
+        error = checked.errors[0]
+        raise UserError(f"Unsupported parameters: {error.msg}" if isinstance(error, UnsupportedError) else error.msg)
+    params: Json = checked.validated_parameters
+    return params

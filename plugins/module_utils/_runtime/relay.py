@@ -52,7 +52,8 @@ def _receive(connection: socket.socket) -> str:
 
 
 class _RelayedController:
-    def __init__(self) -> None:
+    def __init__(self, has_reached_cluster: bool) -> None:
+        self.has_reached_cluster = has_reached_cluster
         self._changed = threading.Condition()
         self._signals = LocalController()
         self._heard, self._cancelled = time.monotonic(), False
@@ -69,6 +70,9 @@ class _RelayedController:
         with self._changed:
             self._lines.append(line)
             self._changed.notify_all()
+
+    def run_states(self, runs: Sequence[str]) -> list[str]:
+        return list(self._ask("run_states", runs))
 
     def check(self) -> None:
         self._signals.check()
@@ -131,8 +135,8 @@ def _serve(listener: socket.socket, controller: _RelayedController) -> None:
                 return
 
 
-def _work(listener: socket.socket, work: Callable[[Controller], Json]) -> None:
-    controller = _RelayedController()
+def _work(listener: socket.socket, work: Callable[[Controller], Json], has_reached_cluster: bool) -> None:
+    controller = _RelayedController(has_reached_cluster)
     server = threading.Thread(target=_serve, args=(listener, controller))
     server.start()
     try:
@@ -143,7 +147,7 @@ def _work(listener: socket.socket, work: Callable[[Controller], Json]) -> None:
     server.join()
 
 
-def _start(path: str, work: Callable[[Controller], Json]) -> None:
+def _start(path: str, work: Callable[[Controller], Json], has_reached_cluster: bool) -> None:
     os.mkdir(os.path.dirname(path), 0o700)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(path)
@@ -155,7 +159,7 @@ def _start(path: str, work: Callable[[Controller], Json]) -> None:
             null = os.open(os.devnull, os.O_RDWR)
             for descriptor in range(3):  # or the SSH session would wait for this process
                 os.dup2(null, descriptor)
-            _work(listener, work)
+            _work(listener, work, has_reached_cluster)
         finally:
             shutil.rmtree(os.path.dirname(path), ignore_errors=True)
             os._exit(0)
@@ -167,7 +171,7 @@ def exchange(packed: str, work: Callable[[Controller], Json]) -> str:
     path = _socket_path(message["token"])
     try:
         if message.get("start"):
-            _start(path, work)
+            _start(path, work, message["has_reached_cluster"])
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(SILENCE_LIMIT * 3)
             connection.connect(path)

@@ -29,6 +29,6 @@ argument_specs:
         elements: str
         default: []
       pre_upgrade_skip_blocked:
-        description: Ends the play for a host that has a blocker. By default C(safeupgrade_skip_blocked), but
-          never on the control plane.
+        description: Ends the play for a host that has a blocker. By default C(safeupgrade_skip_blocked). A node
+          of the control plane is never left out.
         type: bool

@@ -19,3 +19,8 @@ safeupgrade_service_cidr: "{{ kube_service_subnets | default(kube_service_addres
 safeupgrade_reserved_networks: []
 safeupgrade_health_timeout: "10m"
 safeupgrade_skip_blocked: false
+safeupgrade_take_over: false
+safeupgrade_resume_within: 3d
+safeupgrade_check_hosts: auto
+safeupgrade_etcd: {}
+safeupgrade_kubectl: ""

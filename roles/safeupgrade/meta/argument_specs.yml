@@ -75,3 +75,30 @@ argument_specs:
         description: Leaves out a worker that has a blocker, and goes on with the rest.
         type: bool
         default: false
+      safeupgrade_take_over:
+        description: Takes over the nodes of another run, where this machine cannot tell whether that run has ended.
+        type: bool
+        default: false
+        version_added: 0.2.0
+      safeupgrade_resume_within:
+        description: For how long a node that an unfinished roll has finished is left out of the same roll.
+        type: str
+        default: 3d
+        version_added: 0.2.0
+      safeupgrade_check_hosts:
+        description: Whether every due host must answer before the first drain. With V(auto), it must unless all the
+          tasks are delegated. With V(false), the members of etcd are not asked either.
+        type: raw
+        default: auto
+        version_added: 0.2.0
+      safeupgrade_etcd:
+        description: Options of M(safeupgrade.k8s.etcd_member_info), for an etcd that it does not find by itself,
+          I(per host).
+        type: dict
+        default: {}
+        version_added: 0.2.0
+      safeupgrade_kubectl:
+        description: Path of the kubectl to talk through, on the host that talks to the API server.
+        type: str
+        default: ""
+        version_added: 0.2.0

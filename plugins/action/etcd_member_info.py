@@ -1,0 +1,10 @@
+"""The controller's side of etcd_member_info."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import etcd_member_info
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    OPERATION = etcd_member_info.OPERATION

@@ -1,0 +1,74 @@
+"""Pods, workloads and PodDisruptionBudgets are at full strength."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..._admission.budgets import arithmetic_of
+from ..._model.cluster import Cluster
+from ..._model.finding import WARNING, Finding
+from ..._model.pod import CRITICAL_PRIORITY, Pod
+from ..._model.workload import Workload
+from ..context import ClusterContext
+from ..issue import HealthIssue, about_pod
+
+_SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+
+
+def pods_running(context: ClusterContext) -> Iterator[HealthIssue]:
+    cluster = context.cluster
+    found = [(pod, finding) for pod in cluster.pods.values() if (finding := _pod_finding(cluster, pod))]
+    counts = Counter(finding.workload for _, finding in found)
+    for pod, finding in found:
+        # A queue of Jobs comes and goes by itself.
+        key = "" if pod.spec.runs_to_completion else f"pods of {finding.workload}"
+        yield HealthIssue(finding, key, counts[finding.workload], pod)
+
+
+def _pod_finding(cluster: Cluster, pod: Pod) -> Finding | None:
+    if pod.ready or pod.finished or pod.deletion_due:
+        return None
+    if pod.static or (pod.daemon and pod.node):  # the node's own checks see to these
+        return None
+    if pod.spec.priority >= CRITICAL_PRIORITY and not pod.spec.runs_to_completion:
+        return about_pod(cluster, pod, "critical_pod", f"Critical pod {pod.key} is down: {pod.trouble}.")
+    if pod.phase == "Pending":
+        return about_pod(cluster, pod, "pod_pending", f"Pod {pod.key} is Pending: {pod.trouble}.", WARNING)
+    return None
+
+
+def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
+    cluster = context.cluster
+    for workload in filter(_keeps_a_count, cluster.workloads.values()):
+        ready, wanted = cluster.ready_count(workload), workload.replicas or 0
+        if ready >= wanted:
+            continue
+        pod = next((pod for pod in cluster.members(workload) if not pod.ready and not pod.finished), None)
+        example = f" ({pod.name}: {pod.trouble})" if pod else ""
+        message = f"{workload.key} has {ready} of {wanted} pods Ready{example}."
+        cure = f"See kubectl -n {workload.namespace} describe {workload.kind.lower()} {workload.name}."
+        subject = (workload.kind, workload.namespace, workload.name)
+        finding = Finding("workload_degraded", WARNING, *subject, message, cure, workload.key)
+        yield HealthIssue(finding, workload.key, wanted - ready, pod)
+
+
+def _keeps_a_count(workload: Workload) -> bool:
+    is_part_of_a_deployment = workload.kind == "ReplicaSet" and workload.owner is not None
+    return workload.kind in _SCALED_KINDS and not workload.deleting and not is_part_of_a_deployment
+
+
+def budgets_met(context: ClusterContext) -> Iterator[HealthIssue]:
+    were_open = set(context.baseline.open_budgets if context.baseline else ())
+    for node in context.cluster.nodes.values():
+        were_open.update(node.roll.open_budgets if node.roll else ())
+    for budget in context.cluster.budgets.values():
+        status = arithmetic_of(context.cluster, budget)
+        short = status.desired - status.healthy if status.expected else 0
+        # An operator closes its budget for as long as its data is being rebuilt.
+        has_closed = budget.key in were_open and not status.allowed(status.healthy)
+        if short > 0 or has_closed:
+            message = f"Budget {budget.key} is below strength: {status}."
+            subject = ("PodDisruptionBudget", budget.namespace, budget.name)
+            finding = Finding("budget_degraded", WARNING, *subject, message, "Bring its pods back to Ready.")
+            yield HealthIssue(finding, f"budget {budget.key}", max(1, short))

@@ -1,0 +1,76 @@
+"""All that a health check may look at. A check is a pure function of one of these."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .._model.cluster import Cluster
+from .._model.control_plane import api_server_nodes, datastore_members
+from .._model.node import Node
+from .._model.observations import Disk, EtcdReport, Readiness
+from .._model.ownership import Ownership
+from .._model.raw import Json
+from .._model.selector import Selector
+from .._model.version import Version
+from .baseline import Baseline, NodeBaseline
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """What should be so of a node after the work on it."""
+
+    version: Version | None = None
+    kubelet_config: Json = field(default_factory=dict)
+    reboot: bool = False
+    required_pods: Sequence[Selector] = ()
+    min_free_disk: float = 0  # percent
+    stable_for: float | None = None  # None: the default for its role
+
+
+@dataclass(frozen=True)
+class KubeletReport:
+    """What the kubelet said of itself. A string is the reason why it could not be asked."""
+
+    disks: Sequence[Disk] | str
+    config: Json | str
+    has_renewed_lease: bool  # since the first look
+
+
+@dataclass(frozen=True)
+class NodeContext:
+    cluster: Cluster
+    node: Node
+    before: NodeBaseline | None = None
+    expected: Expectations = field(default_factory=Expectations)
+    kubelet: KubeletReport | None = None
+    now: float = float("inf")
+    can_wait: bool = True  # the check will be repeated, so what is not there yet can count as missing
+
+
+@dataclass(frozen=True)
+class ClusterContext:
+    cluster: Cluster
+    baseline: Baseline | None = None
+    leaving: Sequence[str] = ()  # nodes that are about to be taken out
+    resuming: Collection[str] = ()  # nodes that an earlier run left cordoned, and that this one is to finish
+    expected_nodes: Sequence[str] = ()
+    readiness: Readiness | None = None
+    ownership: Ownership = field(default_factory=Ownership)
+    etcd_nodes: Sequence[str] = ()  # the members that the inventory names
+    etcd_reports: Mapping[str, EtcdReport] | None = None  # None: nobody tried to ask them
+    is_roll: bool = False  # members go one at a time, even where the quorum could spare two
+
+    @cached_property
+    def known_members(self) -> list[str]:
+        earlier = self.baseline.nodes if self.baseline else {}
+        had_a_pod = [name for name, was in earlier.items() if "etcd" in was.static_pods and name in self.cluster.nodes]
+        return datastore_members(self.cluster, (*self.etcd_nodes, *had_a_pod))
+
+    @cached_property
+    def members(self) -> list[str]:
+        """Where nothing shows who holds the datastore, a roll presumes that the control plane does."""
+        if self.known_members or not self.is_roll:
+            return self.known_members
+        return api_server_nodes(self.cluster)

@@ -1,0 +1,65 @@
+"""The pods on the node, apart from those of DaemonSets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._model.cluster import Cluster
+from ..._model.pod import Pod
+from ..._model.raw import epoch
+from ..context import NodeContext
+from ..issue import HealthIssue, about_node, about_pod
+
+_API_COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_COMPONENTS = ("etcd", *_API_COMPONENTS)
+_SLOW_START = 120.0  # in a single look, a pod must have been creating for this long to count as stuck
+
+
+def control_plane_pods(cluster: Cluster, name: str) -> dict[str, Pod]:
+    pods = (pod for pod in cluster.pods_on(name) if pod.static and pod.namespace == "kube-system")
+    return {pod.labels["component"]: pod for pod in pods if pod.labels.get("component") in _COMPONENTS}
+
+
+def control_plane_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
+    cluster, node = context.cluster, context.node
+    pods = control_plane_pods(cluster, node.name)
+    expected = set(context.before.static_pods if context.before else ())
+    if node.control_plane:
+        # Where the control plane shows as pods, every control-plane node has all but etcd.
+        expected.update(component for component in _API_COMPONENTS if cluster.static_pods(component))
+    for component in sorted({*expected, *pods}):
+        pod = pods.get(component)
+        if pod is None or not pod.healthy:
+            state = f"is not Ready ({pod.trouble or 'Terminating'})" if pod else "is missing"
+            cure = "Check its manifest in /etc/kubernetes/manifests, and crictl ps -a on the node."
+            finding = about_node(node.name, "control_plane_pod", f"{component} on {node.name} {state}.", cure)
+            yield HealthIssue(finding, pod=pod)
+
+
+def no_stuck_pods(context: NodeContext) -> Iterator[HealthIssue]:
+    name = context.node.name
+    cutoff = context.now if context.can_wait else context.now - _SLOW_START
+    for pod in context.cluster.pods_on(name):
+        state = "" if pod.daemon else _stuck_state(pod, cutoff)
+        if state:
+            finding = about_pod(context.cluster, pod, "pod_stuck", f"Pod {pod.key} on {name} is stuck in {state}.")
+            yield HealthIssue(finding, f"pod_stuck {finding.workload} on {name}", pod=pod)
+
+
+def _stuck_state(pod: Pod, cutoff: float) -> str:
+    if pod.deletion_due:
+        held = f", held by {', '.join(pod.finalizers)}" if pod.finalizers else ""
+        return f"Terminating{held}" if epoch(pod.deletion_due) < cutoff else ""
+    if pod.trouble.startswith("ContainerCreating") and epoch(pod.created) <= cutoff:
+        return "ContainerCreating"
+    return ""
+
+
+def required_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
+    name = context.node.name
+    for selector in context.expected.required_pods:
+        pods = [pod for pod in context.cluster.pods_on(name) if selector.matches(pod.labels) and not pod.finished]
+        if not any(pod.healthy for pod in pods):
+            state = f"{pods[0].key} is {pods[0].trouble or 'Terminating'}" if pods else "there is none"
+            message = f"Node {name} needs a Ready pod with {selector}: {state}."
+            yield HealthIssue(about_node(name, "required_pod", message, "Check that pod's events and logs."))

@@ -1,0 +1,136 @@
+"""Asks the etcd member on this host about itself and the others, over etcd's own HTTP interface."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from .._model.distributions import DISTRIBUTIONS
+from .._model.errors import UserError
+from .._model.observations import EtcdMember, EtcdReport
+from .._model.raw import Json
+from .reader import side_by_side
+
+_LOCAL_ENDPOINT = "https://127.0.0.1:2379"
+_TIMEOUT = 5
+_SILENT = (OSError, http.client.HTTPException, ValueError)
+
+
+class EtcdAccess(NamedTuple):
+    endpoint: str
+    ca_cert: str
+    client_cert: str
+    client_key: str
+
+
+def find_access(options: Mapping[str, str]) -> EtcdAccess | None:
+    """The options win over what is found on the host. None if the host shows no sign of etcd."""
+    found = _from_environment_file(options["env_file"]) or _from_distribution()
+    if found is None and not options.get("endpoint"):
+        return None
+    given = {name: options[name] for name in EtcdAccess._fields if options.get(name)}
+    return (found or EtcdAccess("", "", "", ""))._replace(**given)
+
+
+def _from_environment_file(path: str) -> EtcdAccess | None:
+    """Kubespray leaves etcdctl's settings in the environment file of its etcd service."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}") from None
+    pairs = (line.partition("=") for line in lines)
+    settings = {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
+    endpoint = settings.get("ETCDCTL_ENDPOINTS", _LOCAL_ENDPOINT).split(",")[0]
+    return EtcdAccess(endpoint, *(settings.get(f"ETCDCTL_{name}", "") for name in ("CACERT", "CERT", "KEY")))
+
+
+def _from_distribution() -> EtcdAccess | None:
+    for files in (distribution.etcd_files for distribution in DISTRIBUTIONS):
+        if files and os.path.exists(files.marker):
+            return EtcdAccess(_LOCAL_ENDPOINT, files.ca_cert, files.client_cert, files.client_key)
+    return None
+
+
+class EtcdClient:
+    def __init__(self, access: EtcdAccess) -> None:
+        if urlsplit(access.endpoint).scheme not in ("http", "https"):
+            raise UserError("the endpoint is not a URL such as https://127.0.0.1:2379")
+        self._endpoint = access.endpoint
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            if access.ca_cert:
+                self._tls.load_verify_locations(access.ca_cert)
+            if access.client_cert:
+                self._tls.load_cert_chain(access.client_cert, access.client_key or None)
+        except OSError as error:
+            raise UserError(f"its certificates do not load: {error.strerror}") from None
+
+    def report(self) -> EtcdReport:
+        try:
+            problem = self._health_problem(self._endpoint)
+        except ssl.SSLError as error:  # it is there, and will not talk to us
+            return EtcdReport(error=f"TLS with {self._endpoint} failed: {error.reason}")
+        own_id, listed = self._member_list()
+        members = tuple(side_by_side(lambda member: self._member(member, own_id, not problem), listed))
+        if any(member.learner and member.id == own_id for member in members):
+            problem = "it is a learner, and has no vote yet"
+        return EtcdReport(True, not problem, problem, own_id, members)
+
+    def _health_problem(self, url: str) -> str:
+        """/health makes a read through the leader, so it passes only on a member that has rejoined."""
+        try:
+            answer = self._request(url, "GET", "/health")
+        except ssl.SSLCertVerificationError:
+            raise
+        except _SILENT as error:
+            if isinstance(error, ssl.SSLError) and "ALERT" in str(error.reason):
+                raise
+            return f"it does not answer at {url} ({error})"
+        if answer.get("health") == "true":
+            return ""
+        return f"its /health fails ({answer.get('reason') or 'it has no leader, or has an alarm'})"
+
+    def _member_list(self) -> tuple[str, list[Json]]:
+        """Empty where the member is down, or its JSON gateway is switched off."""
+        try:
+            answer = self._request(self._endpoint, "POST", "/v3/cluster/member/list")
+        except _SILENT:
+            return "", []
+        return str(answer.get("header", {}).get("member_id", "")), answer.get("members", [])
+
+    def _member(self, raw: Json, own_id: str, is_healthy: bool) -> EtcdMember:
+        identity = str(raw["ID"])
+        if identity != own_id:
+            is_healthy = any(map(self._may_be_healthy, raw.get("clientURLs") or ()))
+        return EtcdMember(identity, raw.get("name") or identity, is_healthy, bool(raw.get("isLearner")))
+
+    def _may_be_healthy(self, url: str) -> bool:
+        try:
+            return not self._health_problem(url)
+        except ssl.SSLError:  # it answers, and only it can say more
+            return True
+
+    def _request(self, url: str, method: str, path: str) -> Json:
+        address = urlsplit(url)
+        if address.scheme == "https":
+            connection: http.client.HTTPConnection = http.client.HTTPSConnection(
+                address.netloc, timeout=_TIMEOUT, context=self._tls
+            )
+        else:
+            connection = http.client.HTTPConnection(address.netloc, timeout=_TIMEOUT)
+        try:
+            connection.request(method, path, b"{}" if method == "POST" else None)
+            answer = json.loads(connection.getresponse().read())
+        finally:
+            connection.close()
+        if not isinstance(answer, dict):
+            raise ValueError("its answer is not etcd's")
+        return answer

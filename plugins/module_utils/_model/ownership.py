@@ -1,0 +1,73 @@
+"""Whose a node is. It belongs to one run from its cordon to its return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from .finding import BLOCKER, Finding
+from .node import Node
+
+# What a controller can tell of a run.
+OWN, ALIVE, ENDED, UNKNOWN = "own", "alive", "ended", "unknown"
+
+
+def describe(run: str) -> str:
+    host, pid, *_ = (*run.split("/"), "?")
+    return f"process {pid} on {host}"
+
+
+def holders_of(nodes: Iterable[Node]) -> list[str]:
+    return sorted({node.roll.holder for node in nodes if node.roll and node.roll.holder})
+
+
+@dataclass(frozen=True)
+class Ownership:
+    states: Mapping[str, str] = field(default_factory=dict)  # by run
+    take_over: bool = False  # the user vouches that a run of unknown state has ended
+
+    def _holder_state(self, node: Node) -> str:
+        if node.roll is None or not node.roll.holder:
+            return ENDED
+        state = self.states.get(node.roll.holder, UNKNOWN)
+        # On a node that is back in service, no work is left that a second run could cut into.
+        if state == UNKNOWN and (self.take_over or node.roll.returned):
+            return ENDED
+        return state
+
+    def is_own(self, node: Node) -> bool:
+        return self._holder_state(node) == OWN
+
+    def is_anothers(self, node: Node) -> bool:
+        return self._holder_state(node) in (ALIVE, UNKNOWN)
+
+    def is_out(self, node: Node) -> bool:
+        """Whether someone may stop the node at any moment, however healthy it looks."""
+        if node.cordon and node.cordon.manual:
+            return True
+        return node.roll is not None and not node.roll.returned and self._holder_state(node) != ENDED
+
+    def is_resumable(self, node: Node) -> bool:
+        """Whether a roll left it cordoned, for the next run to finish."""
+        return node.cordon is not None and not node.cordon.manual and not self.is_anothers(node)
+
+    def is_back(self, node: Node) -> bool:
+        """Whether a roll took it out, and now only the cluster's check keeps its record there."""
+        if node.roll is None or self.is_anothers(node):
+            return False
+        return node.roll.returned or (node.cordon is None and not self.is_own(node))
+
+    def refusals(self, nodes: Iterable[Node]) -> list[Finding]:
+        return [self._refusal(node) for node in nodes if self.is_anothers(node)]
+
+    def _refusal(self, node: Node) -> Finding:
+        assert node.roll is not None
+        message = f"Another run ({describe(node.roll.holder)}) has held {node.name} since {node.roll.since}."
+        if self._holder_state(node) == ALIVE:
+            cure = "That run is still going. Wait for it, or stop it."
+        else:
+            cure = (
+                "This machine cannot tell whether that run is still going. If you are sure that it has ended, "
+                "set safeupgrade_take_over=true (take_over, for a module)."
+            )
+        return Finding("node_busy", BLOCKER, "Node", "", node.name, message, cure, node=node.name)

@@ -1,0 +1,148 @@
+"""Verifies the nodes of a batch, returns the healthy ones to service, and waits until the cluster is as it was."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ..._drain import journal
+from ..._drain.recovery import undo_all
+from ..._health.cluster_checks.quorum import member_issues
+from ..._health.context import Expectations, NodeContext
+from ..._health.issue import HealthIssue
+from ..._kube.api import Api
+from ..._kube.reader import Reader, read_nodes, side_by_side
+from ..._model.duration import parse_duration
+from ..._model.finding import Finding, blockers
+from ..._model.marks import HEARTBEAT_EXPIRY, Finished
+from ..._model.observations import EtcdReport, parse_etcd_reports
+from ..._model.policy import Policy, Settings, parse_policy
+from ..._model.raw import Json
+from ..._model.selector import parse_selector
+from ..._model.text import listed
+from .. import cordoning
+from ..cluster_health_check import ClusterVerifier
+from ..node_health_check import NodeVerifier, parse_expectations
+from ..operation import Call, ownership_of, result_of
+
+# A rule for one of these may admit a sick node to its repair. It does not excuse the node afterwards.
+_NEVER_EXCUSED = ("node_not_ready", "control_plane_pod", "etcd_member_unhealthy")
+
+
+class _StrictVerifier(NodeVerifier):
+    etcd_reports: Mapping[str, EtcdReport] = {}
+
+    def issues_of(self, context: NodeContext) -> Iterable[HealthIssue]:
+        node = context.node
+        issues = (*super().issues_of(context), *member_issues(node.name, node, self.etcd_reports.get(node.name)))
+        return [issue._replace(key="") if issue.finding.code in _NEVER_EXCUSED else issue for issue in issues]
+
+
+def _strict_policy(options: Mapping[str, Json]) -> Policy:
+    by_node = {}
+    for name, params in options.items():
+        rules = tuple(rule for rule in parse_policy(params).all_rules if rule.finding not in _NEVER_EXCUSED)
+        by_node[name] = Settings(rules=rules)
+    return Policy(by_node=by_node)
+
+
+def _at_fault(findings: Iterable[Finding], nodes: Sequence[str]) -> list[str]:
+    """A blocker that concerns none of the nodes, such as a silent API server, holds them all."""
+    named = {finding.node for finding in blockers(findings)}
+    return [name for name in nodes if name in named or not named <= set(nodes)]
+
+
+def _verify(call: Call, api: Api, request: Json) -> tuple[list[Finding], list[str]]:
+    """The findings, and the nodes that are healthy."""
+    options: dict[str, Json] = request["nodes"]
+    policy, reports = _strict_policy(options), parse_etcd_reports(request["etcd_reports"])
+    present = read_nodes(api, list(options))
+    findings = cordoning.held_by_others(call, present, [name for name in options if name in present.nodes])
+    healthy = [name for name in options if name not in _at_fault(findings, list(options))]
+
+    def wait(expected: Mapping[str, Expectations], timeout: str) -> None:
+        seconds = parse_duration(timeout, "timeout")
+        if any(report.asked and not report.healthy for report in reports.values()):
+            seconds = 0  # that has been waited for already
+        verifier = _StrictVerifier(call, api, expected, policy, seconds)
+        verifier.etcd_reports = reports
+        found = verifier.wait()
+        findings.extend(found)
+        for name in _at_fault(found, list(expected)):
+            healthy.remove(name)
+
+    expected = {name: parse_expectations(options[name]) for name in healthy}
+    if expected:
+        wait(expected, request["timeout"])
+    if healthy and request["required_pod"]:
+        required = [parse_selector(request["required_pod"], "required_pods")]
+        with_pod = {name: replace(expected[name], required_pods=required, stable_for=0) for name in healthy}
+        wait(with_pod, request["required_pod_timeout"])
+    return findings, healthy
+
+
+def _outcome(findings: Sequence[Finding], request: Json, healthy: Sequence[str]) -> Json:
+    sick = [name for name in request["nodes"] if name not in healthy]
+    subject = (
+        f"{listed(sick)} is not back, and stays cordoned" if sick else f"Health after the work on {listed(healthy)}"
+    )
+    return result_of(findings, subject, healthy=list(healthy))
+
+
+def verify(call: Call, api: Api, request: Json) -> Json:
+    """`request` has the options of node_health_check for each of its `nodes`."""
+    findings, healthy = _verify(call, api, request)
+    return _outcome(findings, request, healthy)
+
+
+def bring_back(call: Call, api: Api, request: Json) -> Json:
+    """As `verify`, with the options of cluster_health_check as `health`, and the mark for those in `finished`."""
+    health = _health_call(call, api, request)
+    findings, healthy = _verify(call, api, request)
+    changed = False
+    if healthy:
+        busy, changed = _uncordon(call, api, request, healthy)
+        findings += busy
+        healthy = [] if busy else healthy
+    # Only now: pods that are tied to a node cannot return before its uncordon.
+    afterwards = ClusterVerifier(health, api).wait() if healthy else []
+    has_recovered = bool(healthy) and not blockers(afterwards)
+    if has_recovered and not call.check_mode:
+        forget_records(call, api)
+    return {**_outcome(findings + afterwards, request, healthy), "has_recovered": has_recovered, "changed": changed}
+
+
+def _health_call(call: Call, api: Api, request: Json) -> Call:
+    """A roll's record is the baseline. Without one, the cordon knows how strong the displaced workloads were."""
+    health = call._replace(params=request["health"])
+    nodes = read_nodes(api, list(request["nodes"])).nodes
+    if all(nodes[name].roll for name in request["nodes"] if name in nodes):
+        return health
+    verifier = ClusterVerifier(health, api)
+    verifier.look()
+    assert verifier.baseline is not None
+    return call._replace(params={**health.params, "baseline": verifier.baseline.as_dict()})
+
+
+def _uncordon(call: Call, api: Api, request: Json, nodes: Sequence[str]) -> tuple[list[Finding], bool]:
+    """The blockers if another run has one of the nodes, and whether anything changed."""
+    cluster, busy, leftovers = cordoning.before_uncordon(call, api, nodes, time.monotonic() + 2 * HEARTBEAT_EXPIRY)
+    if busy or call.check_mode:
+        return busy, bool(leftovers) and not busy
+    undo_all(api, [item for item in leftovers if item.what != "cordon"])
+
+    def uncordon(name: str) -> None:
+        is_finished = name in request["finished"]
+        mark = Finished(request["roll"], int(api.now()), request["digest"]) if is_finished else None
+        journal.return_to_service(api, cluster.nodes[name], request["holder"], mark)
+
+    side_by_side(uncordon, nodes)
+    return [], bool(leftovers)
+
+
+def forget_records(call: Call, api: Api) -> None:
+    """Once the cluster's check has passed, no node that is back in service needs its record."""
+    cluster = Reader(api).read(("Node",))
+    ownership = ownership_of(call, cluster)
+    side_by_side(lambda node: journal.remove_record(api, node), filter(ownership.is_back, cluster.nodes.values()))

@@ -1,0 +1,141 @@
+"""Takes a batch out of service for a roll: the health gate, then the drain with its retries and its fallback."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..._drain import journal
+from ..._health.baseline import Baseline
+from ..._health.cluster_health import quorum_findings
+from ..._health.issue import about_node
+from ..._kube.api import Api
+from ..._kube.reader import read_nodes, side_by_side
+from ..._model.cluster import Cluster
+from ..._model.control_plane import serial_nodes
+from ..._model.errors import UserError
+from ..._model.finding import BLOCKER, Finding, blockers
+from ..._model.marks import RollRecord
+from ..._model.policy import parse_policy
+from ..._model.raw import Json, timestamp
+from ..._model.text import listed
+from ..cluster_health_check import ClusterVerifier, context_of
+from ..operation import Call, result_of
+from ..safe_drain import Drainer
+from .survey import read_control_plane
+
+# A user may go on past a drain that failed, but not past these.
+_NEVER_IGNORED = ("node_busy", "etcd_quorum", "etcd_member_unhealthy", "api_not_ready", "error")
+
+
+class _Claim:
+    def __init__(self, health: Call, holder: str, since: str) -> None:
+        self._health, self._holder, self._since = health, holder, since
+        self.baseline = Baseline()
+
+    def findings(self, cluster: Cluster, nodes: Sequence[str]) -> list[Finding]:
+        context = context_of(self._health, cluster, nodes, is_roll=True)
+        findings = quorum_findings(context, parse_policy(self._health.params))
+        for name in sorted(serial_nodes(cluster, context.etcd_nodes) - set(nodes)):
+            node = cluster.nodes.get(name)
+            if node and context.ownership.is_own(node) and context.ownership.is_out(node):
+                message = f"This run took {name} of the control plane out, and has not returned it."
+                findings.append(about_node(name, "node_busy", message, "Run post_upgrade there before the next batch."))
+        return findings
+
+    def records(self, cluster: Cluster, nodes: Sequence[str]) -> dict[str, RollRecord]:
+        records = {}
+        for name in nodes:
+            node = cluster.nodes[name]
+            # A rerun keeps the first record, since what went wrong after it is still new.
+            earlier = node.roll if node.cordon else None
+            record = earlier or self.baseline.as_record(name, self._holder, self._since)
+            records[name] = replace(record, holder=self._holder, returned=False)
+        return records
+
+
+def take_out(call: Call, api: Api, request: Json) -> Json:
+    """`request` has the options of cluster_health_check as `health`, and those of safe_drain in each of `drains`."""
+    health = call._replace(params=request["health"])
+    nodes = health.params["node"]
+    claim = _Claim(health, request["holder"], timestamp(api.now()))
+    findings = _gate(health, api, claim)
+    if blockers(findings):
+        subject = f"Refused to drain {listed(nodes)}, and changed nothing"
+        return result_of(findings, subject, refused=True, pods=[], nodes=[], skipped_nodes=[], owned_cordons=[])
+    proceeds = False
+    try:
+        result = _drain(call, api, request["drains"], claim)
+        if result["failed"] and not request["must_succeed"] and not _has_grave_blocker(result):
+            _say_why(call, result)
+            _hold_undrained(call, api, claim, nodes)
+            result.update(failed=False, drain_failed=True)
+        proceeds = not result["failed"]
+        return result
+    finally:
+        if not proceeds and not call.check_mode:
+            api.interrupt = lambda: None
+            with suppress(UserError):  # the next run finds out in another way that this one has ended
+                side_by_side(lambda name: journal.release_hold(api, name, request["holder"]), nodes)
+
+
+def _gate(health: Call, api: Api, claim: _Claim) -> list[Finding]:
+    """What no waiting would change is judged first."""
+    nodes, cluster = health.params["node"], read_control_plane(api)
+    cluster.require_nodes(nodes)
+    ownership = context_of(health, cluster, nodes, is_roll=True).ownership
+    findings = ownership.refusals(cluster.nodes[name] for name in nodes)
+    if serial_nodes(cluster, health.params["etcd_nodes"] or ()).intersection(nodes):
+        findings += claim.findings(cluster, nodes)
+    if blockers(findings):
+        return findings
+    verifier = ClusterVerifier(health, api, is_roll=True)
+    findings = verifier.wait()
+    claim.baseline = verifier.baseline or claim.baseline
+    return findings
+
+
+def _drain(call: Call, api: Api, drains: Sequence[Json], claim: _Claim) -> Json:
+    """Tries each way to drain in turn, each with its retries. A refusal is not retried."""
+    result: Json = {}
+    for drain in drains:
+        for attempt in range(drain["retries"] + 1):
+            if result:
+                call.controller.check()
+                _say_why(call, result)
+            if attempt:
+                _pause(call, drain["delay"])
+            drainer = Drainer(call._replace(params=drain["options"]), api, claim)
+            result = drainer.result()
+            result["skipped_for"] = {name: sorted({f.code for f in found}) for name, found in drainer.skipped.items()}
+            api.interrupt = call.controller.check  # an undo switches that off
+            if not result["failed"]:
+                return result
+            if result["refused"]:
+                break
+    return result
+
+
+def _say_why(call: Call, result: Json) -> None:
+    """No callback prints a failure that the task goes on from."""
+    for line in result["msg"].split("\n"):
+        call.controller.say(line)
+
+
+def _pause(call: Call, seconds: float) -> None:
+    until = time.monotonic() + seconds
+    while time.monotonic() < until:
+        time.sleep(0.1)
+        call.controller.check()
+
+
+def _has_grave_blocker(result: Json) -> bool:
+    return any(item["severity"] == BLOCKER and item["code"] in _NEVER_IGNORED for item in result["findings"])
+
+
+def _hold_undrained(call: Call, api: Api, claim: _Claim, nodes: Sequence[str]) -> None:
+    if not call.check_mode:
+        for name, record in claim.records(read_nodes(api, nodes), nodes).items():
+            journal.hold(api, name, record)

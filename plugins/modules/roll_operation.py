@@ -1,0 +1,54 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roll_operation
+short_description: Do one part of a roll on the host that talks to the API server
+version_added: 0.2.0
+author:
+  - The safeupgrade.k8s maintainers
+description:
+  - This is part of the collection's roles and playbooks. It may change in any release, so do not use it.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common
+  - safeupgrade.k8s.common.take_over
+options:
+  part:
+    description: What to do.
+    type: str
+    choices: [survey, take_out, verify, bring_back, finish]
+    required: true
+  request:
+    description: What that part needs to know.
+    type: dict
+  snapshot:
+    description: A file to survey in place of the cluster.
+    type: path
+  backup_dir:
+    description: Directory on the controller for the manifests of bare pods.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: List the nodes and their roles
+  safeupgrade.k8s.roll_operation:
+    part: survey
+    request:
+      find_kubeconfig: false
+"""
+
+RETURN = r"""#"""
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll_operation import OPERATION
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.entry import run_module
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roll_step
+short_description: Take the next step of a roll
+version_added: 0.2.0
+author:
+  - The safeupgrade.k8s maintainers
+description:
+  - This is part of the collection's roles and playbooks. It may change in any release, so do not use it.
+  - It reads the roles' variables, and keeps the roll's state on the controller for as long as the run lasts.
+options:
+  step:
+    description: The step's name.
+    type: str
+    required: true
+  host:
+    description: The host whose etcd member is asked.
+    type: str
+  is_roll:
+    description: Whether the plan may be applied.
+    type: bool
+  snapshot:
+    description: A file to survey in place of the cluster.
+    type: str
+  task:
+    description: The name of the task that failed.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Collect each host's settings
+  safeupgrade.k8s.roll_step:
+    step: settings_for_plan
+"""
+
+RETURN = r"""#"""

@@ -1,0 +1,82 @@
+"""The steps that each host runs for itself. They run side by side, so they only leave notes for the batch's steps."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.observations import EtcdReport
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import etcd_member_info
+
+from .machine import Phase
+from .step import Step
+from .variables import host_settings
+
+PLAN, TAKE_OUT, BRING_BACK = "plan", "take_out", "bring_back"  # the stages that hosts come to
+
+
+def _note_settings(step: Step, stage: str) -> None:
+    step.store.write(stage, step.play.host, asdict(host_settings(step.variables)))
+
+
+def settings_for_plan(step: Step, _: Json) -> Json:
+    _note_settings(step, PLAN)
+    return {}
+
+
+def settings_for_take_out(step: Step, _: Json) -> Json:
+    _note_settings(step, TAKE_OUT)
+    return {}
+
+
+def settings_for_bring_back(step: Step, _: Json) -> Json:
+    """Also says whether anything comes between the work and the uncordon, which most workers can skip."""
+    host, variables = step.play.host, step.variables
+    _note_settings(step, BRING_BACK)
+    before = step.store.read("taken_out", host)
+    if before and variables.flag("post_upgrade_reboot_expected") and not before["expected"]["reboot_expected"]:
+        step.store.write("work_set_reboot", host, True)
+    survey = step.known_survey()
+    may_be_a_member = survey is None or host not in survey.node_of or host in survey.etcd_hosts
+    pauses = (
+        variables.flag("upgrade_node_post_upgrade_confirm")
+        or variables.number("upgrade_node_post_upgrade_pause_seconds", 0) > 0
+    )
+    has_interlude = may_be_a_member or pauses or bool(variables.value("post_upgrade_hooks"))
+    return {"has_interlude": has_interlude and not step.store.read("failure", host)}
+
+
+def check_host(step: Step, _: Json) -> Json:
+    host = step.play.host
+    problem = step.reach_host() if step.store.read("planned")["checks_hosts"] else ""
+    step.store.write("host_check", host, {"problem": problem})
+    # The fact that an earlier import's task file set would have this one wait for a reboot too.
+    return {"has_stale_reboot_fact": bool(step.store.take("work_set_reboot", host))}
+
+
+def ask_etcd(step: Step, arguments: Json) -> Json:
+    host = arguments.get("host") or step.play.host
+    state = step.current_roll().hosts.get(host)
+    was_restarted = not arguments.get("host") or (state is not None and state.phase == Phase.DONE)
+    access = step.play.inventory_variables(host).value("safeupgrade_etcd") or step.variables.value(
+        "safeupgrade_etcd", {}
+    )
+    report = EtcdReport(error="safeupgrade_check_hosts is false").as_dict()
+    if step.variables.text("safeupgrade_check_hosts", "auto") == "auto" or step.variables.flag(
+        "safeupgrade_check_hosts"
+    ):
+        report = step.call(
+            etcd_member_info.OPERATION, {**access, "timeout": step.health_timeout if was_restarted else "0"}
+        )
+    if report.get("failed"):
+        report = EtcdReport(error=report.get("msg", "").partition("\n")[0].rstrip(".")).as_dict()
+    report = {name: report[name] for name in EtcdReport._fields}
+    step.store.write("etcd", host, report)
+    return report
+
+
+def note_failure(step: Step, arguments: Json) -> Json:
+    """Only the task's name is kept: its result may hold secrets."""
+    task = f"The task '{arguments['task']}'" if arguments.get("task") else "A task"
+    step.store.write("failure", step.play.host, f"{task} failed on {step.play.host}, which stays cordoned.")
+    return {}

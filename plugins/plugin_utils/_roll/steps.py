@@ -1,0 +1,40 @@
+"""The steps that the roles and the playbooks ask for by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure
+
+from . import bring_back_steps, host_steps, plan_steps, take_out_steps
+from .step import Step
+
+STEPS: dict[str, Callable[[Step, Json], Json]] = {
+    function.__name__: function
+    for function in (
+        host_steps.settings_for_plan,
+        plan_steps.survey,
+        host_steps.ask_etcd,
+        plan_steps.preflight,
+        plan_steps.plan,
+        host_steps.check_host,
+        host_steps.settings_for_take_out,
+        take_out_steps.begin_batch,
+        take_out_steps.take_out,
+        host_steps.note_failure,
+        host_steps.settings_for_bring_back,
+        bring_back_steps.verify,
+        bring_back_steps.bring_back,
+        bring_back_steps.end,
+        plan_steps.recover,
+    )
+}
+
+
+def run_step(step: Step, arguments: Json) -> Json:
+    try:
+        return {"changed": False, **STEPS[arguments["step"]](step, arguments)}
+    except UserError as error:
+        return failure(str(error), set())

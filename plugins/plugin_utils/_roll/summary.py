@@ -1,0 +1,46 @@
+"""What a roll did, node by node."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.text import listed, one_line
+
+from .machine import UNDER_WAY, HostState, Phase, Roll
+
+_FINISHED_EARLIER = "finished by an earlier run"
+
+
+def _lines(state: HostState, is_check: bool) -> list[str]:
+    if state.phase == Phase.DONE:
+        return [f"{state.node}: {'would be upgraded' if is_check else 'upgraded'}, pods moved: {state.pods_moved}"]
+    if state.phase == Phase.SKIPPED:
+        return [f"{state.node}: SKIPPED, {state.reason}"]
+    if state.phase == Phase.FAILED:
+        return [f"{state.node}: STOPPED HERE", f"  {state.reason}"]
+    if state.phase in UNDER_WAY:
+        return [f"{state.node}: STOPPED HERE", f"  The run ended while the node was in the phase '{state.phase}'."]
+    return [f"{state.node}: not started"]
+
+
+def summary(roll: Roll) -> str:
+    lines = [line for state in roll.hosts.values() for line in _lines(state, roll.is_check)]
+    by_reason: dict[str, list[str]] = {}
+    for node, reason in roll.not_due.items():
+        by_reason.setdefault(reason, []).append(node)
+    lines += [f"{listed(nodes, most=12)}: not due, {reason}" for reason, nodes in by_reason.items()]
+    return "\n".join(("Summary of the roll", *(f"  {one_line(line)}" for line in lines), *_conclusion(roll)))
+
+
+def _conclusion(roll: Roll) -> list[str]:
+    sentences = []
+    if roll.has_succeeded and not roll.hosts_in(Phase.DONE):
+        sentences.append("This run did no work on any node.")
+        if any(reason.startswith("already at") for reason in roll.not_due.values()):
+            sentences.append("To work on nodes whatever their version, add -e safeupgrade_kube_version=")
+    if any(reason.startswith(_FINISHED_EARLIER) for reason in roll.not_due.values()):
+        sentences.append(
+            "Some nodes were left out because an earlier run of this roll finished them. "
+            "To work on them again, add -e safeupgrade_resume_within=0"
+        )
+    if not roll.has_succeeded:
+        sentences.append("The roll has stopped. Fix the cause and run it again, and it resumes.")
+    return sentences

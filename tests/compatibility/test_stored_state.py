@@ -1,0 +1,81 @@
+"""What release 0.1.0 stored is resumed, and its RBAC manifests still suffice.
+
+release_0_1_0/state.json is what that release wrote on the lab, with only the host's name changed.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.lab import manifests as m
+from tests.lab.client import wait_for
+from tests.rolls import NOTE, Rolls
+from tests.support import codes
+
+RELEASE = Path(__file__).parent / "release_0_1_0"
+STATE = json.loads((RELEASE / "state.json").read_text())
+
+
+def restore(lab, nodes):
+    """Under the release's own name, since the server records who set each field."""
+    for name, node in nodes.items():
+        annotations = dict(node["annotations"])
+        if heartbeat := annotations.get("safeupgrade.k8s/heartbeat"):
+            annotations["safeupgrade.k8s/heartbeat"] = json.dumps(json.loads(heartbeat) | {"at": 1})
+        patch = {"metadata": {"annotations": annotations}, "spec": node["spec"]}
+        lab.api.patch("Node", f"{name}?fieldManager=safeupgrade.k8s", patch)
+
+
+@pytest.mark.parametrize(("state", "home"), [("drained", []), ("uncordoned", ["w1"])])
+def test_a_killed_handover_is_finished_or_undone(lab, drain, state, home):
+    lab.nodes("w1", "w2", "w3")
+    lab.run(m.deployment("lone"), on="w1")
+    [pod], owner = lab.pods("lone"), lab.api.get("Deployment", "lone")["metadata"]["uid"]
+    observer = lab.observe()
+    if state == "uncordoned":
+        lab.kubelets.failing["lone"] = "ImagePullBackOff"
+    restore(lab, STATE["killed_handover"]["nodes"])
+    [(key, text)] = STATE["killed_handover"]["pod"].items()
+    mark = json.loads(text) | {"deployment_uid": owner, "hash": pod["metadata"]["labels"]["pod-template-hash"]}
+    released = {
+        "labels": {"pod-template-hash": None},
+        "annotations": {key: json.dumps(mark)},
+        "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "lone", "uid": owner}],
+    }
+    lab.api.patch("Pod", pod["metadata"]["name"], {"metadata": released}, strategic=True)
+    wait_for(lambda: len(lab.pods("lone")) == 2)
+    assert not drain(state=state)["failed"]
+    drain(state="uncordoned")
+    wait_for(lambda: len(lab.pods("lone")) == 1)
+    assert [pod["spec"]["nodeName"] for pod in lab.pods("lone", on="w1")] == home
+    assert (observer.lowest["lone"], lab.leftovers()) == (1, [])
+
+
+def test_a_stopped_roll_is_resumed_under_the_releases_rights(lab, ansible, grant):
+    lab.nodes(m.control_plane_node("cp"), "w1", "w2", "w3")
+    lab.run(m.deployment("web", 2), *m.istiod(), on="w3")
+    restore(lab, STATE["stopped_roll"]["nodes"])
+    rolls = Rolls(ansible, ("cp", "w1", "w2", "w3"))
+    rolls.work(NOTE)
+    reader = grant("read-only", directory=RELEASE / "rbac")
+    lapsed = rolls.run(safeupgrade_kubeconfig=reader, safeupgrade_apply=False, safeupgrade_resume_within=0)
+    assert (lapsed.code, "Upgrade plan: 4 nodes" in lapsed.output) == (0, True), lapsed.output
+    run = rolls.run(safeupgrade_kubeconfig=grant("drain", directory=RELEASE / "rbac"))
+    assert run.code == 0, run.output
+    assert (rolls.worked, lab.cordoned(), lab.leftovers()) == (["w1", "w3"], [], [])
+
+
+def test_a_baseline_still_tells_old_problems_from_new(lab, run):
+    lab.nodes("w1", "w2")
+    crashing = {"fails": "CrashLoopBackOff"}
+    lab.run(
+        m.deployment("broken", lab=crashing), m.budget("broken", minAvailable=1), m.daemon_set("agent", lab=crashing)
+    )
+    lab.run(m.deployment("huge", cpu="64"))
+    lab.kubelets.die("w2")
+    result = run("cluster_health_check", baseline=STATE["baseline"])
+    old = ["budget_degraded", "daemonset_not_ready", "node_not_ready", "pod_pending", "workload_degraded"]
+    assert (codes(result, "warning"), codes(result, "blocker")) == (old, [])
+    lab.run(m.deployment("newly", lab=crashing))
+    assert codes(run("cluster_health_check", baseline=STATE["baseline"]), "blocker") == ["workload_degraded"]

@@ -1,0 +1,91 @@
+"""An API server in memory, which is a thousand times as quick as the lab. It has no controllers and no watches."""
+
+import json
+from email.utils import formatdate
+from urllib.parse import parse_qs, urlsplit
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.kinds import KINDS
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.transport import Response
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import dig, timestamp
+
+_KINDS = {kind.resource: name for name, kind in KINDS.items()}
+
+
+def _merged(target, patch):
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = _merged(result.get(key), value)
+    return result
+
+
+def _matches(item, query):
+    for clause in query.get("fieldSelector", ()):
+        path, _, value = clause.partition("=")
+        if dig(item, *path.split(".")) != value:
+            return False
+    labels = item["metadata"].get("labels", {})
+    return all(
+        clause.startswith("!") or clause.partition("=")[0] in labels for clause in query.get("labelSelector", ())
+    )
+
+
+class ApiServer:
+    def __init__(self, objects):
+        self.now = 1_800_000_000
+        self.objects = {kind: {} for kind in KINDS}
+        for item in objects:
+            item["metadata"]["resourceVersion"] = "1"
+            self.objects[item["kind"]][item["metadata"]["name"]] = item
+        self.on_node_write = lambda before, after: None
+        self._lock = None
+
+    def open(self, method, path, headers, body, timeout):
+        status, answer = self._answer(method, urlsplit(path), json.loads(body) if body else None)
+        return Response(status, {"date": formatdate(self.now)}, iter([json.dumps(answer).encode()]), lambda: None)
+
+    def _answer(self, method, url, body):
+        *_, parent, last = url.path.split("/")
+        if "/kube-system/leases" in url.path:
+            return self._on_lock(method, body)
+        if parent == "nodes":
+            return self._on_node(method, last, body)
+        if last in _KINDS:
+            return 200, {"metadata": {"resourceVersion": "1"}, "items": self._list(_KINDS[last], parse_qs(url.query))}
+        if "/proxy/" in url.path:
+            return 404, {}
+        return 200, {"gitVersion": "v1.34.3", "status": {"allowed": True}}
+
+    def _list(self, kind, query):
+        items = self.objects[kind].values()
+        if kind == "Lease":
+            spec = {"renewTime": timestamp(self.now)}
+            items = [
+                {"metadata": {"name": n, "namespace": "kube-node-lease"}, "spec": spec} for n in self.objects["Node"]
+            ]
+        return [item for item in items if _matches(item, query)]
+
+    def _on_node(self, method, name, patch):
+        before = self.objects["Node"][name]
+        if method == "PATCH":
+            version = before["metadata"]["resourceVersion"]
+            if patch["metadata"].get("resourceVersion", version) != version:
+                return 409, {}
+            after = self.objects["Node"][name] = _merged(before, patch)
+            after["metadata"]["resourceVersion"] = str(int(version) + 1)
+            self.on_node_write(before, after)
+        return 200, self.objects["Node"][name]
+
+    def _on_lock(self, method, body):
+        if method == "POST":
+            if self._lock:
+                return 409, {}
+            self._lock = _merged(body, {"metadata": {"resourceVersion": "1"}})
+        lock = self._lock
+        if method == "DELETE":
+            self._lock = None
+        return (200, lock) if lock else (404, {})
