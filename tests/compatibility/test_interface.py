@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import ALL_CODES, ALLOWABLE_CODES
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.codes import ALLOWABLE_CODES, CODES
 from tests.support import ROOT, operation
 
 RELEASED = yaml.safe_load((Path(__file__).parent / "release_0_1_0/interface.yaml").read_text())
@@ -52,5 +52,5 @@ def test_every_variable_is_still_read():
 
 def test_playbooks_and_finding_codes():
     assert [name for name in RELEASED["playbooks"] if not (ROOT / "playbooks" / name).is_file()] == []
-    assert set(RELEASED["finding_codes"]) <= ALL_CODES
+    assert set(RELEASED["finding_codes"]) <= set(CODES)
     assert set(RELEASED["allowable_codes"]) <= ALLOWABLE_CODES

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.safeupgrade.k8s.plugins.doc_fragments.common import ModuleDocFragment
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import ALL_CODES
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.codes import CODES
 from tests.support import ROOT, operation
 
 MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["k8s"]
@@ -36,7 +36,7 @@ def test_the_documented_options_are_the_real_ones(name):
 
 
 def test_every_finding_is_in_the_manual():
-    assert set(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == ALL_CODES
+    assert set(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == set(CODES)
 
 
 def test_links_lead_somewhere():

@@ -1,9 +1,8 @@
-"""The disruption controller's arithmetic, the Eviction API's rules, and budgets that someone else will open."""
+"""The disruption controller's arithmetic, and the Eviction API's rules."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from .._model.budget import Budget
@@ -11,9 +10,7 @@ from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.quantity import scaled
 from .._model.text import counted, listed
-from .._model.workload import WORKLOAD_GROUPS
 
-_ROLE_LABELS = ("spilo-role", "cnpg.io/instanceRole")
 _MOST_REPLICAS_TO_SUGGEST = 100
 
 
@@ -104,26 +101,3 @@ def _scale(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> tuple[int, 
             return budget.reported_expected or len(pods), budget.sync_failure
         replicas[workload.uid] = workload.replicas
     return sum(replicas.values()), ""
-
-
-def holder_of(cluster: Cluster, sums: Arithmetic, pod: Pod, named: Sequence[str]) -> str:
-    """Who is expected to open a shut budget once the node is cordoned. Empty if nobody is."""
-    budget, workload = sums.budget, cluster.workload_of(pod)
-    if any(fnmatchcase(name, pattern) for pattern in named for name in (budget.key, budget.name)):
-        return "its operator"
-    if workload.kind == "Job":
-        return f"the running {workload.key}"
-    members = [member for member in cluster.members(workload) if not member.finished and not member.deletion_due]
-    by_role = any(map(budget.selector.uses, _ROLE_LABELS))
-    if len(members) == 1 and sums.healthy <= 1 and (by_role or workload.kind in ("StatefulSet", "Cluster")):
-        return ""  # a database with one member has nowhere to fail over to
-    if budget.owner:
-        return f"its owner, {budget.owner.kind} {budget.owner.name}"
-    if pod.owner and pod.owner.kind not in WORKLOAD_GROUPS:
-        return f"the operator of {workload.key}"
-    webhooks = cluster.webhooks_for("pods/eviction", pod)
-    if webhooks and workload.kind != "Deployment":
-        return f"the operator behind the eviction webhook {webhooks[0].name}"
-    part_only = workload.kind == "StatefulSet" and not all(budget.selector.matches(m.labels) for m in members)
-    known = by_role or budget.name.startswith("rook-ceph-osd") or pod.labels.get("kubevirt.io") == "virt-launcher"
-    return "its operator" if known or part_only else ""

@@ -99,7 +99,9 @@ def quota_refusal(usage: Usage, pod: Pod, ahead: Iterable[Bid]) -> str:
 
 
 def _unstated(quota: Quota, spec: PodSpec) -> str:
-    for name in _MUST_BE_STATED if _in_scope(quota, spec) and not spec.pod_requests else ():
+    if spec.pod_requests or not _in_scope(quota, spec):
+        return ""
+    for name in _MUST_BE_STATED:
         side, _, resource = name.rpartition(".")
         stated = (resource in (c.limits if side == "limits" else c.requests) for c in spec.containers)
         if name in quota.hard and not all(stated):

@@ -54,13 +54,12 @@ def timeout_findings(
         code, workload, pod = wait.code or "drain_timeout", wait.convoy.workload, wait.pod
         text = describe_wait(wait).rstrip(".")
         budgets = cluster.budgets_of(pod) if pod and code == "budget_blocks" else []
-        kind, name = (
-            ("PodDisruptionBudget", budgets[0].name)
-            if budgets
-            else ("Pod", pod.name)
-            if pod
-            else (workload.kind, workload.name)
-        )
+        if budgets:
+            kind, name = "PodDisruptionBudget", budgets[0].name
+        elif pod:
+            kind, name = "Pod", pod.name
+        else:
+            kind, name = workload.kind, workload.name
         message = f"{text[0].upper()}{text[1:]}."
         finding = Finding(
             code, BLOCKER, kind, workload.namespace, name, message, _CURES[code], workload.key, pod.node if pod else ""

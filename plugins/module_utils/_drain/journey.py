@@ -67,13 +67,11 @@ class Itinerary:
         self._cluster = cluster
         self.journeys: dict[str, Journey] = {}
         self.convoys: dict[str, Convoy] = {}
-        self._owed = {
-            key: counts[1]
-            for node in (cluster.nodes[name] for name in nodes)
-            if node.cordon and node.cordon.phase == "draining"
-            for key, counts in node.displaced.items()
-        }
-        for workload in cluster.workloads.values() if self._owed else ():
+        self._owed: dict[str, int] = {}  # by workload, the Ready count that an interrupted drain had to reach
+        for node in (cluster.nodes[name] for name in nodes):
+            if node.cordon and node.cordon.phase == "draining":
+                self._owed.update({key: counts.meanwhile for key, counts in node.displaced.items()})
+        for workload in cluster.workloads.values():
             if workload.key in self._owed:
                 self._convoy(workload).owed = True
 
@@ -89,20 +87,25 @@ class Itinerary:
 
     def take(self, moves: list[Move]) -> None:
         """Adds a forecast's moves. A pod that has not set out yet follows the newest forecast."""
-        cluster, leaving = self._cluster, {move.pod.uid for move in moves}
+        leaving = {move.pod.uid for move in moves}
         for move in moves:
-            known, convoy = self.journeys.get(move.pod.uid), self._convoy(move.workload)
-            stage = _stage(cluster, move, leaving)
+            convoy = self._convoy(move.workload)
+            stage = _stage(self._cluster, move, leaving)
+            known = self.journeys.get(move.pod.uid)
             if known is None:
-                if move.method != AWAIT and any(other.how for other in convoy.journeys):
-                    move.method = STAY  # it came back to the node, and would again
-                claims = (cluster.claims[key] for key in move.pod.claims if key in cluster.claims)
-                known = self.journeys[move.pod.uid] = Journey(move, stage, tuple(claim.volume for claim in claims))
-                convoy.journeys.append(known)
+                self._add(convoy, move, stage)
             elif not (known.has_set_out or move.pod.released or move.pod.deletion_due or known.move.method == STAY):
                 known.move, known.stage = move, stage
             if stage in (WEBHOOK_HANDOVERS, WEBHOOKS) or move.method == HAND_OVER:
-                convoy.services = tuple(service.key for service in cluster.services_of(move.pod))
+                convoy.services = tuple(service.key for service in self._cluster.services_of(move.pod))
+
+    def _add(self, convoy: Convoy, move: Move, stage: int) -> None:
+        if move.method != AWAIT and any(other.how for other in convoy.journeys):
+            move.method = STAY  # it came back to the node, and would again
+        claims = self._cluster.claims
+        volumes = tuple(claims[key].volume for key in move.pod.claims if key in claims)
+        self.journeys[move.pod.uid] = Journey(move, stage, volumes)
+        convoy.journeys.append(self.journeys[move.pod.uid])
 
     def displaced(self, node: str) -> dict[str, list[int]]:
         """For the node's mark: each workload's Ready count, and what it can have while the node is out."""

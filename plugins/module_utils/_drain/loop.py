@@ -117,9 +117,8 @@ class Drain:
             if not journey.gone_at:
                 self._observe(journey, uid, now)
         for convoy in self._itinerary.convoys.values():
-            for pod in self._cluster.members(convoy.workload) if convoy.services else ():
-                if is_routed(self._cluster, convoy, pod):
-                    convoy.routed_at.setdefault(pod.uid, now)
+            if convoy.services:
+                self._note_routed(convoy, now)
         arrived = {p.uid for name in self._nodes for p in self._cluster.pods_on(name) if is_drained(p, self._policy)}
         if arrived - self._seen:
             self._seen |= arrived
@@ -130,6 +129,11 @@ class Drain:
         if step.stuck and self._elapsed >= self._rethink_at:
             self._rethink()
         return step
+
+    def _note_routed(self, convoy: Convoy, now: float) -> None:
+        for pod in self._cluster.members(convoy.workload):
+            if is_routed(self._cluster, convoy, pod):
+                convoy.routed_at.setdefault(pod.uid, now)
 
     def _check_cordons(self) -> None:
         """On a node that is open again, the pods that were moved would come straight back."""

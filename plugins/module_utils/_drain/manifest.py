@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import copy
 
+from .._model.ecosystem import RUNTIME_ANNOTATIONS
 from .._model.raw import Json
 
 # The server assigns these, and refuses or would misplace a new pod that carries them.
 _ASSIGNED = ("nodeName", "priority", "preemptionPolicy", "overhead", "ephemeralContainers")
 _TOKEN_VOLUME = "kube-api-access-"
-_OF_THE_OLD_POD = (
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "cni.projectcalico.org/pod",
-    "cni.projectcalico.org/containerID",
-    "k8s.v1.cni.cncf.io/network-status",
-)
 
 
 def reappliable(pod: Json) -> Json:
@@ -30,7 +25,7 @@ def reappliable(pod: Json) -> Json:
         if kept:
             holder[key] = kept
     annotations = {
-        key: value for key, value in meta.get("annotations", {}).items() if not key.startswith(_OF_THE_OLD_POD)
+        key: value for key, value in meta.get("annotations", {}).items() if not key.startswith(RUNTIME_ANNOTATIONS)
     }
     identity = {
         "name": meta["name"],

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._health.notices import adoption_patch
 from .._kube.api import STRATEGIC, Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
@@ -87,7 +86,7 @@ def release(api: Api, pod: Pod, mark: Released) -> Json:
 
 
 def adopt(api: Api, pod: Pod, mark: Released) -> Json:
-    return _patch(api, pod, adoption_patch(mark))
+    return _patch(api, pod, mark.adoption_patch())
 
 
 def mark_expendable(api: Api, pod: Pod) -> None:

@@ -20,7 +20,9 @@ class QuotaGate:
     def __init__(self, cluster: Cluster, strengths: Mapping[Convoy, Strength]) -> None:
         self._quotas = cluster.quotas
         self._expected: list[Bid] = []  # replacements that are owed and not yet created
-        for convoy, strength in strengths.items() if cluster.quotas else ():
+        if not cluster.quotas:
+            return
+        for convoy, strength in strengths.items():
             move = next((journey.move for journey in convoy.journeys if journey.move.blueprint), None)
             if move:
                 self.expect(move, strength.goal - strength.serving - len(strength.starting))

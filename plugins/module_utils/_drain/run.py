@@ -105,16 +105,12 @@ class DrainRun:
         side_by_side(lambda name: journal.set_soft_taint(self._api, name, None), self._tainted)
         self._tainted = []
 
-    def undo(self, cluster: Cluster, itinerary: Itinerary | None, cause: str) -> list[Finding]:
+    def undo(self, cluster: Cluster, itinerary: Itinerary, cause: str) -> list[Finding]:
         """Returns what could not be undone."""
         api = self._api
         api.interrupt = lambda: None
         try:
-            outcomes = end_handovers(api, released_pods(api, list(self._before))) if itinerary else {}
-            self.restored = {uid for uid, outcome in outcomes.items() if outcome == "restored"}
-            for uid, journey in itinerary.journeys.items() if itinerary else ():
-                if outcomes.get(uid) == "handed_over":
-                    journey.how, journey.removed_at = "handed_over", api.now()
+            self._end_handovers(itinerary)
             self._lift_taints()
             side_by_side(self._give_back, self._before)
         except UserError as error:
@@ -126,6 +122,13 @@ class DrainRun:
         for name in self._before.keys() & cluster.nodes.keys():
             journal.record_event(api, cluster.nodes[name], "DrainFailed", cause, warning=True)
         return []
+
+    def _end_handovers(self, itinerary: Itinerary) -> None:
+        outcomes = end_handovers(self._api, released_pods(self._api, list(self._before)))
+        self.restored = {uid for uid, outcome in outcomes.items() if outcome == "restored"}
+        for uid, journey in itinerary.journeys.items():
+            if outcomes.get(uid) == "handed_over":
+                journey.how, journey.removed_at = "handed_over", self._api.now()
 
     def keeps_cordon(self, name: str) -> bool:
         """A cordon from an earlier run that ended was meant to stay: the node may be sick."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from .._kube.watch import Scope
 from .._model.cluster import Cluster
 from .._model.network import SERVICE_NAME_LABEL
+from .._model.pod import Pod
 from .._model.raw import dig
 from .._model.selector import Requirement, Selector
 from .journey import Convoy
@@ -22,18 +23,21 @@ def _chunks(key: str, values: Iterable[str]) -> Iterator[Requirement]:
         yield Requirement(key, "In", tuple(ordered[start : start + _VALUES_A_WATCH]))
 
 
+def _shared_labels(pods: Sequence[Pod]) -> list[Requirement]:
+    if len(pods) < 2:
+        return []  # one pod does not show which labels its successor keeps
+    shared = []
+    for key, value in pods[0].labels.items():
+        is_per_pod = any(word in key.lower() for word in _PER_POD_LABELS)
+        if not is_per_pod and all(pod.labels.get(key) == value for pod in pods):
+            shared.append(Requirement(key, "In", (value,)))
+    return shared
+
+
 def _anchor(cluster: Cluster, convoy: Convoy) -> Requirement | None:
     """The narrowest label that all of a workload's pods will carry."""
     workload = convoy.workload
-    anchors = workload.selector.anchors() if workload.known else []
-    members = [] if workload.known else cluster.members(workload)
-    for key, value in members[0].labels.items() if members else ():
-        if not any(word in key.lower() for word in _PER_POD_LABELS) and all(
-            p.labels.get(key) == value for p in members
-        ):
-            anchors.append(Requirement(key, "In", (value,)))
-    if not workload.known and len(members) < 2:
-        return None  # one pod does not show which labels its successor keeps
+    anchors = workload.selector.anchors() if workload.known else _shared_labels(cluster.members(workload))
     return min(anchors, key=lambda one: len(cluster.index.select(workload.namespace, Selector((one,)))), default=None)
 
 

@@ -94,8 +94,9 @@ class Decision:
         if journey.move.method == STAY or (journey.stage == HANDOVERS and convoy.proven):
             return True
         if pod is None or pod.deletion_due:
-            overdue = pod is None or self._is_offline(pod) or self._now > epoch(pod.deletion_due) + _OVERDUE
-            return not self._is_refilling(strength) if journey.stage <= WEBHOOKS else overdue
+            if journey.stage <= WEBHOOKS:
+                return not self._is_refilling(strength)
+            return pod is None or self._is_offline(pod) or self._now > epoch(pod.deletion_due) + _OVERDUE
         refused = any(j.refusal and j.refusal.cause in (BUDGET, WEBHOOK) and not j.how for j in convoy.journeys)
         if refused and not any(budget.key in self._refilling for budget in journey.move.budgets):
             return True
@@ -135,23 +136,31 @@ class Decision:
         return f"it is Terminating within its grace period{held}"
 
     def _begin_handover(self, convoy: Convoy, journey: Journey, pod: Pod, strength: Strength) -> Strength:
-        workload = strength.workload
-        ours = sum(self._is_in_handover(other, strength) for other in convoy.journeys if other is not journey)
-        changed = workload.generation != journey.move.workload.generation or strength.goal == 0
-        if not journey.in_doubt and (workload.rolling_out or changed or not pod.ready or self._is_offline(pod)):
-            self._step.stuck = True
-            self._wait("drain_timeout", convoy, pod, "its Deployment or the pod has changed, and is to settle first")
-        elif not journey.in_doubt and (ours >= workload.max_surge or strength.total < strength.goal):
-            self._wait("", convoy, pod, "its turn within maxSurge")
-        elif not journey.in_doubt and (refusal := self._quota_gate.refusal(journey.move)):
-            self._wait("handover_failed", convoy, pod, f"its successor cannot be created yet: {refusal}")
-            self._step.stuck |= self._is_still
-        elif self._is_due(convoy, journey, pod):
+        # A release whose reply was lost is sent again whatever has happened since, or its outcome would stay unknown.
+        if not journey.in_doubt and self._holds_handover_back(convoy, journey, pod, strength):
+            return strength
+        if self._is_due(convoy, journey, pod):
             self._step.requests.append(Request(RELEASE, journey))
             if pod.uid not in strength.standing_in:
                 self._quota_gate.expect(journey.move)
                 return strength._replace(serving=strength.serving - 1, standing_in=[*strength.standing_in, pod.uid])
         return strength
+
+    def _holds_handover_back(self, convoy: Convoy, journey: Journey, pod: Pod, strength: Strength) -> bool:
+        workload = strength.workload
+        under_way = sum(self._is_in_handover(other, strength) for other in convoy.journeys if other is not journey)
+        changed = workload.generation != journey.move.workload.generation or strength.goal == 0
+        if workload.rolling_out or changed or not pod.ready or self._is_offline(pod):
+            self._step.stuck = True
+            self._wait("drain_timeout", convoy, pod, "its Deployment or the pod has changed, and is to settle first")
+        elif under_way >= workload.max_surge or strength.total < strength.goal:
+            self._wait("", convoy, pod, "its turn within maxSurge")
+        elif refusal := self._quota_gate.refusal(journey.move):
+            self._wait("handover_failed", convoy, pod, f"its successor cannot be created yet: {refusal}")
+            self._step.stuck |= self._is_still
+        else:
+            return False
+        return True
 
     def _is_in_handover(self, journey: Journey, strength: Strength) -> bool:
         """Until the server has agreed to its eviction, which it may yet refuse."""
@@ -198,7 +207,8 @@ class Decision:
         move, workload = journey.move, strength.workload
         by_budget = bool(move.budgets) and not self._bypasses(journey) and not workload.ordered
         paced = 0 if by_budget else strength.goal - (1 if workload.ordered else workload.pace(strength.goal))
-        if self._is_still:  # so the replacements that were forecast to wait can only be waiting for this pod
+        if self._is_still:
+            # Nothing else is moving, so Pending replacements need this pod's room. Do not wait for them.
             paced -= sum(bool(j.gone_at and j.move.deferred and j.move.target) for j in convoy.journeys)
         return max(paced, 0 if move.outage or strength.goal == 0 else 1)
 
@@ -216,16 +226,15 @@ class Decision:
     def _remove(self, convoy: Convoy, journey: Journey, pod: Pod) -> bool:
         bypass = self._bypasses(journey)
         budgets = [] if bypass or ignores_budgets(pod) else self._cluster.budgets_of(pod)
-        keys, version = {budget.key for budget in budgets}, "/".join(budget.version for budget in budgets)
+        keys = {budget.key for budget in budgets}
+        version = "/".join(budget.version for budget in budgets)
         is_open = all(budget.reported_allowed > 0 for budget in budgets)
-        if not journey.in_doubt and (keys & self._contended or (not is_open and pod.ready and keys & self._refilling)):
+        awaits_refill = not is_open and pod.ready and bool(keys & self._refilling)
+        if not journey.in_doubt and (keys & self._contended or awaits_refill):
             self._wait("", convoy, pod, f"budget {budgets[0].name} to refill")
             return False
-        reopened = (
-            bool(journey.refusal and journey.refusal.cause in (BUDGET, STALE))
-            and is_open
-            and version != journey.refused_on
-        )
+        was_closed = journey.refusal is not None and journey.refusal.cause in (BUDGET, STALE)
+        reopened = was_closed and is_open and version != journey.refused_on
         if not reopened and not self._is_due(convoy, journey, pod):
             return False
         self._contended |= keys
@@ -245,15 +254,21 @@ class Decision:
     def _await_volumes(self) -> None:
         """A disk that is still attached when the node goes down keeps its new pod waiting for minutes."""
         cluster = self._cluster
-        left = {
-            (journey.move.pod.node, volume): (convoy, journey.move.pod)
-            for convoy in self._strengths
-            for journey in convoy.journeys
-            for volume in (journey.volumes if journey.gone_at and not self._is_offline(journey.move.pod) else ())
-        }
-        for attachment in cluster.attachments.values() if left else ():
-            if (attachment.node, attachment.volume) in left:
-                claims = (cluster.claims.get(key) for pod in cluster.pods_on(attachment.node) for key in pod.claims)
-                if not any(claim and claim.volume == attachment.volume for claim in claims):
-                    text = f"its volume {attachment.volume} is still attached to {attachment.node}"
-                    self._wait("volume_attached", *left[attachment.node, attachment.volume], text)
+        left: dict[tuple[str, str], tuple[Convoy, Pod]] = {}  # by node and volume
+        for convoy in self._strengths:
+            for journey in convoy.journeys:
+                pod = journey.move.pod
+                if journey.gone_at and not self._is_offline(pod):
+                    left.update({(pod.node, volume): (convoy, pod) for volume in journey.volumes})
+        if not left:
+            return
+        for attachment in cluster.attachments.values():
+            place = (attachment.node, attachment.volume)
+            if place in left and not _is_in_use(cluster, *place):
+                text = f"its volume {attachment.volume} is still attached to {attachment.node}"
+                self._wait("volume_attached", *left[place], text)
+
+
+def _is_in_use(cluster: Cluster, node: str, volume: str) -> bool:
+    claims = (cluster.claims.get(key) for pod in cluster.pods_on(node) for key in pod.claims)
+    return any(claim and claim.volume == volume for claim in claims)

@@ -50,30 +50,42 @@ def _never_returns(cluster: Cluster, journey: Journey) -> bool:
     return move.serves and (move.stranded or held_back)
 
 
+def _is_going(journey: Journey) -> bool:
+    return bool(journey.how or journey.gone_at) or REMOVE in (journey.sent, journey.in_doubt)
+
+
+def _is_serving(cluster: Cluster, convoy: Convoy, workload: Workload, pod: Pod, now: float) -> bool:
+    if pod.ready and pod.uid in convoy.known:
+        return True
+    has_traffic = is_routed(cluster, convoy, pod) and now >= convoy.routed_at.get(pod.uid, 0) + _PROXY_SYNC
+    return has_traffic and is_available(pod, workload, now)
+
+
+def _goal(cluster: Cluster, convoy: Convoy, workload: Workload) -> int:
+    if workload.deleting or (workload.known and workload.uid not in cluster.workloads):
+        return 0
+    if not convoy.owed and not any(journey.move.serves for journey in convoy.journeys):
+        return 0
+    goal = convoy.ready - sum(_is_going(journey) and _never_returns(cluster, journey) for journey in convoy.journeys)
+    return goal if workload.replicas is None else min(goal, workload.replicas)
+
+
 def strength_of(cluster: Cluster, convoy: Convoy, now: float) -> Strength:
     workload = cluster.workloads.get(convoy.workload.uid, convoy.workload)
-    going = [j for j in convoy.journeys if j.how or j.gone_at or REMOVE in (j.sent, j.in_doubt)]
-    going_uids = {journey.move.pod.uid for journey in going}
-    releasing = {j.move.pod.uid for j in convoy.journeys if RELEASE in (j.sent, j.in_doubt)}
+    going = {journey.move.pod.uid for journey in convoy.journeys if _is_going(journey)}
+    releasing = {journey.move.pod.uid for journey in convoy.journeys if RELEASE in (journey.sent, journey.in_doubt)}
     serving, standing_in, starting = 0, [], []
     for pod in cluster.members(workload):
-        if pod.uid in going_uids or pod.deletion_due or pod.finished:
+        if pod.uid in going or pod.deletion_due or pod.finished:
             continue
-        settled = is_routed(cluster, convoy, pod) and now >= convoy.routed_at.get(pod.uid, 0) + _PROXY_SYNC
-        proven = settled and is_available(pod, workload, now)
         if pod.released or pod.uid in releasing:
-            standing_in += [pod.uid] if pod.ready else []
-        elif proven or (pod.ready and pod.uid in convoy.known):
+            if pod.ready:
+                standing_in.append(pod.uid)
+        elif _is_serving(cluster, convoy, workload, pod, now):
             serving += 1
         else:
             starting.append(pod)
-    goal = convoy.ready - sum(_never_returns(cluster, journey) for journey in going)
-    deleted = workload.deleting or (workload.known and workload.uid not in cluster.workloads)
-    if deleted or not (convoy.owed or any(journey.move.serves for journey in convoy.journeys)):
-        goal = 0
-    elif workload.replicas is not None:
-        goal = min(goal, workload.replicas)
-    return Strength(workload, goal, serving, sorted(standing_in), starting)
+    return Strength(workload, _goal(cluster, convoy, workload), serving, sorted(standing_in), starting)
 
 
 def parked_pod(convoy: Convoy, strength: Strength) -> Pod | None:

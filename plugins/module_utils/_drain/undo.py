@@ -26,7 +26,8 @@ _ADOPTION_WAIT = 5.0
 def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
     """On these nodes, or on all."""
     cluster = Cluster()
-    for place in [{}] if nodes is None else on_nodes(nodes):
+    places = [{}] if nodes is None else on_nodes(nodes)
+    for place in places:
         for page in api.pages(path_of("Pod"), {"labelSelector": f"!{HASH_LABEL}", **place}):
             put_all(cluster, "Pod", page["items"] or (), None)
     return [pod for pod in cluster.pods.values() if pod.released and not pod.deletion_due]

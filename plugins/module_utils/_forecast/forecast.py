@@ -12,7 +12,7 @@ from .._model.workload import Workload
 from .._scheduler.cluster import World
 from .._scheduler.scheduler import Misfit
 from .findings.budgets import budget_findings
-from .findings.pods import about_pod, pod_findings
+from .findings.pods import about_move, pod_findings
 from .findings.quota import quota_findings
 from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
@@ -47,10 +47,13 @@ def busy_nodes(cluster: Cluster) -> list[str]:
 def world_of(cluster: Cluster) -> World:
     """The cluster once the pods that are on their way have arrived."""
     world = World(cluster)
-    owed = {key: counts[1] for name in busy_nodes(cluster) for key, counts in cluster.nodes[name].displaced.items()}
-    for workload in {cluster.workload_of(pod): None for pod in cluster.pods.values()} if owed else ():
-        if workload.key in owed:
-            _restore_strength(world, workload, owed[workload.key])
+    owed: dict[str, int] = {}
+    for name in busy_nodes(cluster):
+        owed.update({key: counts.meanwhile for key, counts in cluster.nodes[name].displaced.items()})
+    if owed:
+        for workload in dict.fromkeys(map(cluster.workload_of, cluster.pods.values())):
+            if workload.key in owed:
+                _restore_strength(world, workload, owed[workload.key])
     for pod in sorted(world.unscheduled, key=lambda pod: (-pod.spec.priority, pod.key)):
         if not pod.deletion_due and not pod.spec.unpredictable and (pod.nominated_node or not pod.unschedulable):
             place_waiting_pod(world, pod, Course())
@@ -127,7 +130,7 @@ def _crowding(removal: Removal, policy: Policy) -> Iterator[Finding]:
                 f"and would be left with nowhere to run: {move.misfit.message}."
             )
             cure = f"Wait until {move.pod.node} is back in service."
-            yield about_pod(move, policy, ("pod_unschedulable", BLOCKER, message, cure))
+            yield about_move(move, policy, ("pod_unschedulable", BLOCKER, message, cure))
     for key in sorted(removal.at_risk):
         # A workload that has no pod here is another run's, which our pods may crowd out.
         for move in [move for move in removal.moves if move.workload.key == key][:1] or removal.moves[:1]:
@@ -135,7 +138,7 @@ def _crowding(removal: Removal, policy: Policy) -> Iterator[Finding]:
                 f"There is only just room for {key}: if the scheduler takes another order, a pod may stay Pending."
             )
             cure = "Free some room, add a node, or drain fewer nodes at once."
-            yield about_pod(move, policy, ("tight_fit", WARNING, message, cure))
+            yield about_move(move, policy, ("tight_fit", WARNING, message, cure))
 
 
 def _on_a_single_node(removal: Removal, findings: list[Finding], policy: Policy) -> list[Finding]:

@@ -16,9 +16,8 @@ def missing_pods(world: World) -> dict[str, list[Bid]]:
     """By namespace. Those that the quota has room for already are `due`, and come first."""
     limited = {quota.namespace for quota in world.cluster.quotas.values()}
     wanted: dict[str, list[Bid]] = {}
-    for owner in world.cluster.workloads.values() if limited else ():
-        bid = _bid_of(world, owner) if owner.namespace in limited and owner.kind in _COUNTED_KINDS else None
-        if bid:
+    for owner in world.cluster.workloads.values():
+        if owner.namespace in limited and owner.kind in _COUNTED_KINDS and (bid := _bid_of(world, owner)):
             wanted.setdefault(owner.namespace, []).append(bid)
     return {
         namespace: _split(world, namespace, sorted(bids, key=lambda bid: bid.name))

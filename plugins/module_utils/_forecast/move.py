@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._admission.budgets import ignores_budgets
+from .._model import ecosystem
 from .._model.budget import Budget
 from .._model.pod import CRITICAL_PRIORITY, TIER_SETTING, Pod
 from .._model.policy import Policy, Rule
@@ -15,7 +16,6 @@ from .._scheduler.scheduler import Misfit
 from .replacement import Blueprint, blueprint_for, successor_of
 
 EVICT, DELETE, HAND_OVER, STAY, AWAIT = "evict", "delete", "handover", "stay", "await"
-_STORAGE_NAMESPACES = ("longhorn-system", "rook-ceph", "openebs", "portworx", "piraeus-datastore")
 
 
 @dataclass(eq=False)
@@ -61,11 +61,17 @@ class Move:
 def _goes_last(pod: Pod) -> bool:
     if TIER_SETTING in pod.annotations:
         return pod.annotations[TIER_SETTING] == "last"
-    if pod.spec.priority >= CRITICAL_PRIORITY or pod.namespace in _STORAGE_NAMESPACES:
+    return pod.spec.priority >= CRITICAL_PRIORITY or _provides_storage(pod)
+
+
+def _provides_storage(pod: Pod) -> bool:
+    if pod.namespace in ecosystem.STORAGE_NAMESPACES:
         return True
-    if pod.labels.get("app", "").startswith("rook-ceph") or (pod.owner and pod.owner.kind == "InstanceManager"):
+    if pod.labels.get("app", "").startswith(ecosystem.STORAGE_APP_PREFIXES):
         return True
-    return any(container.name.startswith("csi-") for container in pod.spec.containers)
+    if pod.owner and pod.owner.kind in ecosystem.NODE_BOUND_OWNER_KINDS:
+        return True
+    return any(container.name.startswith(ecosystem.STORAGE_CONTAINER_PREFIXES) for container in pod.spec.containers)
 
 
 def is_drained(pod: Pod, policy: Policy) -> bool:

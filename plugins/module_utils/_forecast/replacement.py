@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import NamedTuple
 
+from .._model import ecosystem
 from .._model.admission import Limits
 from .._model.cluster import Cluster
-from .._model.pod import RESIZED_BY_VPA, Pod
+from .._model.pod import Pod
 from .._model.quantity import Resources, format_quantity
 from .._model.raw import Labels, dig
 from .._model.selector import Selector
 from .._model.spec import Container, PodSpec, effective, parse_spec
 from .._model.workload import Workload
-from .._scheduler.cluster import World
+from .._scheduler.cluster import Cache, World
 
-_NODE_BOUND_OWNERS = ("InstanceManager",)  # Longhorn runs one on each node, and needs no other home for it
+# What the template, its classes and the merging in `_add_injections` decide. Any other field of PodSpec, a new one
+# included, is taken from the running pod where the template leaves it empty.
+_SETTLED_FIELDS = (
+    *("containers", "node_selector", "node_terms", "tolerations", "volumes", "pod_requests", "pod_limits"),
+    *("overhead", "priority", "priority_class", "preempts", "runtime_class"),
+    *("grace_period", "has_deadline", "runs_to_completion", "unpredictable", "pinned_node"),
+)
+_INJECTABLE_FIELDS = [item.name for item in fields(PodSpec) if item.name not in _SETTLED_FIELDS]
 
 
 class Blueprint(NamedTuple):
     labels: Labels
     spec: PodSpec
     refusal: str  # why admission would not let it be created
+
+
+_BLUEPRINTS: Cache[PodSpec, Blueprint] = Cache()
 
 
 def blueprint_for(world: World, pod: Pod, workload: Workload) -> Blueprint | None:
@@ -31,13 +43,17 @@ def blueprint_for(world: World, pod: Pod, workload: Workload) -> Blueprint | Non
     if workload.retries_left is not None and workload.retries_left <= 0:  # the eviction fails the Job
         return None
     namespace = cluster.namespaces.get(pod.namespace)
-    if cluster.is_unmanaged(pod) or pod.owner.kind in _NODE_BOUND_OWNERS or (namespace and namespace.terminating):
+    if (
+        cluster.is_unmanaged(pod)
+        or pod.owner.kind in ecosystem.NODE_BOUND_OWNER_KINDS
+        or (namespace and namespace.terminating)
+    ):
         return None
-    known: Blueprint | None = world.memo.get(pod.spec)
-    if known is None:
-        known = _admitted(cluster, pod, cluster.workloads.get(pod.owner.uid))
-        world.memo[pod.spec] = world.memo[known.spec] = known
-    return known
+    known = world.cached(_BLUEPRINTS)
+    if pod.spec not in known:
+        blueprint = _admitted(cluster, pod, cluster.workloads.get(pod.owner.uid))
+        known[pod.spec] = known[blueprint.spec] = blueprint
+    return known[pod.spec]
 
 
 def successor_of(pod: Pod, blueprint: Blueprint) -> Pod:
@@ -101,7 +117,7 @@ def _add_injections(cluster: Cluster, spec: PodSpec, pod: Pod) -> None:
     containers = []
     for container in spec.containers:
         seen = running.pop(container.name, container)
-        if RESIZED_BY_VPA in pod.annotations:
+        if ecosystem.RESIZED_BY_VPA in pod.annotations:
             container = seen
         elif mutated:
             container = container._replace(
@@ -112,10 +128,10 @@ def _add_injections(cluster: Cluster, spec: PodSpec, pod: Pod) -> None:
     spec.node_selector = _merged(spec.node_selector, pod.spec.node_selector)
     spec.tolerations = tuple(dict.fromkeys((*spec.tolerations, *pod.spec.tolerations)))
     spec.node_terms = pod.spec.node_terms or spec.node_terms
-    spec.affinity = spec.affinity or pod.spec.affinity
-    spec.anti_affinity = spec.anti_affinity or pod.spec.anti_affinity
-    spec.spreads = spec.spreads or pod.spec.spreads
     spec.volumes = spec.volumes._replace(empty_dirs=pod.spec.volumes.empty_dirs)
+    for name in _INJECTABLE_FIELDS:
+        if not getattr(spec, name):
+            setattr(spec, name, getattr(pod.spec, name))
 
 
 def _merged(first: Selector, second: Selector) -> Selector:
@@ -148,15 +164,20 @@ def _apply_classes(cluster: Cluster, spec: PodSpec, running: PodSpec) -> str:
 
 def _limit_refusal(spec: PodSpec, limits: list[Limits]) -> str:
     for item in limits:
-        judged = [(container.requests, container.limits) for container in spec.containers]
-        if item.applies_to == "Pod":
-            requests = effective(((c.role, c.requests) for c in spec.containers), spec.pod_requests, {})
-            judged = [(requests, effective(((c.role, c.limits) for c in spec.containers), spec.pod_limits, {}))]
-        for requests, ceilings in judged if item.applies_to in ("Pod", "Container") else ():
-            breach = _breach(item, requests, ceilings)
-            if breach:
+        for requests, ceilings in _amounts_under(item, spec):
+            if breach := _breach(item, requests, ceilings):
                 return f"LimitRange {item.source} {breach}"
     return ""
+
+
+def _amounts_under(item: Limits, spec: PodSpec) -> list[tuple[Resources, Resources]]:
+    """The requests and limits that one item of a LimitRange applies to."""
+    if item.applies_to == "Container":
+        return [(container.requests, container.limits) for container in spec.containers]
+    if item.applies_to == "Pod":
+        requests = effective(((c.role, c.requests) for c in spec.containers), spec.pod_requests, {})
+        return [(requests, effective(((c.role, c.limits) for c in spec.containers), spec.pod_limits, {}))]
+    return []
 
 
 def _breach(item: Limits, requests: Resources, limits: Resources) -> str:

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._admission.budgets import Arithmetic, arithmetic_of, holder_of
+from .._admission.budgets import Arithmetic, arithmetic_of
+from .._admission.operators import holder_of
 from .._model.budget import Budget
 from .._model.marks import HASH_LABEL
 from .._model.policy import Policy
-from .._scheduler.cluster import World
+from .._scheduler.cluster import Cache, World
 from .handover import consent_to, handover_mode, obstacle_to
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
 from .placer import Course, Placer
 
 _NO_ROOM = "a second pod has no room while the old one runs"
 _EXPLANATIONS = 20  # each reads every node, and in a full cluster they all say the same
+_BUDGET_STATUSES: Cache[Budget, Arithmetic] = Cache()
 
 
 def sums_of(world: World, budget: Budget) -> Arithmetic:
-    sums: Arithmetic | None = world.memo.get(budget)
-    if sums is None:
-        sums = world.memo[budget] = arithmetic_of(world.cluster, budget)
-    return sums
+    known = world.cached(_BUDGET_STATUSES)
+    if budget not in known:
+        known[budget] = arithmetic_of(world.cluster, budget)
+    return known[budget]
 
 
 class Simulation:

@@ -12,7 +12,6 @@ from .._model.constraints import puts_off
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._scheduler.cluster import Host, World
-from .._scheduler.filters.topology import swaying_families
 from .._scheduler.scheduler import Fit
 from .move import EVICT, Move
 from .placer import Course
@@ -117,21 +116,29 @@ def _badness(troubles: Troubles) -> tuple[int, int]:
 
 
 def _is_roomy(world: World, moves: list[Move]) -> bool:
+    """Whether every replacement has nodes to spare, wherever the others land."""
     placed = [move for move in moves if move.blueprint and (move.target or move.stranded)]
     if len(placed) <= 1 and not world.unscheduled:
         return True
     if any(move.victims or (move.stranded and not move.tie) for move in placed):
         return False
-    needed, roomy = min(len(placed) + len(world.unscheduled), _SPARE_HOSTS), set()
-    moving = {move.pod.family for move in placed}
-    for move in {move.blueprint.spec: move for move in placed if move.blueprint and move.target}.values():
+    needed = min(len(placed) + len(world.unscheduled), _SPARE_HOSTS)
+    return _have_spare_nodes(world, placed, needed)
+
+
+def _have_spare_nodes(world: World, moves: list[Move], needed: int) -> bool:
+    moving = {move.pod.family for move in moves}
+    one_of_each = {move.blueprint.spec: move for move in moves if move.blueprint and move.target}
+    shapes_with_room = set()
+    for move in one_of_each.values():
         fit = Fit(world, move.successor())
-        if moving & swaying_families(world, fit.pod):
+        if moving & fit.depends_on():
             return False
-        if not (fit.only_needs_room and fit.shape in roomy):
-            if len(list(islice(fit.hosts(), needed))) < needed:
-                return False
-            roomy.add(fit.shape)
+        if fit.only_needs_room and fit.shape in shapes_with_room:
+            continue
+        if len(list(islice(fit.hosts(), needed))) < needed:
+            return False
+        shapes_with_room.add(fit.shape)
     return True
 
 

@@ -74,7 +74,7 @@ def _excuse_maintenance(context: ClusterContext, issues: Iterable[HealthIssue]) 
     cordoned = {name for name, node in context.cluster.nodes.items() if node.cordon}
     waiting: Counter[str] = Counter()
     for node in context.cluster.nodes.values():
-        waiting.update({key: before - meanwhile for key, (before, meanwhile) in node.displaced.items()})
+        waiting.update({key: counts.before - counts.meanwhile for key, counts in node.displaced.items()})
     for issue in issues:
         finding = issue.finding
         if finding.node in context.resuming:
@@ -121,7 +121,7 @@ def _put_off(issue: HealthIssue, reference: Baseline | None) -> HealthIssue:
 def _baseline_of(cluster: Cluster, issues: Iterable[HealthIssue]) -> Baseline:
     """What an interrupted run broke is not an old problem: nodes that we have cordoned count as they were before."""
     baseline = recorded_on(cluster, cluster.nodes)
-    ready_before = {key: counts[0] for node in cluster.nodes.values() for key, counts in node.displaced.items()}
+    ready_before = {key: counts.before for node in cluster.nodes.values() for key, counts in node.displaced.items()}
     short_before = {
         workload.key: (workload.replicas or 0) - ready_before[workload.key]
         for workload in cluster.workloads.values()

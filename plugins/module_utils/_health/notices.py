@@ -8,28 +8,15 @@ from shlex import quote
 
 from .._model.cluster import Cluster
 from .._model.finding import WARNING, Finding
-from .._model.marks import HASH_LABEL, Released
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.policy import Policy
-from .._model.raw import Json
 from .._model.workload import WORKLOAD_GROUPS
-
-
-def adoption_patch(mark: Released) -> Json:
-    """The strategic merge patch that gives a released pod back to its ReplicaSet."""
-    return {
-        "metadata": {
-            "labels": {HASH_LABEL: mark.hash},
-            "annotations": {Released.KEY: None},
-            "ownerReferences": [{"$patch": "delete", "uid": mark.deployment_uid}],
-        }
-    }
 
 
 def unfinished_handover(cluster: Cluster, pod: Pod) -> Finding:
     assert pod.released is not None
-    patch = json.dumps(adoption_patch(pod.released), separators=(",", ":"))
+    patch = json.dumps(pod.released.adoption_patch(), separators=(",", ":"))
     message = f"Pod {pod.key} is in a hand-over that has not ended. It would outlive a rollout or a scale to zero."
     cure = (
         "Unless a drain is running, drain the node again, run the recover playbook, or: "

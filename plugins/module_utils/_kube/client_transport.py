@@ -22,7 +22,6 @@ try:
     from kubernetes.client import Configuration
     from kubernetes.client.rest import RESTClientObject
     from kubernetes.config import ConfigException, kube_config, load_incluster_config
-    from urllib3._collections import HTTPHeaderDict  # public only from urllib3 2
 
     HAS_CLIENT = True
 except ImportError:
@@ -159,7 +158,7 @@ class ClientTransport:
             return self._authorization
 
     def open(self, method: str, path: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Response:
-        sent = HTTPHeaderDict(headers)
+        sent = urllib3.HTTPResponse(headers=headers).headers  # a HTTPHeaderDict, which urllib3 1 does not export
         if authorization := self._credentials():
             sent["Authorization"] = authorization
         if self._options.get("impersonate_user"):

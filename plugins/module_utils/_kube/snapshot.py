@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
@@ -25,12 +24,6 @@ except ImportError:
 LARGEST_JSON = 1024 << 20
 LARGEST_YAML = 64 << 20  # YAML takes some thirty times as long to read
 _DEEPEST_YAML = 2000
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SPELLINGS = {kind.lower(): kind for kind in KINDS}
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _MALFORMED = (KeyError, TypeError, AttributeError, ValueError, IndexError)
@@ -54,9 +47,7 @@ def _text_of(path: str) -> str:
         raise UserError("is not a regular file.")
     with open(path, "rb") as file:
         head, size = file.read(4096), os.fstat(file.fileno()).st_size
-        encoding = next((name for bom, name in _BOMS if head.startswith(bom)), "utf-8-sig")
-        if encoding == "utf-8-sig" and b"\0" in head[:2]:  # UTF-16 without its mark
-            encoding = "utf-16-be" if head[0] == 0 else "utf-16-le"
+        encoding = json.detect_encoding(head)
         is_json = _is_json(head.decode(encoding, errors="ignore"))
         if size > (LARGEST_JSON if is_json else LARGEST_YAML):
             limits = f"{LARGEST_JSON >> 20} MiB of JSON or {LARGEST_YAML >> 20} MiB of YAML"

@@ -228,7 +228,7 @@ class Cluster:
         """By node, the version in the image tag of the API server's mirror pod."""
         versions = {}
         for pod in self.static_pods("kube-apiserver"):
-            tag = pod.launch[0].partition("@")[0].rpartition(":")[2]
+            tag = pod.image.partition("@")[0].rpartition(":")[2]
             if version := version_in(tag):
                 versions[pod.node] = version
         return versions

@@ -7,47 +7,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from .codes import CODES
 from .raw import Json
 from .text import one_line
 
 BLOCKER, WARNING, INFO = "blocker", "warning", "info"
 
-BUDGET_CODES = frozenset({"budget_blocks", "budget_overlap", "budget_waits", "brief_outage"})
-CAPACITY_CODES = frozenset(
-    {"pod_unschedulable", "pod_waits_for_node", "pod_preempts", "pod_returns", "tight_fit", "placement_unknown"}
-    | {"low_headroom", "single_node", "tight_quota"}
-)
-FORECAST_CODES = (
-    BUDGET_CODES
-    | CAPACITY_CODES
-    | {"unmanaged_pod", "emptydir_data", "do_not_evict", "job_interrupted", "webhook_deadlock", "long_grace_period"}
-    | {"node_offline"}
-)
-PLAN_CODES = frozenset(
-    {"version_downgrade", "version_skipped", "version_skew", "cidr_changed", "cidr_overlap", "api_removed"}
-)
-NODE_CODES = frozenset(
-    {"node_missing", "node_not_ready", "node_pressure", "node_lease_stale", "node_not_rebooted", "kubelet_version"}
-    | {"kubelet_config", "runtime_unknown", "daemonset_not_ready", "csi_driver_missing", "pod_stuck", "disk_low"}
-    | {"control_plane_pod", "control_plane_unsteady", "api_server_version", "api_not_ready", "required_pod"}
-)
-CLUSTER_CODES = frozenset(
-    {"node_missing", "node_not_ready", "node_pressure", "api_not_ready", "control_plane_pod", "etcd_quorum"}
-    | {"critical_pod", "daemonset_not_ready", "apiservice_unavailable", "webhook_unavailable", "workload_degraded"}
-    | {"budget_degraded", "pod_pending", "etcd_member_unhealthy"}
-)
-# Reported by whichever module meets them.
-GENERAL_CODES = frozenset({"not_checked", "rule_unused", "handover_unfinished", "state_unreadable"})
-ALLOWABLE_CODES = FORECAST_CODES | PLAN_CODES | NODE_CODES | CLUSTER_CODES | {"not_checked"}
-ALL_CODES = (
-    ALLOWABLE_CODES
-    | GENERAL_CODES
-    | {"batch_too_large", "node_busy", "handover_failed", "drain_timeout", "pod_terminating", "volume_attached"}
-    | {"workload_not_recovered", "request_refused", "undo_failed", "cordon_foreign", "budget_changed"}
-    | {"leftover", "error"}
-)
-# These stop nothing, but the forecast cannot vouch for a drain that has one.
-_DOUBTS = ("tight_fit", "pod_preempts", "tight_quota")
 _PLAIN_YAML = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][-a-z0-9_.]*", re.IGNORECASE)
 
 
@@ -64,6 +29,10 @@ class Finding:
     node: str = ""
     rule: tuple[tuple[str, str], ...] = ()  # the narrowest allow rule that accepts it
     allowed_by: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.code not in CODES:
+            raise ValueError(f"{self.code} is not in the table of codes")
 
     @property
     def fix(self) -> str:
@@ -99,7 +68,7 @@ def blockers(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def is_safe(findings: Iterable[Finding]) -> bool:
-    return not any(f.severity == BLOCKER or (f.code in _DOUBTS and f.severity == WARNING) for f in findings)
+    return not any(f.severity == BLOCKER or (CODES[f.code].is_doubt and f.severity == WARNING) for f in findings)
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

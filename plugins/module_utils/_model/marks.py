@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields
-from typing import ClassVar, TypeVar
+from functools import cache
+from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
 
 from .raw import Json, Labels
 
@@ -33,12 +34,29 @@ class Mark:
             return None
         try:
             stored = json.loads(annotations[cls.KEY])
-            known = {item.name: item.type for item in fields(cls)}
-            values = {name: stored[name] for name in known if name in stored}
-            well_typed = all(str(known[name]).startswith(type(value).__name__) for name, value in values.items())
+            types = _field_types(cls.KEY)
+            values = {name: stored[name] for name in types if name in stored}
+            well_typed = all(_is_a(types[name], value) for name, value in values.items())
             return cls(**values) if stored["version"] == FORMAT and well_typed else None
         except (ValueError, TypeError, KeyError):
             return None
+
+
+@cache
+def _field_types(key: str) -> dict[str, Any]:
+    mark = next(mark for mark in _MARKS if key == mark.KEY)
+    hints = get_type_hints(mark)
+    return {item.name: hints[item.name] for item in fields(mark)}
+
+
+def _is_a(wanted: Any, value: object) -> bool:
+    container, parts = get_origin(wanted), get_args(wanted)
+    if container is None:
+        return isinstance(value, (int, float) if wanted is float else wanted)
+    if not isinstance(value, container):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return all(_is_a(parts[-1], item) for item in items)
 
 
 @dataclass(frozen=True)
@@ -113,6 +131,16 @@ class Released(Mark):
     deployment_uid: str
     generation: int
     ready: int  # the Ready count to keep
+
+    def adoption_patch(self) -> Json:
+        """The strategic merge patch that gives the pod back to its ReplicaSet."""
+        return {
+            "metadata": {
+                "labels": {HASH_LABEL: self.hash},
+                "annotations": {self.KEY: None},
+                "ownerReferences": [{"$patch": "delete", "uid": self.deployment_uid}],
+            }
+        }
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from .constraints import CORDON_TAINT, Taint
 from .distributions import CONTROL_PLANE_LABELS, DATASTORE_LABELS, Distribution, distribution_of
@@ -16,6 +17,13 @@ _PRESSURES = {
     "PIDPressure": "pid-pressure",
     "NetworkUnavailable": "network-unavailable",
 }
+
+
+class Displaced(NamedTuple):
+    """The Ready pods of a workload that had one on a node."""
+
+    before: int
+    meanwhile: int  # those that it can have while the node is out
 
 
 @dataclass(eq=False)
@@ -45,8 +53,10 @@ class Node:
     cordon_is_stale: bool  # our mark is there, but someone has lifted the cordon that it describes
 
     @property
-    def displaced(self) -> dict[str, list[int]]:
-        return self.cordon.displaced if self.cordon else {}
+    def displaced(self) -> dict[str, Displaced]:
+        """By workload."""
+        stored = self.cordon.displaced if self.cordon else {}
+        return {key: Displaced(*counts) for key, counts in stored.items()}
 
     @property
     def control_plane(self) -> bool:

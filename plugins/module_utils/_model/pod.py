@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from . import ecosystem
 from .marks import Released
 from .quantity import Resources, parse_resources, raise_into
 from .raw import Json, Labels, Owner, condition, controller_of
 from .spec import PodSpec, effective, parse_spec
 
-SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-SAFE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
-DO_NOT_DISRUPT = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
-RESIZED_BY_VPA = "vpaUpdates"
 TIER_SETTING = "safeupgrade.k8s/order"
 _MIRROR = "kubernetes.io/config.mirror"
-_KEPT_ANNOTATIONS = {SAFE_TO_EVICT, SAFE_VOLUMES, RESIZED_BY_VPA, TIER_SETTING, _MIRROR, Released.KEY, *DO_NOT_DISRUPT}
+_KEPT_ANNOTATIONS = {TIER_SETTING, _MIRROR, Released.KEY, *ecosystem.POD_ANNOTATIONS}
 _KEPT_FLAGS = ("--cluster-cidr=", "--service-cluster-ip-range=")
-_ADMITTED_FIELDS = ("affinity", "nodeSelector", "tolerations", "overhead", "resources", "priority")
 CRITICAL_PRIORITY = 2_000_000_000
 
 
@@ -45,7 +40,8 @@ class Pod:
     created: str = ""
     restarts: int = 0
     version: int = 0
-    launch: tuple[str, ...] = ()  # a static pod's image and network flags
+    image: str = ""  # of a static pod
+    flags: tuple[str, ...] = ()  # those of a static pod that name networks
     matched: frozenset[str] = frozenset()  # the `where` expressions that hold for it
 
     @property
@@ -88,48 +84,66 @@ class PodParser:
     """Gives the pods of one ReplicaSet one PodSpec, which saves most of the time and memory."""
 
     def __init__(self) -> None:
-        self._specs: dict[str, tuple[list[Any], PodSpec]] = {}
+        self._specs: dict[str, tuple[Json, PodSpec]] = {}
 
     def parse(self, raw: Json) -> Pod:
-        meta, status = raw["metadata"], raw.get("status") or {}
+        meta = raw["metadata"]
         owner = controller_of(meta)
-        namespace, labels = meta.get("namespace", "default"), meta.get("labels") or {}
+        namespace = meta.get("namespace", "default")
+        labels = meta.get("labels") or {}
         spec = self._spec(raw["spec"], namespace, labels, owner)
-        pod = Pod(meta.get("uid") or f"{namespace}/{meta['name']}", namespace, meta["name"], labels, spec, {}, owner)
+        uid = meta.get("uid") or f"{namespace}/{meta['name']}"
+        pod = Pod(uid, namespace, meta["name"], labels, spec, spec.requests, owner)
         pod.node = raw["spec"].get("nodeName", "")
-        pod.phase = status.get("phase", "Pending")
         pod.version = int(meta.get("resourceVersion") or 0)
-        resizing = False
-        for item in status.get("conditions") or ():
-            if item["type"] == "Ready" and item["status"] == "True":
-                pod.ready, pod.ready_since = True, item.get("lastTransitionTime") or ""
-            elif item["type"].startswith("PodResize"):
-                resizing = True
-        pod.usage = _usage_in_resize(raw, spec) if resizing else spec.requests
-        if meta.get("annotations") and not _KEPT_ANNOTATIONS.isdisjoint(meta["annotations"]):
-            pod.annotations = {key: value for key, value in meta["annotations"].items() if key in _KEPT_ANNOTATIONS}
-            pod.released = Released.read(pod.annotations)
-            if pod.static:
-                _add_static_details(pod, raw)
         if meta.get("deletionTimestamp"):
-            pod.deletion_due, pod.finalizers = meta["deletionTimestamp"], tuple(meta.get("finalizers") or ())
-        if not pod.ready:
-            pod.nominated_node = status.get("nominatedNodeName", "")
-            pod.unschedulable = condition(raw, "PodScheduled").get("status") == "False"
-            pod.trouble, pod.created = _trouble(raw), meta.get("creationTimestamp") or ""
+            pod.deletion_due = meta["deletionTimestamp"]
+            pod.finalizers = tuple(meta.get("finalizers") or ())
+        if meta.get("annotations") and not _KEPT_ANNOTATIONS.isdisjoint(meta["annotations"]):
+            _add_annotations(pod, raw)
+        _add_status(pod, raw)
         return pod
 
     def _spec(self, raw: Json, namespace: str, labels: Labels, owner: Owner | None) -> PodSpec:
         if owner is None or owner.kind != "ReplicaSet":
             return parse_spec(raw, namespace, labels, template=False)
-        # Siblings differ only by a resize, or by what admission did on the day that each was made.
-        traits = [raw.get(name) for name in _ADMITTED_FIELDS]
-        traits += [item.get("resources") for item in (*raw["containers"], *(raw.get("initContainers") or ()))]
-        traits.append(len(raw.get("volumes") or ()))
+        # Siblings can differ by a resize, or by what admission did on the day that each was made.
+        comparable = _without_own_names(raw)
         known = self._specs.get(owner.uid)
-        if known is None or known[0] != traits:
-            known = self._specs[owner.uid] = (traits, parse_spec(raw, namespace, labels, template=False))
+        if known is None or known[0] != comparable:
+            known = self._specs[owner.uid] = (comparable, parse_spec(raw, namespace, labels, template=False))
         return known[1]
+
+
+def _without_own_names(spec: Json) -> Json:
+    """A spec without what is particular to each pod: its node, and the name of its token's volume."""
+    comparable = {**spec, "nodeName": None, "volumes": len(spec.get("volumes") or ())}
+    for key in ("containers", "initContainers"):
+        comparable[key] = [{**container, "volumeMounts": None} for container in spec.get(key) or ()]
+    return comparable
+
+
+def _add_annotations(pod: Pod, raw: Json) -> None:
+    pod.annotations = {key: value for key, value in raw["metadata"]["annotations"].items() if key in _KEPT_ANNOTATIONS}
+    pod.released = Released.read(pod.annotations)
+    if pod.static:
+        _add_static_details(pod, raw)
+
+
+def _add_status(pod: Pod, raw: Json) -> None:
+    status = raw.get("status") or {}
+    pod.phase = status.get("phase", "Pending")
+    for item in status.get("conditions") or ():
+        if item["type"] == "Ready" and item["status"] == "True":
+            pod.ready = True
+            pod.ready_since = item.get("lastTransitionTime") or ""
+        elif item["type"].startswith("PodResize"):
+            pod.usage = _usage_in_resize(raw, pod.spec)
+    if not pod.ready:
+        pod.nominated_node = status.get("nominatedNodeName", "")
+        pod.unschedulable = condition(raw, "PodScheduled").get("status") == "False"
+        pod.trouble = _trouble(raw)
+        pod.created = raw["metadata"].get("creationTimestamp") or ""
 
 
 def _container_statuses(raw: Json) -> list[Json]:
@@ -140,7 +154,8 @@ def _container_statuses(raw: Json) -> list[Json]:
 def _add_static_details(pod: Pod, raw: Json) -> None:
     main = raw["spec"]["containers"][0]
     words = (*(main.get("command") or ()), *(main.get("args") or ()))
-    pod.launch = (main.get("image", ""), *(word for word in words if word.startswith(_KEPT_FLAGS)))
+    pod.image = main.get("image", "")
+    pod.flags = tuple(word for word in words if word.startswith(_KEPT_FLAGS))
     pod.restarts = sum(status.get("restartCount", 0) for status in _container_statuses(raw))
 
 

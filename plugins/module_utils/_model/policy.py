@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
+from .codes import ALLOWABLE_CODES, CODES
 from .duration import parse_duration
 from .errors import UserError, did_you_mean
-from .finding import ALL_CODES, ALLOWABLE_CODES, INFO, WARNING, Finding
+from .finding import INFO, WARNING, Finding
 from .pod import Pod
 from .raw import Json
 from .selector import EVERYTHING, Selector, equal_to, parse_selector
@@ -175,7 +176,7 @@ def _rule(raw: object, number: int) -> Rule:
         raise UserError(f"{place}: 'finding' is missing. It names the code to accept, such as budget_blocks.")
     code = str(raw["finding"])
     if code not in ALLOWABLE_CODES:
-        problem = "cannot be allowed." if code in ALL_CODES else f"is no finding.{did_you_mean(code, ALLOWABLE_CODES)}"
+        problem = "cannot be allowed." if code in CODES else f"is no finding.{did_you_mean(code, ALLOWABLE_CODES)}"
         raise UserError(f"{place}: '{code}' {problem}")
     text = {key: str(raw[key]) for key in ("namespace", "name", "node", "where") if key in raw}
     return Rule(code, json.dumps(raw, sort_keys=True, default=str), labels=_labels(raw.get("labels"), place), **text)

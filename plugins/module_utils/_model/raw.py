@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import calendar
 import time
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -54,13 +54,10 @@ def condition(raw: Json, name: str) -> Json:
 
 
 def epoch(timestamp: str) -> float:
-    """Seconds since 1970 of an API timestamp, which is always in UTC. An empty one is 0."""
+    """Seconds since 1970 of an API timestamp. An empty one is 0."""
     if not timestamp:
         return 0.0
-    day, clock = timestamp.rstrip("Z").split("T")
-    hour, minute, second = clock.split(":")
-    year, month, date = map(int, day.split("-"))
-    return calendar.timegm((year, month, date, int(hour), int(minute), 0)) + float(second)
+    return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()  # Python 3.9 does not know the Z
 
 
 def timestamp(seconds: float) -> str:

@@ -40,7 +40,7 @@ class EmptyDir(NamedTuple):
     mounts: tuple[tuple[str, str], ...]  # container name and path
 
 
-class Disk(NamedTuple):
+class InlineDisk(NamedTuple):
     """An inline volume that two pods on one node cannot share."""
 
     identity: str
@@ -59,8 +59,12 @@ class Volumes(NamedTuple):
     fresh: tuple[FreshClaim, ...] = ()
     ephemeral_names: tuple[str, ...] = ()
     empty_dirs: tuple[EmptyDir, ...] = ()
-    disks: tuple[Disk, ...] = ()
+    disks: tuple[InlineDisk, ...] = ()
     written: tuple[str, ...] = ()  # volumes that outlive the pod and that it can write to
+
+    @property
+    def has_claims(self) -> bool:
+        return bool(self.claims or self.fresh)
 
 
 @dataclass(eq=False)
@@ -199,7 +203,7 @@ def _volumes(spec: Json) -> Volumes:
                 claims.append(source["claimName"])
             elif kind in _DISK_IDS:
                 shareable = bool(source.get("readOnly")) and kind != "awsElasticBlockStore"
-                disks.append(Disk(f"{kind} {source.get('pool', '')}{source.get(_DISK_IDS[kind])}", shareable))
+                disks.append(InlineDisk(f"{kind} {source.get('pool', '')}{source.get(_DISK_IDS[kind])}", shareable))
             mounted = _mounts(spec, name)
             if not source.get("readOnly") and not (mounted and all(mount.get("readOnly") for _, mount in mounted)):
                 written.append(name)

@@ -15,7 +15,8 @@ from .._kube.api import Api
 from .._kube.kinds import WORKLOAD_KINDS
 from .._kube.reader import side_by_side
 from .._model.cluster import Cluster
-from .._model.finding import CLUSTER_CODES, Finding
+from .._model.codes import CLUSTER_CODES
+from .._model.finding import Finding
 from .._model.observations import parse_etcd_reports
 from .._model.policy import parse_policy
 from .._model.raw import Json

@@ -7,7 +7,7 @@ from .._forecast.forecast import forecast
 from .._forecast.move import STAY, Move
 from .._health.notices import standing_findings
 from .._kube.kinds import FOR_FORECAST
-from .._model.finding import CAPACITY_CODES
+from .._model.codes import CAPACITY_CODES
 from .._model.policy import parse_policy
 from .._model.raw import Json
 from .._model.text import listed

@@ -17,8 +17,9 @@ from .._kube import probes
 from .._kube.api import Api
 from .._kube.reader import Reader, by_name, on_nodes, side_by_side
 from .._model.cluster import Cluster
+from .._model.codes import NODE_CODES
 from .._model.duration import parse_duration
-from .._model.finding import NODE_CODES, Finding, blockers
+from .._model.finding import Finding, blockers
 from .._model.policy import Policy, parse_policy
 from .._model.raw import Json
 from .._model.selector import parse_selector

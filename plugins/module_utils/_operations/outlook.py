@@ -13,8 +13,9 @@ from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader, without_collector
 from .._model.cluster import Cluster
+from .._model.codes import FORECAST_CODES
 from .._model.control_plane import serial_nodes
-from .._model.finding import BLOCKER, FORECAST_CODES, Finding, blockers
+from .._model.finding import BLOCKER, Finding, blockers
 from .._model.policy import Policy
 from .._model.raw import Json
 from .._model.text import listed

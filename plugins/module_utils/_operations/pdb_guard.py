@@ -12,8 +12,9 @@ from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader
 from .._model.budget import Budget
+from .._model.codes import BUDGET_CODES
 from .._model.errors import UserError
-from .._model.finding import BUDGET_CODES, blockers
+from .._model.finding import blockers
 from .._model.policy import Policy, parse_policy
 from .._model.raw import Json
 from .._model.text import listed
@@ -49,9 +50,12 @@ def _described(item: BudgetVerdict) -> Json:
     }
 
 
-def _diff(changes: dict[str, tuple[str, str]]) -> Json:
-    before, after = ("".join(f"{key}: {pair[side]}\n" for key, pair in changes.items()) for side in (0, 1))
-    return {"before": before, "after": after}
+def _diff(call: Call, changes: dict[str, tuple[str, str]]) -> Json:
+    if not call.diff_mode:
+        return {}
+    before = "".join(f"{key}: {old}\n" for key, (old, _) in changes.items())
+    after = "".join(f"{key}: {new}\n" for key, (_, new) in changes.items())
+    return {"diff": {"before": before, "after": after}}
 
 
 def _to_relax(verdicts: list[BudgetVerdict], policy: Policy) -> list[Budget]:
@@ -67,18 +71,49 @@ def _restore(call: Call, api: Api) -> Json:
     nodes = node_names(call.params, required=False) or None
     cluster = Reader(api).read(("Node", "PodDisruptionBudget"))
     marks = {budget: budget.relaxed for budget in cluster.budgets.values() if budget.relaxed}
-    cluster.require_nodes(set(nodes or ()) - {name for mark in marks.values() for name in mark.nodes})
-    marks = {budget: mark for budget, mark in marks.items() if nodes is None or set(nodes) & set(mark.nodes)}
-    findings = [relaxing.changed_since(budget) for budget in marks if not relaxing.is_open(budget)]
-    changes = {
-        budget.key: (budget.rule, relaxing.original_rule(mark))
-        for budget, mark in marks.items()
-        if relaxing.is_open(budget) and set(mark.nodes) <= set(nodes or mark.nodes)
-    }
-    for budget in () if call.check_mode else marks:
-        relaxing.restore(api, budget, nodes)
+    if nodes:
+        cluster.require_nodes(set(nodes).difference(*(mark.nodes for mark in marks.values())))
+        marks = {budget: mark for budget, mark in marks.items() if set(nodes) & set(mark.nodes)}
+    findings, changes = [], {}
+    for budget, mark in marks.items():
+        if not relaxing.is_open(budget):
+            findings.append(relaxing.changed_since(budget))
+        elif nodes is None or set(mark.nodes) <= set(nodes):
+            changes[budget.key] = (budget.rule, relaxing.original_rule(mark))
+        if not call.check_mode:
+            relaxing.restore(api, budget, nodes)
     result = result_of(findings, "Restored budgets", call.params["fail_on"], budgets=[], restored=sorted(changes))
-    return {**result, "changed": bool(marks), **({"diff": _diff(changes)} if call.diff_mode else {})}
+    return {**result, "changed": bool(marks), **_diff(call, changes)}
+
+
+def _is_relaxed_for(budget: Budget, nodes: list[str]) -> bool:
+    return budget.relaxed is not None and relaxing.is_open(budget) and set(nodes) <= set(budget.relaxed.nodes)
+
+
+def _relax(call: Call, api: Api, budgets: list[Budget], nodes: list[str]) -> Json:
+    pending = [budget for budget in budgets if not _is_relaxed_for(budget, nodes)]
+    if not call.check_mode:
+        for budget in pending:
+            relaxing.relax(api, budget, nodes)
+    changes = {budget.key: (budget.rule, "minAvailable: 0") for budget in pending}
+    return {"changed": bool(pending), "relaxed": [budget.key for budget in budgets], **_diff(call, changes)}
+
+
+def _check(call: Call, api: Api | None, policy: Policy, *, relaxes: bool) -> Json:
+    nodes = node_names(call.params)
+    cluster = read_cluster(call, api, FOR_FORECAST, tagger_for(call, policy, nodes))
+    outlook = forecast(cluster, nodes, policy)
+    verdicts = verdicts_of(outlook.world, outlook.moves)
+    findings = [finding for finding in outlook.findings if finding.code in BUDGET_CODES]
+    to_relax = _to_relax(verdicts, policy) if relaxes else []
+    if not any(budget.relaxed for budget in to_relax):  # a rule whose budget is open already has done its work
+        findings += policy.unused_rules(findings, BUDGET_CODES, nodes)
+    findings += standing_findings(cluster, policy)
+    budgets = list(map(_described, verdicts))
+    result = result_of(findings, f"Budgets on {listed(nodes)}", call.params["fail_on"], budgets=budgets)
+    if api and relaxes and not result["failed"] and not blockers(findings):
+        result.update(_relax(call, api, to_relax, nodes))
+    return result
 
 
 def run(call: Call) -> Json:
@@ -89,26 +124,7 @@ def run(call: Call) -> Json:
     with source_of(call) as api:
         if api and state == "restored":
             return _restore(call, api)
-        nodes = node_names(call.params)
-        cluster = read_cluster(call, api, FOR_FORECAST, tagger_for(call, policy, nodes))
-        outlook = forecast(cluster, nodes, policy)
-        verdicts = verdicts_of(outlook.world, outlook.moves)
-        findings = [finding for finding in outlook.findings if finding.code in BUDGET_CODES]
-        named = _to_relax(verdicts, policy) if state == "relaxed" else []
-        if not any(budget.relaxed for budget in named):  # a rule whose budget is open already has done its work
-            findings += policy.unused_rules(findings, BUDGET_CODES, nodes)
-        findings += standing_findings(cluster, policy)
-        subject = f"Budgets on {listed(nodes)}"
-        result = result_of(findings, subject, call.params["fail_on"], budgets=list(map(_described, verdicts)))
-        if api is None or state == "checked" or result["failed"] or blockers(findings):
-            return result
-        pending = [b for b in named if not (b.relaxed and relaxing.is_open(b) and set(nodes) <= set(b.relaxed.nodes))]
-        for budget in () if call.check_mode else pending:
-            relaxing.relax(api, budget, nodes)
-    diff = (
-        {"diff": _diff({budget.key: (budget.rule, "minAvailable: 0") for budget in pending})} if call.diff_mode else {}
-    )
-    return {**result, "changed": bool(pending), "relaxed": [budget.key for budget in named], **diff}
+        return _check(call, api, policy, relaxes=state == "relaxed")
 
 
 _STATE = {"type": "str", "choices": ["checked", "relaxed", "restored"], "default": "checked"}

@@ -17,10 +17,11 @@ from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import side_by_side, without_collector
 from .._model.cluster import Cluster
+from .._model.codes import CLUSTER_CODES, FORECAST_CODES, PLAN_CODES
 from .._model.control_plane import serial_nodes
 from .._model.duration import parse_duration
 from .._model.errors import UserError
-from .._model.finding import CLUSTER_CODES, FORECAST_CODES, INFO, PLAN_CODES, WARNING, Finding, in_order
+from .._model.finding import INFO, WARNING, Finding, in_order
 from .._model.policy import Policy, parse_policy
 from .._model.quantity import scaled
 from .._model.raw import Json

@@ -32,9 +32,7 @@ def parse_networks(values: Iterable[str] | None, option: str) -> list[Network]:
 
 def _live(cluster: Cluster, role: str, kubeadm: Mapping[str, str]) -> list[Network]:
     component, flag, key = _SOURCES[role]
-    flags = [
-        word[len(flag) :] for pod in cluster.static_pods(component) for word in pod.launch if word.startswith(flag)
-    ]
+    flags = [word[len(flag) :] for pod in cluster.static_pods(component) for word in pod.flags if word.startswith(flag)]
     declared = cluster.service_cidrs.get("kubernetes") if role == "service" else None
     return parse_networks(flags or declared or [kubeadm.get(key, "")], f"the cluster's {role} network")
 

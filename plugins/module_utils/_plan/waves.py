@@ -29,6 +29,56 @@ class Wave:
     loads: dict[str, float]  # each node's fullest resource, as a share, while this wave is out
 
 
+class _WaveSearch:
+    """Which nodes to try next for one wave. A batch that fails loses its offenders, or else is halved."""
+
+    def __init__(self, queue: deque[str], limit: int) -> None:
+        self.wave: list[str] = []
+        self._queue, self._limit = queue, limit
+        self._retry: deque[str] = deque()  # offenders in a batch, which may yet pass one at a time
+        self._rejected: list[str] = []
+        self._batch_size = limit
+        self._misses = 0
+        self._effort = max(_LEAST_EFFORT, _EFFORT * limit)
+
+    def goes_on(self) -> bool:
+        if self.is_completed_by([]):
+            return False
+        return not self.wave or (self._misses < _REJECTIONS and self._effort > 0)
+
+    def is_completed_by(self, batch: list[str]) -> bool:
+        return len(self.wave) + len(batch) == self._limit or not (self._queue or self._retry)
+
+    def next_batch(self) -> list[str]:
+        if self._queue:
+            size = min(self._batch_size, self._limit - len(self.wave), len(self._queue))
+            batch = [self._queue.popleft() for _ in range(size)]
+        else:
+            batch = [self._retry.popleft()]
+        self._effort -= len(self.wave) + len(batch)
+        return batch
+
+    def settle(self, batch: list[str], offenders: set[str]) -> None:
+        innocent = [name for name in batch if name not in offenders]
+        if not offenders:
+            self.wave += batch
+            self._misses = 0
+        elif len(batch) == 1:
+            self._rejected += batch
+            self._misses += 1
+        elif 0 < len(innocent) < len(batch):
+            self._retry.extend(name for name in batch if name in offenders)
+            self._queue.extendleft(reversed(innocent))
+            if self._effort <= 0:
+                self._batch_size = len(innocent)
+        else:
+            self._queue.extendleft(reversed(batch))
+            self._batch_size = len(batch) // 2
+
+    def put_back(self) -> None:
+        self._queue.extendleft(reversed([*self._retry, *self._rejected]))
+
+
 class WavePlanner:
     def __init__(
         self, cluster: Cluster, due: Sequence[str], policy: Policy, members: Mapping[str, bool] | None = None
@@ -58,21 +108,30 @@ class WavePlanner:
         serial = [name for name in self._due if nodes[name].control_plane or name in self._members]
         for name in sorted(serial, key=self._serial_order):
             self._finish(self._remove([name]), "control plane" if nodes[name].control_plane else "etcd")
-        workers = sorted(set(self._due) - set(serial))
-        resumed = [name for name in workers if nodes[name].cordon]
-        queue = deque(name for name in workers if nodes[name].ready and not nodes[name].cordon)
-        offline = [name for name in workers if not nodes[name].ready and not nodes[name].cordon]
-        if resumed or queue:
-            canary = self._canary(resumed or queue)
-            (resumed or queue).remove(canary)
+        self._plan_workers(sorted(set(self._due) - set(serial)), max_parallel)
+        return self._waves
+
+    def _plan_workers(self, workers: list[str], max_parallel: int) -> None:
+        resumed: deque[str] = deque()  # back in service before any other node goes
+        queue: deque[str] = deque()
+        offline = []
+        for name in workers:
+            node = self._cluster.nodes[name]
+            if node.cordon:
+                resumed.append(name)
+            elif node.ready:
+                queue.append(name)
+            else:
+                offline.append(name)
+        if first := resumed or queue:
+            canary = self._canary(first)
+            first.remove(canary)
             self._finish(self._remove([canary]), "canary")
-        # What an interrupted run took out is back in service before any other node goes.
-        for waiting in (deque(resumed), queue):
+        for waiting in (resumed, queue):
             while waiting:
                 self._finish(self._largest(waiting, max_parallel), "workers")
         for name in offline:
             self._finish(self._remove([name]), "workers")
-        return self._waves
 
     def _serial_order(self, name: str) -> tuple[bool, bool, int, str]:
         """A member that is out or down comes first, since the quorum can spare no other until it is back."""
@@ -93,38 +152,20 @@ class WavePlanner:
         return next(resumed, candidates[0])
 
     def _largest(self, queue: deque[str], limit: int) -> Removal:
-        """Takes a wave from the queue. A batch that fails loses its offenders, or else is halved."""
-        wave: list[str] = []
-        retry: deque[str] = deque()
-        rejected: list[str] = []
-        step, misses, effort = limit, 0, max(_LEAST_EFFORT, _EFFORT * limit)
-        while (queue or retry) and len(wave) < limit and (not wave or (misses < _REJECTIONS and effort > 0)):
-            source, room = (queue, min(step, limit - len(wave))) if queue else (retry, 1)
-            batch = [source.popleft() for _ in range(min(room, len(source)))]
-            effort -= len(wave) + len(batch)
-            is_first = len(wave) + len(batch) == 1  # a wave takes its first node whatever that one's troubles
-            removal = self._remove(wave + batch, thorough=is_first)
+        """Takes a wave from the queue."""
+        search = _WaveSearch(queue, limit)
+        while search.goes_on():
+            batch = search.next_batch()
+            is_first = len(search.wave) + len(batch) == 1  # a wave takes its first node whatever that one's troubles
+            removal = self._remove(search.wave + batch, thorough=is_first)
             suspects = {} if is_first else self._troubles(removal)
-            complete = len(removal.nodes) == limit or not (queue or retry)
-            if complete and not suspects:
-                queue.extendleft(reversed([*retry, *rejected]))
+            if not suspects and search.is_completed_by(batch):
+                search.put_back()
                 return removal
             self._world.roll_back(0)
-            offenders = {name for name, troubles in suspects.items() if troubles - self._alone(name)}
-            innocent = [name for name in batch if name not in offenders]
-            if not offenders:
-                wave, misses = wave + batch, 0
-            elif len(batch) == 1:
-                rejected, misses = rejected + batch, misses + 1
-            elif 0 < len(innocent) < len(batch):
-                retry.extend(name for name in batch if name in offenders)
-                queue.extendleft(reversed(innocent))
-                step = step if effort > 0 else len(innocent)
-            else:
-                queue.extendleft(reversed(batch))
-                step = len(batch) // 2
-        queue.extendleft(reversed([*retry, *rejected]))
-        return self._remove(wave)
+            search.settle(batch, {name for name, troubles in suspects.items() if troubles - self._alone(name)})
+        search.put_back()
+        return self._remove(search.wave)
 
     def _remove(self, nodes: list[str], *, thorough: bool = True) -> Removal:
         return remove_nodes(self._world, sorted(nodes), self._policy, self._busy, thorough=thorough)
@@ -135,7 +176,9 @@ class WavePlanner:
         found: dict[str, set[tuple[str, str]]] = {}
         for move in removal.moves:
             troubles = [trouble for trouble in troubles_of(move) if trouble != "waits"]
-            for trouble in (*troubles, "tight") if move.workload.key in removal.at_risk else troubles:
+            if move.workload.key in removal.at_risk:
+                troubles.append("tight")
+            for trouble in troubles:
                 found.setdefault(move.pod.node, set()).add((trouble, move.workload.key))
         for move in removal.crowded_out:
             found.setdefault(removal.nodes[-1], set()).add(("stranded", move.workload.key))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, Optional, TypeVar
 
 from .._admission.quota import Bid, Usage, charge, total_charge
 from .._model.admission import Quota
 from .._model.budget import Budget
 from .._model.cluster import Cluster
-from .._model.constraints import CORDON_TAINT, NodeTerm, PodTerm, Taint, puts_off, untolerated
+from .._model.constraints import CORDON_TAINT, NodeTerm, PodTerm, Taint, Toleration, puts_off, untolerated
 from .._model.index import PodIndex, Pods, SelectorIndex
 from .._model.marks import SOFT_TAINT
 from .._model.node import Node
@@ -22,6 +22,13 @@ from .._model.workload import Workload
 
 ANY_NAMESPACE = "*"
 _NEARLY_FULL = 0.95
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Cache(Generic[K, V]):
+    """Names one kind of answer that no move changes. Each simulated cluster keeps its own answers."""
 
 
 class Host:
@@ -54,6 +61,7 @@ class Host:
 
 
 Hosts = dict[str, Host]
+NodeTerms = Optional[tuple[NodeTerm, ...]]  # None: no restriction
 
 
 class World:
@@ -67,7 +75,6 @@ class World:
         self.repellers: dict[PodTerm, Pods] = {}
         self.claim_users: dict[str, Pods] = {}
         self.no_room: set[object] = set()  # requests that no open host has room for, until something is freed
-        self.memo: dict[object, Any] = {}  # answers that no move changes
         self.lowest_priority = 0
         self.missing: dict[str, list[Bid]] = {}  # by namespace, the pods that controllers have yet to create
         self._quotas: dict[str, list[Quota]] = {}
@@ -75,6 +82,10 @@ class World:
         self._healthy: dict[Budget, int] = {}
         self._ready: dict[str, int] = {}
         self._budgets: dict[object, list[Budget]] = {}
+        self._caches: dict[Cache[Any, Any], dict[Any, Any]] = {}
+        self._selected: dict[tuple[Selector, NodeTerms], Hosts] = {}
+        self._eligible: dict[tuple[Selector, NodeTerms, tuple[Toleration, ...], str], Hosts] = {}
+        self._by_label: dict[str, dict[str | None, list[Host]]] = {}
         self._undo: list[tuple[Callable[[Any], None], Any]] = []
         for _, quota in sorted(cluster.quotas.items()):
             self._quotas.setdefault(quota.namespace, []).append(quota)
@@ -84,6 +95,9 @@ class World:
                 self.lowest_priority = min(self.lowest_priority, pod.spec.priority)
         for host in self.hosts.values():
             self.rerank(host)
+
+    def cached(self, cache: Cache[K, V]) -> dict[K, V]:
+        return self._caches.setdefault(cache, {})
 
     def add(self, pod: Pod) -> None:
         self._add(pod)
@@ -156,25 +170,25 @@ class World:
                 self._quota_used[quota] = total_charge(quota, (*self.index.namespaces.get(namespace, ()), *finished))
         return [(quota, self._quota_used[quota]) for quota in quotas]
 
-    def selected(self, selector: Selector, terms: tuple[NodeTerm, ...] | None) -> Hosts:
+    def selected(self, selector: Selector, terms: NodeTerms) -> Hosts:
         """The hosts that match a node selector and one of the terms."""
-        key = ("selected", selector, terms)
-        if key not in self.memo:
-            found: Hosts = {}
-            for term in (NodeTerm(EVERYTHING, EVERYTHING),) if terms is None else terms:
+        key = (selector, terms)
+        if key not in self._selected:
+            if terms is None:
+                terms = (NodeTerm(EVERYTHING, EVERYTHING),)
+            found = self._selected[key] = {}
+            for term in terms:
                 for host in self._anchored(Selector(selector.requirements + term.labels.requirements)):
                     if selector.matches(host.labels) and term.matches(host.name, host.labels):
                         found[host.name] = host
-            self.memo[key] = found
-        hosts: Hosts = self.memo[key]
-        return hosts
+        return self._selected[key]
 
     def eligible(self, spec: PodSpec) -> Hosts:
         """The hosts whose labels and lasting taints suit a pod."""
-        key = ("eligible", spec.node_selector, spec.node_terms, spec.tolerations, spec.pinned_node)
-        hosts: Hosts | None = self.memo.get(key)
+        key = (spec.node_selector, spec.node_terms, spec.tolerations, spec.pinned_node)
+        hosts = self._eligible.get(key)
         if hosts is None:
-            hosts = self.memo[key] = {
+            hosts = self._eligible[key] = {
                 name: host
                 for name, host in self.selected(spec.node_selector, spec.node_terms).items()
                 if spec.pinned_node in ("", name) and not untolerated(host.node.taints, spec.tolerations)
@@ -182,15 +196,19 @@ class World:
         return hosts
 
     def _anchored(self, selector: Selector) -> list[Host]:
-        narrowest = list(self.hosts.values()) if not selector.anchors() else None
-        for anchor in selector.anchors():
-            if ("label", anchor.key) not in self.memo:
-                by_value = self.memo["label", anchor.key] = {}
-                for host in self.hosts.values():
-                    by_value.setdefault(host.labels.get(anchor.key), []).append(host)
-            hosts = [host for value in anchor.values for host in self.memo["label", anchor.key].get(value, ())]
-            narrowest = hosts if narrowest is None or len(hosts) < len(narrowest) else narrowest
-        return narrowest or []
+        """The fewest hosts that an index can narrow the selector down to."""
+        candidates = [
+            [host for value in anchor.values for host in self._with_label(anchor.key).get(value, ())]
+            for anchor in selector.anchors()
+        ]
+        return min(candidates, key=len) if candidates else list(self.hosts.values())
+
+    def _with_label(self, key: str) -> dict[str | None, list[Host]]:
+        if key not in self._by_label:
+            by_value = self._by_label[key] = {}
+            for host in self.hosts.values():
+                by_value.setdefault(host.labels.get(key), []).append(host)
+        return self._by_label[key]
 
     def _toggle_cordon(self, name: str) -> None:
         host = self.hosts[name]
@@ -234,11 +252,15 @@ class World:
         if pod.healthy:
             family = pod.family
             self._ready[family] = self._ready.get(family, 0) + sign
-            for budget in self.budgets_of(pod) if self._healthy else ():
-                if budget in self._healthy:
-                    self._healthy[budget] += sign
+            if self._healthy:
+                self._count_healthy(pod, sign)
         if self._quota_used:
             self._charge(pod, sign)
+
+    def _count_healthy(self, pod: Pod, sign: int) -> None:
+        for budget in self.budgets_of(pod):
+            if budget in self._healthy:
+                self._healthy[budget] += sign
 
     def _charge(self, pod: Pod, sign: int) -> None:
         for quota in self._quotas.get(pod.namespace, ()):
@@ -249,6 +271,7 @@ class World:
         pods = self.repellers.get(term)
         if pods is None:
             pods = self.repellers[term] = {}
-            for scope in term.namespaces if term.namespace_selector is None else (ANY_NAMESPACE,):
+            scopes = term.namespaces if term.namespace_selector is None else (ANY_NAMESPACE,)
+            for scope in scopes:
                 self.repelling.add(scope, term.selector, term)
         return pods

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -11,13 +11,12 @@ from typing import NamedTuple
 from .._model.pod import Pod
 from .._model.text import listed
 from .cluster import Host, World
-from .filters.node import has_room, host_ports, shortfalls, standing_reasons
-from .filters.topology import pod_affinity, pod_anti_affinity, topology_spread
-from .filters.volume import claim_refusal, inline_disks, volume_homes, volume_limits, volume_reach
+from .filters.node import has_room
+from .filters.volume import claim_refusal, volume_homes
+from .plugins import FILTERS
 from .reason import Check, Reason, Reasons
 
-_VOLUME_FILTERS = (inline_disks, volume_limits, volume_reach)
-_NEIGHBOUR_FILTERS = (topology_spread, pod_affinity, pod_anti_affinity)
+_PLACEMENT_FILTERS = [item.prepare for item in FILTERS if not item.has_fast_path]
 _REPLACE_AT_ONCE = ("ReplicaSet", "ReplicationController")  # while the old pod is still stopping
 _FEW_HOSTS = 32
 _PREEMPTION_CANDIDATES = 100
@@ -41,14 +40,10 @@ class Fit:
         self.world, self.pod = world, pod
         self._eligible = world.eligible(pod.spec)
         self._refusal = ""
-        self._ports = host_ports(world, pod)
-        self._homes = None
-        filters: tuple[Callable[[World, Pod], Check | None], ...] = _NEIGHBOUR_FILTERS
-        volumes = pod.spec.volumes
-        if volumes.claims or volumes.fresh or volumes.disks:
+        self._homes = None  # the only hosts that reach its volumes, where those are confined
+        if pod.spec.volumes.has_claims:
             self._refusal, self._homes = claim_refusal(world, pod), volume_homes(world, pod)
-            filters = _VOLUME_FILTERS + filters
-        self._checks = [check for check in [make(world, pod) for make in filters] if check]
+        self._checks = [check for prepare in _PLACEMENT_FILTERS if (check := prepare(world, pod))]
 
     @property
     def shape(self) -> object:
@@ -57,7 +52,10 @@ class Fit:
 
     @property
     def only_needs_room(self) -> bool:
-        return not (self._checks or self._ports or self._refusal)
+        return not (self._checks or self._refusal)
+
+    def depends_on(self) -> set[str]:
+        return {owner for item in FILTERS for owner in item.depends_on(self.world, self.pod)}
 
     def accepts(self, host: Host) -> bool:
         usable = host.rank is not None and host.name in self._eligible and not self._refusal
@@ -86,9 +84,8 @@ class Fit:
         if list(self.world.selected(spec.node_selector, spec.node_terms)) == [home]:
             return "it selects this node alone"
         apart = False
-        checks = [check for check in (self._ports, *self._checks) if check]
         for host in self._candidates():
-            if not any(reason.by_design for check in checks for reason in check(host)):
+            if not any(reason.by_design for check in self._checks for reason in check(host)):
                 return ""
             apart = True
         return "its replicas keep apart, and every other node that suits it has its share" if apart else ""
@@ -99,7 +96,8 @@ class Fit:
             return refused(f"0/{total} nodes are available: {self._refusal}")
         # The emptiest hosts come first, so the shortfall that is named is the easiest to cure.
         hosts = sorted(self.world.hosts.values(), key=lambda host: sum(host.shares()))
-        reasons = [reason for host in hosts for reason in self._reasons(host)]
+        checks = [check for item in FILTERS if (check := item.prepare(self.world, self.pod))]
+        reasons = [reason for host in hosts for reason in _first_refusal(checks, host)]
         counts = Counter(reason.text for reason in reasons)
         first: dict[str, Reason] = {reason.text: reason for reason in reversed(reasons)}
         tally = tuple(sorted(f"{count} {text}" for text, count in counts.items()))
@@ -158,12 +156,14 @@ class Fit:
         return (rank[3] for rank in self.world.ranking if rank[2] in eligible)
 
     def _suits(self, host: Host) -> bool:
-        for check in self._checks:
+        for check in self._checks:  # noqa: SIM110 - any() is slower, and this is a hot loop
             if check(host):
                 return False
-        return not (self._ports and self._ports(host))
+        return True
 
-    def _reasons(self, host: Host) -> Reasons:
-        """Those of the first filter that fails, in the scheduler's order."""
-        reasons = standing_reasons(self.world, self.pod.spec, host) or (self._ports(host) if self._ports else ())
-        return reasons or shortfalls(host, self.pod) or next(filter(None, (check(host) for check in self._checks)), ())
+
+def _first_refusal(checks: Iterable[Check], host: Host) -> Reasons:
+    for check in checks:
+        if reasons := check(host):
+            return reasons
+    return ()

@@ -25,7 +25,9 @@ class BudgetVerdict(NamedTuple):
 def verdicts_of(world: World, moves: list[Move]) -> list[BudgetVerdict]:
     guarded: dict[Budget, list[Move]] = {}
     for move in moves:
-        for budget in move.budgets if move.method != STAY else ():
+        if move.method == STAY:
+            continue
+        for budget in move.budgets:
             guarded.setdefault(budget, []).append(move)
     verdicts = (_verdict(sums_of(world, budget), members) for budget, members in guarded.items())
     return sorted(verdicts, key=lambda verdict: verdict.sums.budget.key)

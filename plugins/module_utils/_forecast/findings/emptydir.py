@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import re
 
-from ..._model.pod import SAFE_TO_EVICT, SAFE_VOLUMES, Pod
+from ..._model.ecosystem import SAFE_TO_EVICT, SAFE_VOLUMES, SIDECAR_CONTAINERS, SIDECAR_VOLUMES
+from ..._model.pod import Pod
 from ..._model.spec import EmptyDir
 
-_SIDECAR_VOLUMES = re.compile(
-    r"istio-(envoy|data)|istiod-ca-cert|(workload|credential)-socket|workload-certs|linkerd-.*"
-    r"|consul-connect-inject-data|vault-secrets|dapr-.*|opentelemetry-auto-instrumentation.*|datadog-auto-instrumentation.*"
-)
-_SIDECARS = re.compile(
-    r"istio-(proxy|init|validation)|linkerd-(proxy|init)|vault-agent(-init)?|daprd|kuma-(sidecar|init)"
-)
+_SIDECAR_VOLUMES = re.compile("|".join(SIDECAR_VOLUMES))
+_SIDECARS = re.compile("|".join(SIDECAR_CONTAINERS))
 _SCRATCH_PATH = re.compile(r"^(/var)?/run(/|$)|^/dev/shm(/|$)|^/csi(/|$)|[/_.-](te?mp|caches?|sock|sockets?)([/_.-]|$)")
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ..._model.cluster import Cluster
 from ..._model.duration import format_duration
+from ..._model.ecosystem import DO_NOT_EVICT, SAFE_VOLUMES
 from ..._model.finding import BLOCKER, INFO, WARNING, Finding
-from ..._model.pod import DO_NOT_DISRUPT, SAFE_TO_EVICT, SAFE_VOLUMES
 from ..._model.policy import Policy, accepted
 from ..._model.text import listed
 from ..move import AWAIT, STAY, Move
@@ -16,7 +16,7 @@ from .emptydir import data_volumes
 Note = tuple[str, str, str, str]  # code, severity, message and cure
 
 
-def about_pod(move: Move, policy: Policy, note: Note) -> Finding:
+def about_move(move: Move, policy: Policy, note: Note) -> Finding:
     code, severity, message, cure = note
     pod, workload = move.pod, move.workload
     finding = Finding(code, severity, "Pod", pod.namespace, pod.name, message, cure, workload.key, pod.node)
@@ -26,38 +26,41 @@ def about_pod(move: Move, policy: Policy, note: Note) -> Finding:
 def staying(move: Move, policy: Policy) -> Finding:
     message = f"Pod {move.pod.key} stays on {move.pod.node}: a replacement could land there again, cordon or not."
     cure = "To have it moved, remove its nodeName, or its toleration of node.kubernetes.io/unschedulable."
-    return about_pod(move, policy, ("pod_returns", WARNING, message, cure))
+    return about_move(move, policy, ("pod_returns", WARNING, message, cure))
 
 
 def pod_findings(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Finding]:
     if move.method == STAY:
         yield staying(move, policy)
     elif move.method != AWAIT and not move.pod.finished:
-        for note in (*_losses(cluster, move, policy), *_placement(move), *_outage(cluster, move)):
-            yield about_pod(move, policy, note)
+        for note in (
+            *_losses(cluster, move),
+            *_interruptions(move, policy),
+            *_placement(move),
+            *_outage(cluster, move),
+        ):
+            yield about_move(move, policy, note)
         if move.consent and not move.budgets:
             note = ("brief_outage", INFO, f"As allowed, a hand-over moves {move.pod.key}.", "")
-            yield accepted(about_pod(move, policy, note), move.consent)
+            yield accepted(about_move(move, policy, note), move.consent)
 
 
-def _losses(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Note]:
+def _losses(cluster: Cluster, move: Move) -> Iterator[Note]:
     pod = move.pod
     if cluster.is_unmanaged(pod):
         message = f"Pod {pod.key} has no controller, so nothing would bring it back."
-        yield (
-            "unmanaged_pod",
-            BLOCKER,
-            message,
-            "Put it under a Deployment, or delete it. If allowed, it is saved first.",
-        )
-    volumes = data_volumes(pod)
-    if volumes:
+        cure = "Put it under a Deployment, or delete it. If allowed, it is saved first."
+        yield "unmanaged_pod", BLOCKER, message, cure
+    if volumes := data_volumes(pod):
         where = listed(f"{volume.name} ({volume.mounts[0][1]})" for volume in volumes)
         names = ",".join(volume.name for volume in volumes)
         cure = f"Move the data to a persistent volume or, if it is scratch, annotate the pod {SAFE_VOLUMES}: {names}."
         yield "emptydir_data", BLOCKER, f"Pod {pod.key} would lose the data in its emptyDir {where}.", cure
-    marks = pod.annotations
-    if marks and (marks.get(SAFE_TO_EVICT) == "false" or any(marks.get(key) == "true" for key in DO_NOT_DISRUPT)):
+
+
+def _interruptions(move: Move, policy: Policy) -> Iterator[Note]:
+    pod = move.pod
+    if any(pod.annotations.get(key) == value for key, value in DO_NOT_EVICT.items()):
         message = f"Pod {pod.key} is marked as not to be evicted by an autoscaler. The drain evicts it."
         yield "do_not_evict", WARNING, message, "Ask its owner, or guard it with a budget."
     if move.workload.kind == "Job" and pod.phase == "Running" and not move.holder and not policy.wait_for_jobs:

@@ -12,7 +12,7 @@ from ..._model.policy import Policy
 from ..._model.text import listed
 from ..._scheduler.cluster import World
 from ..move import HAND_OVER, Move
-from .pods import Note, about_pod
+from .pods import Note, about_move
 
 _CURE = "Raise the ResourceQuota, or scale the namespace's workloads down."
 
@@ -21,11 +21,11 @@ def quota_findings(world: World, moves: list[Move], outbid: Collection[str], pol
     if not world.cluster.quotas:
         return
     for move in {move.workload: move for move in moves if move.workload.key in outbid}.values():
-        yield about_pod(move, policy, _outbid(world, move))
+        yield about_move(move, policy, _outbid(world, move))
     for move in {move.workload: move for move in moves if move.method == HAND_OVER and move.early}.values():
         if move.blueprint and (refusal := _miscounted(world.cluster, move.successor())):
             message = f"The hand-over of {move.pod.key} may wait five minutes for a quota to recount: {refusal}."
-            yield about_pod(move, policy, ("tight_quota", WARNING, message, _CURE))
+            yield about_move(move, policy, ("tight_quota", WARNING, message, _CURE))
 
 
 def _outbid(world: World, move: Move) -> Note:

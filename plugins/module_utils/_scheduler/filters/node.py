@@ -1,4 +1,4 @@
-"""The scheduler's filters that look at one node alone. Each returns a check, or None where it has nothing to check."""
+"""The scheduler's filters that look at one node alone."""
 
 from __future__ import annotations
 
@@ -16,22 +16,35 @@ def tolerates_cordon(spec: PodSpec) -> bool:
     return untolerated((CORDON_TAINT,), spec.tolerations) is None
 
 
-def standing_reasons(world: World, spec: PodSpec, host: Host) -> Reasons:
-    """Cordon, taints and node affinity. Placement gets the same answers faster, from `World.eligible`."""
-    if host.cordoned:
-        return (Reason("node(s) were unschedulable", "", ""),)
-    taint = host.node.sickness or untolerated(host.node.taints, spec.tolerations)
-    if taint:
+def node_unschedulable(_world: World, _pod: Pod) -> Check:
+    def check(host: Host) -> Reasons:
+        return (Reason("node(s) were unschedulable", "", ""),) if host.cordoned else ()
+
+    return check
+
+
+def taint_toleration(_world: World, pod: Pod) -> Check:
+    def check(host: Host) -> Reasons:
+        node = host.node
+        taint = node.sickness or untolerated(node.taints, pod.spec.tolerations)
+        if taint is None:
+            return ()
         text = f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
-        if host.node.sickness:
-            state = ", ".join(host.node.pressures) if host.node.ready else "NotReady"
-            return (Reason(text, f"{host.name} is {'under ' * host.node.ready}{state}", "mend the sick nodes"),)
-        return (Reason(text, "", f"tolerate or remove the taint {taint.key}"),)
-    if host.name not in world.eligible(spec):
-        asked = (spec.pinned_node, str(spec.node_selector), " or ".join(map(str, spec.node_terms or ())))
-        detail = "it asks for " + " and ".join(filter(None, asked))
-        return (Reason("node(s) didn't match Pod's node affinity/selector", detail, "label another node to match"),)
-    return ()
+        if node.sickness is None:
+            return (Reason(text, "", f"tolerate or remove the taint {taint.key}"),)
+        state = f"under {', '.join(node.pressures)}" if node.ready else "NotReady"
+        return (Reason(text, f"{host.name} is {state}", "mend the sick nodes"),)
+
+    return check
+
+
+def node_affinity(world: World, pod: Pod) -> Check:
+    spec = pod.spec
+    asked = (spec.pinned_node, str(spec.node_selector), " or ".join(map(str, spec.node_terms or ())))
+    detail = "it asks for " + " and ".join(filter(None, asked))
+    refusal = (Reason("node(s) didn't match Pod's node affinity/selector", detail, "label another node to match"),)
+    eligible = world.eligible(spec)
+    return lambda host: () if host.name in eligible else refusal
 
 
 def _ports(spec: PodSpec, minor: int) -> list[HostPort]:
@@ -39,14 +52,16 @@ def _ports(spec: PodSpec, minor: int) -> list[HostPort]:
     return [port for container in spec.containers if container.role in roles for port in container.ports]
 
 
-def host_ports(world: World, pod: Pod) -> Check | None:
+def node_ports(world: World, pod: Pod) -> Check | None:
     if not pod.spec.has_ports:
         return None
     wanted = _ports(pod.spec, world.cluster.minor)
 
     def check(host: Host) -> Reasons:
         for resident in host.pods:
-            for held in _ports(resident.spec, world.cluster.minor) if resident.spec.has_ports else ():
+            if not resident.spec.has_ports:
+                continue
+            for held in _ports(resident.spec, world.cluster.minor):
                 if any(held.clashes(port) for port in wanted):
                     text = "node(s) didn't have free ports for the requested pod ports"
                     detail = f"{resident.key} holds port {held.port} on {host.name}"
@@ -57,7 +72,12 @@ def host_ports(world: World, pod: Pod) -> Check | None:
     return check
 
 
+def node_resources_fit(_world: World, pod: Pod) -> Check:
+    return lambda host: _shortfalls(host, pod)
+
+
 def has_room(host: Host, pod: Pod) -> bool:
+    """The fast path of `node_resources_fit`."""
     room, used = host.node.allocatable, host.used
     for name, amount in pod.usage.items():
         if amount > room.get(name, 0) - used.get(name, 0):
@@ -65,8 +85,7 @@ def has_room(host: Host, pod: Pod) -> bool:
     return (len(host.pods) + 1) * 1000 <= room.get("pods", 0)
 
 
-def shortfalls(host: Host, pod: Pod) -> Reasons:
-    """Why `has_room` says no."""
+def _shortfalls(host: Host, pod: Pod) -> Reasons:
     reasons = []
     slots = host.node.allocatable.get("pods", 0) // 1000
     if len(host.pods) >= slots:

@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from ..._model.constraints import PodTerm, Spread, untolerated
 from ..._model.pod import Pod
 from ..._model.selector import EVERYTHING
-from ..cluster import ANY_NAMESPACE, Host, Hosts, World
+from ..cluster import ANY_NAMESPACE, Cache, Host, Hosts, World
 from ..reason import Check, Reason, Reasons
 
 _HOSTNAME = "kubernetes.io/hostname"
 _SPREAD = "node(s) didn't match pod topology spread constraints"
+
+_Domains = tuple[Hosts, dict[str, list[Host]]]
+_SPREAD_DOMAINS: Cache[tuple[int, tuple[str, ...], str], _Domains] = Cache()
 
 
 def _term_matches(world: World, term: PodTerm, pod: Pod) -> bool:
@@ -37,32 +40,34 @@ def _domains(world: World, pods: Iterable[Pod], key: str) -> set[str]:
     return {hosts[pod.node].labels[key] for pod in pods if pod.node in hosts and key in hosts[pod.node].labels}
 
 
-def swaying_families(world: World, pod: Pod) -> set[str]:
-    """Those whose pods, by where they land, can open or close many hosts to this pod at once."""
-    spec = pod.spec
-    partners = [other for term in spec.affinity for other in _matching(world, term)]
-    rivals = [
-        other for term in spec.anti_affinity if term.topology_key != _HOSTNAME for other in _matching(world, term)
-    ]
-    rivals += [other for spread in spec.spreads for other in world.index.select(pod.namespace, spread.selector)]
-    # Siblings that keep apart only trade places.
-    return {other.family for other in partners} | ({other.family for other in rivals} - {pod.family})
+def owners_in_affinity(world: World, pod: Pod) -> set[str]:
+    return {other.family for term in pod.spec.affinity for other in _matching(world, term)}
 
 
-def _spread_hosts(world: World, pod: Pod, spread: Spread) -> tuple[Hosts, dict[str | None, list[Host]]]:
+def owners_in_anti_affinity(world: World, pod: Pod) -> set[str]:
+    """A pod that closes only its own node is no worse than one that fills it, and siblings only trade places."""
+    terms = (term for term in pod.spec.anti_affinity if term.topology_key != _HOSTNAME)
+    return {other.family for term in terms for other in _matching(world, term)} - {pod.family}
+
+
+def owners_in_spread(world: World, pod: Pod) -> set[str]:
+    others = (other for spread in pod.spec.spreads for other in world.index.select(pod.namespace, spread.selector))
+    return {other.family for other in others} - {pod.family}
+
+
+def _spread_hosts(world: World, pod: Pod, spread: Spread) -> _Domains:
     """The hosts that count for a constraint, taints aside, and those by domain. A cordoned host still counts."""
     spec = pod.spec
     among = world.selected(spec.node_selector, spec.node_terms) if spread.honours_affinity else world.hosts
     keys = tuple(other.topology_key for other in spec.spreads)
-    memo_key = ("spread", id(among), keys, spread.topology_key)
-    if memo_key not in world.memo:
-        hosts = {name: host for name, host in among.items() if all(key in host.labels for key in keys)}
-        domains: dict[str | None, list[Host]] = {}
+    known, key = world.cached(_SPREAD_DOMAINS), (id(among), keys, spread.topology_key)
+    if key not in known:
+        hosts = {name: host for name, host in among.items() if all(label in host.labels for label in keys)}
+        domains: dict[str, list[Host]] = {}
         for host in hosts.values():
             domains.setdefault(host.labels[spread.topology_key], []).append(host)
-        world.memo[memo_key] = (hosts, domains)
-    found: tuple[Hosts, dict[str | None, list[Host]]] = world.memo[memo_key]
-    return found
+        known[key] = (hosts, domains)
+    return known[key]
 
 
 def _spread_room(world: World, pod: Pod, spread: Spread) -> tuple[Counter[str], int]:
@@ -83,7 +88,7 @@ def _spread_room(world: World, pod: Pod, spread: Spread) -> tuple[Counter[str], 
     return counts, least + spread.max_skew - spread.selector.matches(pod.labels)
 
 
-def topology_spread(world: World, pod: Pod) -> Check | None:
+def pod_topology_spread(world: World, pod: Pod) -> Check | None:
     if not pod.spec.spreads:
         return None
     rooms = [(spread, *_spread_room(world, pod, spread)) for spread in pod.spec.spreads]

@@ -10,12 +10,13 @@ from ..._model.pod import Pod
 from ..._model.selector import EVERYTHING
 from ..._model.spec import FreshClaim
 from ..._model.storage import ZONE_LABELS, Claim, StorageClass, Volume
-from ..cluster import Host, Hosts, World
+from ..cluster import Cache, Host, Hosts, World
 from ..reason import Check, Reason, Reasons
 
 _ATTACHMENTS_COUNT_FROM = 33
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _MOVE_THE_DATA = "move the data to storage that other nodes reach"
+_ATTACHMENTS: Cache[str, dict[str, str]] = Cache()  # by node, the driver of each volume that is attached
 
 
 def named_claims(cluster: Cluster, pod: Pod) -> dict[str, Claim]:
@@ -43,7 +44,9 @@ def _fresh(cluster: Cluster, pod: Pod) -> list[FreshClaim]:
 def claim_refusal(world: World, pod: Pod) -> str:
     """A fault of a claim that keeps the pod off every node."""
     cluster = world.cluster
-    for name in () if "PersistentVolumeClaim" in cluster.unread else pod.spec.volumes.claims:
+    if "PersistentVolumeClaim" in cluster.unread:
+        return ""
+    for name in pod.spec.volumes.claims:
         key = f"{pod.namespace}/{name}"
         claim = cluster.claims.get(key)
         if claim is None or claim.unusable:
@@ -66,7 +69,7 @@ def volume_homes(world: World, pod: Pod) -> Hosts | None:
     return min(homes, key=len) if homes else None
 
 
-def inline_disks(world: World, pod: Pod) -> Check | None:
+def volume_restrictions(world: World, pod: Pod) -> Check | None:
     wanted = pod.spec.volumes.disks
     if not wanted:
         return None
@@ -82,11 +85,11 @@ def inline_disks(world: World, pod: Pod) -> Check | None:
 def _attached(world: World, host: Host) -> dict[str, str]:
     """The driver of each volume on a host."""
     cluster = world.cluster
-    if "attachments" not in world.memo:
-        by_node = world.memo["attachments"] = {}
-        for attachment in cluster.attachments.values() if cluster.minor >= _ATTACHMENTS_COUNT_FROM else ():
+    by_node = world.cached(_ATTACHMENTS)
+    if not by_node and cluster.minor >= _ATTACHMENTS_COUNT_FROM:
+        for attachment in cluster.attachments.values():
             by_node.setdefault(attachment.node, {})[attachment.volume] = attachment.driver
-    drivers = dict(world.memo["attachments"].get(host.name, {}))
+    drivers = dict(by_node.get(host.name, {}))
     for key in (key for resident in host.pods for key in resident.claims):
         claim = cluster.claims.get(key)
         if claim and claim.volume in cluster.volumes:
@@ -94,7 +97,9 @@ def _attached(world: World, host: Host) -> dict[str, str]:
     return drivers
 
 
-def volume_limits(world: World, pod: Pod) -> Check | None:
+def node_volume_limits(world: World, pod: Pod) -> Check | None:
+    if not pod.spec.volumes.has_claims:
+        return None
     cluster = world.cluster
     wanted = {volume.name: volume.driver for volume in _bound(cluster, pod) if volume.driver}
     for number, claim in enumerate(_fresh(cluster, pod)):
@@ -126,25 +131,36 @@ def _in_zone(volume: Volume, host: Host) -> bool:
     )
 
 
+def _has_free_volume(cluster: Cluster, class_name: str, claim: FreshClaim, host: Host) -> bool:
+    free = (volume for volume in cluster.volumes.values() if volume.available and volume.storage_class == class_name)
+    return any(volume.size >= claim.size and volume.reaches(host.labels) for volume in free)
+
+
+def _has_capacity(cluster: Cluster, class_name: str, claim: FreshClaim, host: Host) -> bool:
+    """A driver that reports no capacity is taken to have enough."""
+    reported = [capacity for capacity in cluster.capacities.values() if capacity.storage_class == class_name]
+    return not reported or any(item.size >= claim.size and item.nodes.matches(host.labels) for item in reported)
+
+
 def _binding_reasons(cluster: Cluster, claim: FreshClaim, host: Host) -> Reasons:
     name, storage_class = _class_of(cluster, claim)
-    provisions = storage_class is not None and storage_class.provisioner != _NO_PROVISIONER
-    if storage_class and provisions and not storage_class.waits_for_consumer:
+    if storage_class and storage_class.provisioner == _NO_PROVISIONER:
+        storage_class = None
+    if storage_class and not storage_class.waits_for_consumer:
         return ()
-    free = (volume for volume in cluster.volumes.values() if volume.available and volume.storage_class == name)
-    if any(volume.size >= claim.size and volume.reaches(host.labels) for volume in free):
+    if _has_free_volume(cluster, name, claim, host):
         return ()
-    if not (storage_class and provisions and any(zone.matches(host.labels) for zone in storage_class.topologies)):
-        return (
-            Reason("node(s) didn't find available persistent volumes to bind", "", f"add a volume of class {name}"),
-        )
-    reported = [capacity for capacity in cluster.capacities.values() if capacity.storage_class == name]
-    if reported and not any(item.size >= claim.size and item.nodes.matches(host.labels) for item in reported):
+    if storage_class is None or not any(zone.matches(host.labels) for zone in storage_class.topologies):
+        text = "node(s) didn't find available persistent volumes to bind"
+        return (Reason(text, "", f"add a volume of class {name}"),)
+    if not _has_capacity(cluster, name, claim, host):
         return (Reason("node(s) did not have enough free storage", "", f"free storage of class {name}"),)
     return ()
 
 
-def volume_reach(world: World, pod: Pod) -> Check | None:
+def volume_binding(world: World, pod: Pod) -> Check | None:
+    if not pod.spec.volumes.has_claims:
+        return None
     bound, fresh = _bound(world.cluster, pod), _fresh(world.cluster, pod)
     if not bound and not fresh:
         return None

@@ -1,0 +1,98 @@
+"""Every finding code. A new one is a line in CODES, and a row in docs/findings.md."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+# What a finding is about. A module reports a rule as unused only if the rule is for one of its own subjects.
+PDB, CAPACITY, PODS, PLAN, NODE, CLUSTER, ANY = "pdb", "capacity", "pods", "plan", "node", "cluster", "any"
+
+
+class Code(NamedTuple):
+    subjects: tuple[str, ...] = ()  # with none, no allow rule can accept it
+    is_doubt: bool = False  # as a warning it stops nothing, but the forecast cannot vouch for the drain
+
+
+CODES = {
+    "brief_outage": Code((PDB,)),
+    "budget_blocks": Code((PDB,)),
+    "budget_overlap": Code((PDB,)),
+    "budget_waits": Code((PDB,)),
+    "low_headroom": Code((CAPACITY,)),
+    "placement_unknown": Code((CAPACITY,)),
+    "pod_preempts": Code((CAPACITY,), is_doubt=True),
+    "pod_returns": Code((CAPACITY,)),
+    "pod_unschedulable": Code((CAPACITY,)),
+    "pod_waits_for_node": Code((CAPACITY,)),
+    "single_node": Code((CAPACITY,)),
+    "tight_fit": Code((CAPACITY,), is_doubt=True),
+    "tight_quota": Code((CAPACITY,), is_doubt=True),
+    "do_not_evict": Code((PODS,)),
+    "emptydir_data": Code((PODS,)),
+    "job_interrupted": Code((PODS,)),
+    "long_grace_period": Code((PODS,)),
+    "node_offline": Code((PODS,)),
+    "unmanaged_pod": Code((PODS,)),
+    "webhook_deadlock": Code((PODS,)),
+    "api_removed": Code((PLAN,)),
+    "cidr_changed": Code((PLAN,)),
+    "cidr_overlap": Code((PLAN,)),
+    "version_downgrade": Code((PLAN,)),
+    "version_skew": Code((PLAN,)),
+    "version_skipped": Code((PLAN,)),
+    "api_not_ready": Code((NODE, CLUSTER)),
+    "api_server_version": Code((NODE,)),
+    "control_plane_pod": Code((NODE, CLUSTER)),
+    "control_plane_unsteady": Code((NODE,)),
+    "csi_driver_missing": Code((NODE,)),
+    "daemonset_not_ready": Code((NODE, CLUSTER)),
+    "disk_low": Code((NODE,)),
+    "kubelet_config": Code((NODE,)),
+    "kubelet_version": Code((NODE,)),
+    "node_lease_stale": Code((NODE,)),
+    "node_missing": Code((NODE, CLUSTER)),
+    "node_not_ready": Code((NODE, CLUSTER)),
+    "node_not_rebooted": Code((NODE,)),
+    "node_pressure": Code((NODE, CLUSTER)),
+    "pod_stuck": Code((NODE,)),
+    "required_pod": Code((NODE,)),
+    "runtime_unknown": Code((NODE,)),
+    "apiservice_unavailable": Code((CLUSTER,)),
+    "budget_degraded": Code((CLUSTER,)),
+    "critical_pod": Code((CLUSTER,)),
+    "etcd_member_unhealthy": Code((CLUSTER,)),
+    "etcd_quorum": Code((CLUSTER,)),
+    "pod_pending": Code((CLUSTER,)),
+    "webhook_unavailable": Code((CLUSTER,)),
+    "workload_degraded": Code((CLUSTER,)),
+    "not_checked": Code((ANY,)),
+    "batch_too_large": Code(),
+    "budget_changed": Code(),
+    "cordon_foreign": Code(),
+    "drain_timeout": Code(),
+    "error": Code(),
+    "handover_failed": Code(),
+    "handover_unfinished": Code(),
+    "leftover": Code(),
+    "node_busy": Code(),
+    "pod_terminating": Code(),
+    "request_refused": Code(),
+    "rule_unused": Code(),
+    "state_unreadable": Code(),
+    "undo_failed": Code(),
+    "volume_attached": Code(),
+    "workload_not_recovered": Code(),
+}
+
+
+def _about(*subjects: str) -> frozenset[str]:
+    return frozenset(name for name, code in CODES.items() if set(subjects) & set(code.subjects))
+
+
+BUDGET_CODES = _about(PDB)
+CAPACITY_CODES = _about(CAPACITY)
+FORECAST_CODES = _about(PDB, CAPACITY, PODS)
+PLAN_CODES = _about(PLAN)
+NODE_CODES = _about(NODE)
+CLUSTER_CODES = _about(CLUSTER)
+ALLOWABLE_CODES = frozenset(name for name, code in CODES.items() if code.subjects)
