@@ -1,4 +1,4 @@
-"""`make demo`: a refusal and its cure, a hand-over, then a plan and a whole roll, on a real control plane."""
+"""`make demo`: a refusal and its fix, a hand-over, then a plan and a whole roll, on a real control plane."""
 
 import sys
 import tempfile
@@ -40,7 +40,7 @@ def show(lab, ansible):
 
     observer, module = lab.observe(), "ansible localhost -m safeupgrade.k8s.safe_drain -a"
     chapter(
-        "1. A plain drain would hang on istiod's budget. Refused, with the cure.", f"{module} 'node=w1 handover=never'"
+        "1. A plain drain would hang on istiod's budget. Refused, with the fix.", f"{module} 'node=w1 handover=never'"
     )
     ad_hoc("node=w1 handover=never", expected=2)
     chapter("2. By default istiod is handed over: its replacement starts first.", f"{module} node=w1")

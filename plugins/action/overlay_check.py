@@ -39,8 +39,8 @@ class ActionModule(ActionBase):
         if winner is None:
             return {"changed": False, "safe": True, "findings": []}
         path = os.pathsep.join(map(str, (_OVERLAY, kubespray / "roles")))
-        cure = f"Add this line before you run the playbook: export ANSIBLE_ROLES_PATH={quote(path)}"
+        remedy = f"Add this line before you run the playbook: export ANSIBLE_ROLES_PATH={quote(path)}"
         if "ansible_collections" in kubespray.parts or kubespray / "playbooks/roles" in winner.parents:
-            cure = f"Use a plain checkout of kubespray, outside ansible_collections. {cure}"
-        message = f"Kubespray's own role {winner} would drain the nodes, and not this collection. {cure}"
+            remedy = f"Use a plain checkout of kubespray, outside ansible_collections. {remedy}"
+        message = f"Kubespray's own role {winner} would drain the nodes, and not this collection. {remedy}"
         return failure(message, set())

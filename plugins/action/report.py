@@ -7,10 +7,10 @@ from ansible.plugins.action import ActionBase
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings import (
     allow_block,
+    count_line,
     failing,
     listing,
     of_severity,
-    tally,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import show
 
@@ -31,7 +31,7 @@ class ActionModule(ActionBase):
         _, params = self.validate_argument_spec(OPTIONS)
         reported = (finding for result in params["results"] for finding in result.get("findings", ()))
         findings = list({(f["code"], f["severity"], f["message"]): f for f in reported}.values())
-        causes, headline = failing(findings, params["fail_on"]), f"{params['title']}: {tally(findings)}."
+        causes, headline = failing(findings, params["fail_on"]), f"{params['title']}: {count_line(findings)}."
         blockers = of_severity(findings, "blocker")
         warnings = of_severity(findings, "warning") if params["list_warnings"] else []
         parts = [params["text"]] if params["text"] else []

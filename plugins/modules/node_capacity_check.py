@@ -12,7 +12,7 @@ author:
   - The safeupgrade.k8s maintainers
 description:
   - Places each replacement pod by the default scheduler's hard filters, as its controller would create it today.
-  - Explains a pod that fits nowhere in the scheduler's terms, and says what would cure it.
+  - Explains a pod that fits nowhere in the scheduler's terms, and says what would fix it.
 extends_documentation_fragment:
   - safeupgrade.k8s.common
   - safeupgrade.k8s.common.allow

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible import constants
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.marks import short_digest
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import short_digest
 
 
 class RunStore:

@@ -264,7 +264,7 @@ def test_a_budget_that_the_controller_did_not_recount_is_refused_and_its_cure_wo
     assert (blocker["name"], "not recounted for shared" in blocker["message"]) == (stale, True)
     assert f"annotate --overwrite pdb {stale}" in blocker["fix"]
     lab.kubectl("annotate", "--overwrite", "pdb", stale, "recount=1")
-    wait_for(lambda: all(allowances().values()), "the cure")
+    wait_for(lambda: all(allowances().values()), "the fix")
     assert not drain()["failed"]
 
 

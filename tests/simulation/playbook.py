@@ -32,14 +32,14 @@ class _Controller(LocalController):
         self._playbook = playbook
 
     def run_states(self, runs):
-        return [self._playbook.state_of(self._playbook.world.runs[name]) for name in runs]
+        return [self._playbook.state_of(self._playbook.scenario.runs[name]) for name in runs]
 
 
 class Playbook:
     """`tasks()` yields between tasks, which is where another run may get its turn."""
 
-    def __init__(self, world, name, machine, hosts, variables):
-        self.world, self.name, self.machine, self.hosts = world, name, machine, hosts
+    def __init__(self, scenario, name, machine, hosts, variables):
+        self.scenario, self.name, self.machine, self.hosts = scenario, name, machine, hosts
         self.variables = {"safeupgrade_apply": True, "safeupgrade_tasks": __file__, **variables}
         self.variables["safeupgrade_health_timeout"] = "0"
         self.store, self.output = MemoryStore(), []
@@ -65,16 +65,16 @@ class Playbook:
                 json.dumps(perform(operation, validated(operation, given), False, False, _Controller(self)))
             )
 
-        self.world.acting = self
+        self.scenario.acting = self
         alive = [other for other in everyone if other not in self.unreachable]
         step = Step(
             variables=Variables({**self.variables, "safeupgrade_node": host}.get),
-            play=PlayView(host, batch, alive, everyone, self.world.groups, lambda _: Variables({}.get)),
+            play=PlayView(host, batch, alive, everyone, self.scenario.groups, lambda _: Variables({}.get)),
             store=self.store,
             run=self.name,
             is_check=False,
             call=call,
-            reach_host=lambda: "no route" if host in self.world.unreachable else "",
+            reach_host=lambda: "no route" if host in self.scenario.unreachable else "",
             inspect_work=lambda work: replace(work, digest="digest", needs_host=True),
             show=self.output.append,
         )
@@ -110,7 +110,7 @@ class Playbook:
         batch = self._step("take_out", wave[0], wave, due)["working_hosts"]
         for host in list(batch):
             yield
-            outcome = self.outcomes[host] = self.world.work(self, host)
+            outcome = self.outcomes[host] = self.scenario.work(self, host)
             if outcome == "fails":
                 self._step("note_failure", host, batch, due, task="Work")
             elif outcome in ("vanishes", "ends"):

@@ -1,4 +1,4 @@
-"""Thousands of rolls that go wrong at random. world.py has the invariants.
+"""Thousands of rolls that go wrong at random. scenario.py has the invariants.
 
 The steps, the operations and what they write on nodes are real. Ansible, the API server and the moving of pods are
 stand-ins, and tests/integration runs each kind of fault against the real ones.
@@ -16,7 +16,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube import reade
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.api import Api
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import operation
 
-from .world import FAULTS, World
+from .scenario import FAULTS, Scenario
 
 FIRST_SEED = int(os.environ.get("ROLL_SEED", "0"))
 SEEDS_A_TEST = 200
@@ -30,15 +30,15 @@ def test_the_invariants_hold(part, monkeypatch):
     monkeypatch.setattr(reader, "ThreadPoolExecutor", lambda _: nullcontext(SimpleNamespace(map=map)))
     seen, start = Counter(), FIRST_SEED + part * SEEDS_A_TEST
     for seed in range(start, start + SEEDS_A_TEST):
-        world = World(seed)
-        monkeypatch.setattr(operation, "connect", lambda *_, world=world, **__: nullcontext(Api(world, 1)))
-        monkeypatch.setattr(run, "Drain", lambda *_, world=world: SimpleNamespace(run=world.drain))
+        scenario = Scenario(seed)
+        monkeypatch.setattr(operation, "connect", lambda *_, scenario=scenario, **__: nullcontext(Api(scenario, 1)))
+        monkeypatch.setattr(run, "Drain", lambda *_, scenario=scenario: SimpleNamespace(run=scenario.drain))
         try:
-            world.play()
+            scenario.play()
         except AssertionError as error:
             error.add_note(f"seed {seed}")
             raise
-        seen += world.seen
+        seen += scenario.seen
     print(dict(seen))
     assert [event for event in EVENTS if not seen[event]] == []
     assert seen["rolls"] > 3 * SEEDS_A_TEST

@@ -7,7 +7,7 @@ import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.cluster_health import quorum_findings
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.context import ClusterContext
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.marks import Cordon, Finished, RollRecord
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon, Finished, RollRecord
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.node import parse_node
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.ownership import Ownership
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy

@@ -75,7 +75,7 @@ def test_a_budget_waits_while_it_takes_a_pod_for_its_evicted_namesake():
     def drain(*disrupted):
         budget = m.budget("db", maxUnavailable=1) | {"status": {"disruptedPods": dict.fromkeys(disrupted, "")}}
         result = drain_of("w1", "w2", running(m.stateful_set("db"), "w1", "w2"), budget)
-        return verdicts_of(result.world, result.moves)[0].verdict, codes_of(result)
+        return verdicts_of(result.simulated, result.moves)[0].verdict, codes_of(result)
 
     assert drain("db-1") == ("waits", ["budget_waits"])
     assert drain() == drain("gone") == ("passes", [])

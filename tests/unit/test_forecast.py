@@ -14,13 +14,13 @@ from .scenes import cluster_of, codes_of, drain_of, running
 
 def verdict(*items, **options):
     result = drain_of("w1", "w2", *items, **options)
-    [item] = verdicts_of(result.world, result.moves)
+    [item] = verdicts_of(result.simulated, result.moves)
     return item.verdict
 
 
 def reasons(*items, **options):
     [move] = drain_of(*items, handover="never", **options).moves
-    return " ".join(move.misfit.reasons) if move.misfit else ""
+    return " ".join(move.fit_error.reasons) if move.fit_error else ""
 
 
 @pytest.mark.parametrize(
@@ -178,9 +178,9 @@ def test_one_a_node_is_by_design_only_if_no_other_node_merely_lacks_room():
         ({}, [m.budget("a", minAvailable=2)], "would not open the budget"),
     ],
 )
-def test_obstacles_to_a_handover(own, extra, obstacle):
+def test_obstacles_to_a_handover(own, extra, no_handover_reason):
     [move] = drain_of("w1", "w2", running(m.deployment("a", own=own), "w1"), extra).moves
-    assert obstacle in move.obstacle
+    assert no_handover_reason in move.no_handover_reason
 
 
 def test_a_blanket_option_is_no_consent_to_run_a_single_writer_twice():

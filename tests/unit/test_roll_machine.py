@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.identity import run_of, state_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon, RollRecord
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.marks import Cordon, RollRecord
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.node import parse_node
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.ownership import Ownership
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.machine import HostState, Phase, Roll

@@ -6,7 +6,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain import pod_
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.identity import is_alive, new_run
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.baseline import parse_baseline
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.errors import ApiError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model import marks
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model import annotations as marks
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 
 # As format 1 is written. Every later version must go on reading these.
@@ -34,7 +34,7 @@ def test_format_1_opens(text, mark):
     ["", "[]", '{"version":2,"owned":true,"phase":"x"}', '{"version":1,"owned":"no","phase":"x"}', '{"version":1}'],
 )
 def test_a_mark_that_is_damaged_or_newer_is_not_acted_on(text):
-    assert marks.unreadable_marks({marks.Cordon.KEY: text}) == [marks.Cordon.KEY]
+    assert marks.unreadable_annotations({marks.Cordon.KEY: text}) == [marks.Cordon.KEY]
 
 
 def test_baselines():

@@ -5,8 +5,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.journey import Itinerary
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.loop import Drain
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.state import DrainState
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.undo import end_handovers, released_pods
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.findings.budgets import verdicts_of
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
@@ -79,8 +79,8 @@ class OnePod(_Case):
             cluster, self.nodes, parse_policy({"handover": "never", "pod_selector": f"pick={self.number}"})
         )
         [move] = result.moves
-        lets_through = all(item.verdict == "passes" for item in verdicts_of(result.world, result.moves))
-        self.expected = (lets_through, bool(move.target))
+        allows_eviction = all(item.verdict == "passes" for item in verdicts_of(result.simulated, result.moves))
+        self.expected = (allows_eviction, bool(move.target))
         self.messages = [finding.message for finding in result.findings]
         # The departure may let in a pod that was waiting for room or quota, which then races the replacement.
         self.is_race = any(f.code in ("tight_fit", "tight_quota") and f.severity == "warning" for f in result.findings)
@@ -144,7 +144,9 @@ class WholeNodes(_Case):
             _app(pod) for pod in self.placed if is_ready(pod) and pod["spec"]["restartPolicy"] == "Always"
         )
         self.wanted -= Counter(
-            m.pod.labels["app"] for m in result.moves if m.stranded and m.pod.ready and m.tie and not m.down
+            m.pod.labels["app"]
+            for m in result.moves
+            if m.unschedulable and m.pod.ready and m.pinned_reason and not m.down_until_uncordon
         )
 
     def begin(self):
@@ -153,9 +155,11 @@ class WholeNodes(_Case):
 
     def _carry_out(self):
         """The drain's own loop. The lock and the marks are left out: they would make all scenes take turns."""
-        itinerary = Itinerary(self.cluster, self.nodes)
-        itinerary.take(self.moves)
-        loop = Drain(self.batch.api, self.cluster, self.versions, self.nodes, itinerary, self.policy, LocalController())
+        drain_state = DrainState(self.cluster, self.nodes)
+        drain_state.take(self.moves)
+        loop = Drain(
+            self.batch.api, self.cluster, self.versions, self.nodes, drain_state, self.policy, LocalController()
+        )
         try:
             loop.run(time.monotonic() + _DRAIN_TIMEOUT, lambda: None)
         except DrainError as error:

@@ -139,8 +139,9 @@ class Batch:
             case.begin()
         self._await_calm(cases)
         outcomes = [case.judge() for case in cases]
-        for case, outcome in zip(cases, outcomes, strict=True) if self._keep else ():
-            self._save(case, outcome, snapshots[case])
+        if self._keep:
+            for case, outcome in zip(cases, outcomes, strict=True):
+                self._save(case, outcome, snapshots[case])
         for name in (name for case in cases for name in case.nodes):
             lab.api.patch("Node", name, {"metadata": {"annotations": None}, "spec": {"unschedulable": None}})
         return outcomes

@@ -14,37 +14,39 @@ from .._model.text import counted, listed
 _MOST_REPLICAS_TO_SUGGEST = 100
 
 
-class Arithmetic(NamedTuple):
+class BudgetStatus(NamedTuple):
     budget: Budget
     expected: int
     desired: int
     healthy: int  # before anything moves
     failure: str  # why the controller cannot work it out, in which case it allows nothing
-    miscounted: tuple[str, ...]  # Ready pods that it takes for evicted, as they have the name of one that was
-    overlooked: tuple[str, ...] = ()  # Ready pods that it may never count, which keeps it shut
+    stale_disrupted_pods: tuple[str, ...]  # Ready pods that it takes for evicted, as they have the name of one that was
+    uncounted_pods: tuple[str, ...] = ()  # Ready pods that it may never count, which keeps it closed
 
     def allowed(self, healthy: int) -> int:
-        return 0 if self.failure or self.overlooked or self.expected <= 0 else max(0, healthy - self.desired)
+        return 0 if self.failure or self.uncounted_pods or self.expected <= 0 else max(0, healthy - self.desired)
 
-    def lets_through(self, pod: Pod, healthy: int) -> bool:
+    def allows_eviction(self, pod: Pod, healthy: int) -> bool:
         if not pod.ready and (self.budget.always_allows_unready or healthy >= self.desired > 0):
             return True
         return self.allowed(healthy) > 0
 
     def lags_for(self, pod: Pod) -> bool:
         """Whether it refuses the pod only until the controller forgets those names."""
-        if not self.miscounted:
+        if not self.stale_disrupted_pods:
             return False
-        return self.lets_through(pod, self.healthy) and not self.lets_through(pod, self.healthy - len(self.miscounted))
+        return self.allows_eviction(pod, self.healthy) and not self.allows_eviction(
+            pod, self.healthy - len(self.stale_disrupted_pods)
+        )
 
     def __str__(self) -> str:
         budget = self.budget
         if self.failure:
             return f"{budget.rule} cannot be worked out ({self.failure}), so it allows 0 disruptions"
-        if self.overlooked:
+        if self.uncounted_pods:
             return (
                 f"its status counts {budget.reported_healthy} of {self.healthy} Ready pods, so it allows 0 disruptions "
-                f"(it is not recounted for {listed(self.overlooked)}, which another budget selects too)"
+                f"(it is not recounted for {listed(self.uncounted_pods)}, which another budget selects too)"
             )
         if self.expected == 0:
             return f"{budget.rule} counts no replicas, so it allows 0 disruptions"
@@ -71,7 +73,7 @@ def _desired(budget: Budget, expected: int) -> int:
     return scaled(budget.min_available or 0, expected, round_up=True)
 
 
-def arithmetic_of(cluster: Cluster, budget: Budget) -> Arithmetic:
+def budget_status_of(cluster: Cluster, budget: Budget) -> BudgetStatus:
     pods = cluster.index.select(budget.namespace, budget.selector)
     if isinstance(budget.min_available, int):
         expected, failure = len(pods), ""
@@ -80,20 +82,22 @@ def arithmetic_of(cluster: Cluster, budget: Budget) -> Arithmetic:
     else:
         expected, failure = _scale(cluster, budget, pods)
     healthy = [pod.name for pod in pods if pod.healthy]
-    miscounted = tuple(name for name in budget.disrupted if name in healthy)
-    sums = Arithmetic(budget, expected, _desired(budget, expected), len(healthy), failure, miscounted)
+    stale_disrupted_pods = tuple(name for name in budget.disrupted if name in healthy)
+    status = BudgetStatus(budget, expected, _desired(budget, expected), len(healthy), failure, stale_disrupted_pods)
     # When a pod with two budgets changes, the controller recounts only one of them, and it never resyncs.
-    is_behind = budget.reported_healthy is not None and budget.reported_healthy + len(miscounted) < len(healthy)
-    if is_behind and not budget.reported_allowed and sums.allowed(sums.healthy):
+    is_behind = budget.reported_healthy is not None and budget.reported_healthy + len(stale_disrupted_pods) < len(
+        healthy
+    )
+    if is_behind and not budget.reported_allowed and status.allowed(status.healthy):
         shared = (pod.name for pod in pods if pod.healthy and len(cluster.budgets_of(pod)) > 1)
-        return sums._replace(overlooked=tuple(sorted(shared)))
-    return sums
+        return status._replace(uncounted_pods=tuple(sorted(shared)))
+    return status
 
 
 def _scale(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> tuple[int, str]:
     """The replicas of all the controllers of these pods."""
     replicas: dict[str, int] = {}
-    for pod in {pod.family: pod for pod in pods if pod.owner or pod.released}.values():
+    for pod in {pod.owner_uid: pod for pod in pods if pod.owner or pod.released}.values():
         workload = cluster.workload_of(pod)
         if workload.kind in ("Job", "DaemonSet") or pod.static or cluster.is_unmanaged(pod):
             return 0, f"{workload.key} has no replica count"

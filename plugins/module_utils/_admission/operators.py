@@ -10,19 +10,19 @@ from .._model.budget import Budget
 from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.workload import WORKLOAD_GROUPS, Workload
-from .budgets import Arithmetic
+from .budgets import BudgetStatus
 
 
-def holder_of(cluster: Cluster, sums: Arithmetic, pod: Pod, named: Sequence[str]) -> str:
+def opener_of(cluster: Cluster, status: BudgetStatus, pod: Pod, named: Sequence[str]) -> str:
     """Who is expected to open a closed budget once the node is cordoned. Empty if nobody is."""
-    budget, workload = sums.budget, cluster.workload_of(pod)
+    budget, workload = status.budget, cluster.workload_of(pod)
     if any(fnmatchcase(name, pattern) for pattern in named for name in (budget.key, budget.name)):
         return "its operator"
     if workload.kind == "Job":
         return f"the running {workload.key}"
     members = [member for member in cluster.members(workload) if not member.finished and not member.deletion_due]
     is_database = _selects_by_role(budget) or workload.kind in ecosystem.DATABASE_OWNER_KINDS
-    if is_database and len(members) == 1 and sums.healthy <= 1:
+    if is_database and len(members) == 1 and status.healthy <= 1:
         return ""  # it has nowhere to fail over to
     return _named_operator(cluster, budget, pod) or _evident_operator(budget, workload, pod, members)
 

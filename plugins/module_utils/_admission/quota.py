@@ -16,13 +16,13 @@ _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.c
 Usage = list[tuple[Quota, Resources]]  # each quota of one namespace, with what is used of it
 
 
-class Bid(NamedTuple):
+class QuotaDemand(NamedTuple):
     """Like pods that a controller is trying to create."""
 
     name: str
     pod: Pod
     copies: int
-    due: bool = True  # false while the quota has no room for them
+    fits_quota: bool = True  # false while the quota has no room for them
 
 
 def _in_scope(quota: Quota, spec: PodSpec) -> bool:
@@ -65,27 +65,27 @@ def reported_usage(quotas: Iterable[Quota], namespace: str) -> Usage:
     return [(quota, quota.reported_used) for quota in quotas if quota.namespace == namespace]
 
 
-def grant(usage: Usage, bid: Bid) -> int:
-    """Charges as many of the bid's pods as every quota admits, and returns their number."""
-    if any(_unstated(quota, bid.pod.spec) for quota, _ in usage):
+def admit(usage: Usage, demand: QuotaDemand) -> int:
+    """Charges as many of the demand's pods as every quota admits, and returns their number."""
+    if any(_unstated(quota, demand.pod.spec) for quota, _ in usage):
         return 0
-    charges = [(quota, used, charge(quota, bid.pod)) for quota, used in usage]
+    charges = [(quota, used, charge(quota, demand.pod)) for quota, used in usage]
     room = (
         (quota.hard[name] - used.get(name, 0)) // each
         for quota, used, amounts in charges
         for name, each in amounts.items()
         if each
     )
-    copies = max(0, min([bid.copies, *room]))
+    copies = max(0, min([demand.copies, *room]))
     for _, used, amounts in charges:
         add_into(used, amounts, copies)
     return copies
 
 
-def quota_refusal(usage: Usage, pod: Pod, ahead: Iterable[Bid]) -> str:
+def quota_refusal(usage: Usage, pod: Pod, ahead: Iterable[QuotaDemand]) -> str:
     """Why the pod would not be admitted, once those ahead of it have taken what they can."""
     usage = [(quota, dict(used)) for quota, used in usage]
-    served = [bid.name for bid in ahead if grant(usage, bid)]
+    served = [demand.name for demand in ahead if admit(usage, demand)]
     counting = f" (counting {listed(served)})" if served else ""
     for quota, used in usage:
         if unstated := _unstated(quota, pod.spec):
@@ -93,8 +93,8 @@ def quota_refusal(usage: Usage, pod: Pod, ahead: Iterable[Bid]) -> str:
         for name, amount in charge(quota, pod).items():
             if used.get(name, 0) + amount > quota.hard[name]:
                 wanted, taken, limit = (format_quantity(name, n) for n in (amount, used.get(name, 0), quota.hard[name]))
-                sums = f"{limit}, {taken} used{counting}, {wanted} wanted"
-                return f"exceeded quota: ResourceQuota {quota.name} limits {name} to {sums}"
+                figures = f"{limit}, {taken} used{counting}, {wanted} wanted"
+                return f"exceeded quota: ResourceQuota {quota.name} limits {name} to {figures}"
     return ""
 
 

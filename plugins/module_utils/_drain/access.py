@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._forecast.move import DELETE, EVICT, HAND_OVER, Move
 from .._kube.api import Api
 from .._kube.kinds import KINDS
-from .._kube.reader import side_by_side
+from .._kube.reader import parallel_map
 from .._model.errors import UserError
 from .._model.policy import Policy
 from .._model.text import listed
@@ -47,13 +47,13 @@ def require(api: Api, rights: set[Right]) -> None:
         resource, _, subresource = right.resource.partition("/")
         review = {"spec": {"resourceAttributes": {**right._asdict(), "resource": resource, "subresource": subresource}}}
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-        return bool(api.persist(lambda: api.send("POST", path, review))["status"]["allowed"])
+        return bool(api.with_retries(lambda: api.send("POST", path, review))["status"]["allowed"])
 
     if granted(Right("*", "*", "*")):
         return
     broad = sorted({right._replace(namespace="", name="") for right in rights})
-    everywhere = {right for right, allowed in zip(broad, side_by_side(granted, broad)) if allowed}
+    everywhere = {right for right, allowed in zip(broad, parallel_map(granted, broad)) if allowed}
     narrow = sorted(right for right in rights if right._replace(namespace="", name="") not in everywhere)
-    missing = [str(right) for right, allowed in zip(narrow, side_by_side(granted, narrow)) if not allowed]
+    missing = [str(right) for right, allowed in zip(narrow, parallel_map(granted, narrow)) if not allowed]
     if missing:
         raise UserError(f"Missing permission: {listed(missing, most=12)}. Nothing was changed.")

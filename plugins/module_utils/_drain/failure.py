@@ -9,11 +9,11 @@ from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, Finding
 from .._model.policy import Policy
-from .journey import Journey
 from .pod_requests import Refusal
+from .state import PodDrain
 from .steps import Wait
 
-_CURES = {
+_REMEDIES = {
     "handover_failed": "Mend what keeps the new pod from starting: the old one has served throughout.",
     "workload_not_recovered": "Mend what keeps the new pod from starting, or raise timeout.",
     "pod_terminating": "Mend the finalizer's controller or the kubelet, or raise timeout. Nothing was forced.",
@@ -29,29 +29,29 @@ class DrainError(UserError):
         self.findings = findings
 
 
-def refusal_finding(journey: Journey, refusal: Refusal) -> Finding:
-    pod, workload = journey.move.pod, journey.move.workload.key
+def refusal_finding(pod_drain: PodDrain, refusal: Refusal) -> Finding:
+    pod, workload = pod_drain.move.pod, pod_drain.move.workload.key
     message = f"Pod {pod.key} could not be moved: {refusal.message}"
-    cure = "Remove that cause and drain again."
-    return Finding("request_refused", BLOCKER, "Pod", pod.namespace, pod.name, message, cure, workload, pod.node)
+    remedy = "Remove that cause and drain again."
+    return Finding("request_refused", BLOCKER, "Pod", pod.namespace, pod.name, message, remedy, workload, pod.node)
 
 
 def describe_wait(wait: Wait) -> str:
     if wait.pod is None:
-        return f"{wait.convoy.workload.key}: {wait.text}"
+        return f"{wait.workload_drain.workload.key}: {wait.text}"
     return f"pod {wait.pod.key}{':' if wait.code else ' is waiting for'} {wait.text}"
 
 
 def timeout_findings(
-    cluster: Cluster, waits: Sequence[Wait], policy: Policy, nodes: list[str], trouble: str
+    cluster: Cluster, waits: Sequence[Wait], policy: Policy, nodes: list[str], problem: str
 ) -> list[Finding]:
     """Pods that only waited their turn are left out, unless there is nothing else to tell."""
-    if trouble:
-        message = f"The cluster could not be watched: {trouble}"
+    if problem:
+        message = f"The cluster could not be watched: {problem}"
         return [Finding("drain_timeout", BLOCKER, "Node", "", nodes[0], message, "Drain again once it answers.")]
     findings = []
     for wait in [wait for wait in waits if wait.code] or waits:
-        code, workload, pod = wait.code or "drain_timeout", wait.convoy.workload, wait.pod
+        code, workload, pod = wait.code or "drain_timeout", wait.workload_drain.workload, wait.pod
         text = describe_wait(wait).rstrip(".")
         budgets = cluster.budgets_of(pod) if pod and code == "budget_blocks" else []
         if budgets:
@@ -62,7 +62,15 @@ def timeout_findings(
             kind, name = workload.kind, workload.name
         message = f"{text[0].upper()}{text[1:]}."
         finding = Finding(
-            code, BLOCKER, kind, workload.namespace, name, message, _CURES[code], workload.key, pod.node if pod else ""
+            code,
+            BLOCKER,
+            kind,
+            workload.namespace,
+            name,
+            message,
+            _REMEDIES[code],
+            workload.key,
+            pod.node if pod else "",
         )
         findings.append(replace(finding, rule=policy.judge(finding).rule) if budgets else finding)
     return findings

@@ -12,7 +12,7 @@ import uuid
 from functools import cache
 from pathlib import Path
 
-from .._model.marks import HEARTBEAT_EXPIRY, Heartbeat, short_digest
+from .._model.annotations import HEARTBEAT_EXPIRY, Heartbeat, short_digest
 from .._model.ownership import ALIVE, ENDED, UNKNOWN
 
 _STATE_FIELD, _START_TIME_FIELD = 0, 19  # of /proc/PID/stat, after the command's name

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
-from .._model.controller import Controller
+from .._model.annotations import HEARTBEAT_EXPIRY
+from .._model.controller import AnsibleController
 from .._model.errors import UserError
-from .._model.marks import HEARTBEAT_EXPIRY
 from .._model.ownership import describe
 from .._model.raw import Json, dig, epoch, timestamp
 from .identity import is_alive
@@ -50,7 +50,7 @@ def delete_lock(api: Api, lease: Json) -> None:
     """Unless it has changed since it was read."""
     options = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
     try:
-        api.persist(lambda: api.send("DELETE", LOCK_PATH, options))
+        api.with_retries(lambda: api.send("DELETE", LOCK_PATH, options))
     except ApiError as error:
         if error.code not in (404, 409):
             raise
@@ -61,14 +61,14 @@ def _claim(api: Api, run: str) -> Json:
     return {"holderIdentity": run, "leaseDurationSeconds": int(HEARTBEAT_EXPIRY), "renewTime": renewed}
 
 
-def _acquire(api: Api, run: str, controller: Controller, deadline: float) -> None:
+def _acquire(api: Api, run: str, controller: AnsibleController, deadline: float) -> None:
     def create() -> None:
         api.send("POST", path_of("Lease", LOCK_NAMESPACE), {"metadata": {"name": LOCK_NAME}, "spec": _claim(api, run)})
 
     told = False
     while True:
         try:
-            api.persist(create)
+            api.with_retries(create)
             return
         except ApiError as error:
             if error.code != 409:
@@ -90,7 +90,7 @@ def _acquire(api: Api, run: str, controller: Controller, deadline: float) -> Non
 
 
 @contextmanager
-def cluster_lock(api: Api, run: str, controller: Controller, deadline: float) -> Iterator[None]:
+def cluster_lock(api: Api, run: str, controller: AnsibleController, deadline: float) -> Iterator[None]:
     def is_ours(lease: Json | None) -> bool:
         return bool(dig(lease, "spec", "holderIdentity") == run)
 

@@ -10,27 +10,27 @@ from functools import partial
 from .._forecast.forecast import forecast
 from .._forecast.move import HAND_OVER, STAY, Move, is_drained
 from .._kube.api import Api
-from .._kube.watch import Feed, Scope
+from .._kube.watch import Watcher, WatchSpec
+from .._model.annotations import HASH_LABEL, Released
 from .._model.cluster import Cluster
-from .._model.controller import Controller
+from .._model.controller import AnsibleController
 from .._model.errors import UserError
 from .._model.finding import Finding, blockers
-from .._model.marks import HASH_LABEL, Released
 from .._model.policy import Policy
 from .._model.raw import Json
 from . import pod_requests, scopes
 from .failure import DrainError, refusal_finding, timeout_findings
-from .journey import ADOPT, RELEASE, REMOVE, Convoy, Itinerary, Journey
 from .pod_requests import FATAL, NO_ANSWER, Refusal, classify
 from .progress import Progress
+from .ready_counts import is_routed
+from .state import ADOPT, RELEASE, REMOVE, DrainState, PodDrain, WorkloadDrain
 from .steps import Decision, Request, Step
-from .strength import is_routed
 
 _TICK = 0.2
 _LEAST_TICK = 0.005  # lets a burst of events arrive as one
 _SENDERS = 8
-_RETHINK_EVERY = 2.0
-_HARMS = ("unmanaged_pod", "emptydir_data", "webhook_deadlock")
+_FORECAST_EVERY = 2.0
+_DESTRUCTIVE_CODES = ("unmanaged_pod", "emptydir_data", "webhook_deadlock")
 
 
 class Drain:
@@ -40,21 +40,21 @@ class Drain:
         cluster: Cluster,
         versions: Mapping[str, str],
         nodes: list[str],
-        itinerary: Itinerary,
+        drain_state: DrainState,
         policy: Policy,
-        controller: Controller,
+        controller: AnsibleController,
     ) -> None:
         self._api, self._cluster, self._versions, self._nodes = api, cluster, versions, nodes
-        self._itinerary, self._policy, self._controller = itinerary, policy, controller
+        self._drain_state, self._policy, self._controller = drain_state, policy, controller
         self._after_forecast: Callable[[], None] = lambda: None
-        self._feed = Feed(api, cluster)
+        self._watcher = Watcher(api, cluster)
         self._started = time.monotonic()
-        self._rethink_at = 0.0
-        self._followed: set[Convoy] = set()
+        self._next_forecast_at = 0.0
+        self._followed: set[WorkloadDrain] = set()
         self._services: set[str] = set()
         self._wide = False
         self._cordoned: set[str] = set()
-        self._seen: set[str] = set(itinerary.journeys)
+        self._seen: set[str] = set(drain_state.pod_drains)
         self._unforeseen: list[Finding] = []
 
     @property
@@ -64,7 +64,7 @@ class Drain:
     def run(self, deadline: float, after_forecast: Callable[[], None]) -> None:
         """Raises DrainError or CancelledError. By then no request is still on its way."""
         self._after_forecast = after_forecast
-        progress = Progress(self._controller, self._nodes, self._itinerary)
+        progress = Progress(self._controller, self._nodes, self._drain_state)
         senders = ThreadPoolExecutor(_SENDERS)
         try:
             self._follow(first=True)
@@ -72,68 +72,72 @@ class Drain:
                 self._controller.check()
                 began = time.monotonic()
                 step = self._decide()
-                if step.done and not self._feed.trouble:
+                if step.done and not self._watcher.problem:
                     return
                 if began > deadline and (not step.requests or began > deadline + 2):
-                    waits = timeout_findings(self._cluster, step.waits, self._policy, self._nodes, self._feed.trouble)
+                    waits = timeout_findings(
+                        self._cluster, step.waits, self._policy, self._nodes, self._watcher.problem
+                    )
                     raise DrainError("the timeout ran out", [*waits, *self._unforeseen])
-                if not self._feed.trouble:  # with a watch down, a sibling may have failed unseen
+                if not self._watcher.problem:  # with a watch down, a sibling may have failed unseen
                     self._dispatch(step, senders)
-                progress.update(step, self._feed.trouble)
+                progress.update(step, self._watcher.problem)
                 time.sleep(max(_LEAST_TICK, min(time.monotonic() - began, _TICK)))
-                self._feed.pump(_TICK)
+                self._watcher.apply_events(_TICK)
         finally:
-            self._feed.close()
+            self._watcher.close()
             senders.shutdown(cancel_futures=True)
 
     def _dispatch(self, step: Step, senders: ThreadPoolExecutor) -> None:
         for request in step.requests:
-            request.journey.sent = request.action
+            request.pod_drain.sent = request.action
             senders.submit(self._send, request, self._prepare(request))
-        for convoy, pod in step.parked:
-            convoy.discarded.add(pod.uid)
+        for workload_drain, pod in step.stuck_pending:
+            workload_drain.discarded.add(pod.uid)
             senders.submit(pod_requests.discard, self._api, pod)
 
     def _follow(self, *, first: bool = False) -> None:
-        cluster, convoys = self._cluster, self._itinerary.convoys.values()
-        new = [convoy for convoy in convoys if convoy not in self._followed]
+        cluster, workload_drains = self._cluster, self._drain_state.workload_drains.values()
+        new = [workload_drain for workload_drain in workload_drains if workload_drain not in self._followed]
         wanted = scopes.pod_scopes(cluster, self._nodes, new)
         if first:
             self._wide = scopes.is_wide(self._nodes, wanted)
-            wanted = [Scope("Pod")] if self._wide else wanted + scopes.node_scopes(cluster, self._nodes)
-            wanted += [Scope(kind) for kind in scopes.whole_kinds(cluster, convoys)]
+            wanted = [WatchSpec("Pod")] if self._wide else wanted + scopes.node_scopes(cluster, self._nodes)
+            wanted += [WatchSpec(kind) for kind in scopes.whole_kinds(cluster, workload_drains)]
         elif self._wide:
             wanted = []
-        services = {service for convoy in convoys for service in convoy.services} - self._services
+        services = {
+            service for workload_drain in workload_drains for service in workload_drain.services
+        } - self._services
         for scope in (*wanted, *scopes.endpoint_scopes(cluster, services)):
-            self._feed.follow(scope, self._versions[scope.kind] if first else "")
+            self._watcher.follow(scope, self._versions[scope.kind] if first else "")
         self._followed.update(new)
         self._services |= services
 
     def _decide(self) -> Step:
         now = self._api.now()
         self._check_cordons()
-        for uid, journey in self._itinerary.journeys.items():
-            if not journey.gone_at:
-                self._observe(journey, uid, now)
-        for convoy in self._itinerary.convoys.values():
-            if convoy.services:
-                self._note_routed(convoy, now)
+        for uid, pod_drain in self._drain_state.pod_drains.items():
+            if not pod_drain.gone_at:
+                self._observe(pod_drain, uid, now)
+        for workload_drain in self._drain_state.workload_drains.values():
+            if workload_drain.services:
+                self._note_routed(workload_drain, now)
         arrived = {p.uid for name in self._nodes for p in self._cluster.pods_on(name) if is_drained(p, self._policy)}
         if arrived - self._seen:
             self._seen |= arrived
-            self._rethink()
-        step = Decision(self._cluster, self._itinerary, self._policy, now, self._elapsed).step()
-        for convoy in step.proven:
-            convoy.proven = True
-        if step.stuck and self._elapsed >= self._rethink_at:
-            self._rethink()
+            self._forecast_again()
+        step = Decision(self._cluster, self._drain_state, self._policy, now, self._elapsed).step()
+        for workload_drain in step.replacement_ready:
+            workload_drain.replacement_ready = True
+        if step.stuck and self._elapsed >= self._next_forecast_at:
+            self._forecast_again()
         return step
 
-    def _note_routed(self, convoy: Convoy, now: float) -> None:
-        for pod in self._cluster.members(convoy.workload):
-            if is_routed(self._cluster, convoy, pod):
-                convoy.routed_at.setdefault(pod.uid, now)
+    def _note_routed(self, workload_drain: WorkloadDrain, now: float) -> None:
+        for pod in self._cluster.members(workload_drain.workload):
+            if is_routed(self._cluster, workload_drain, pod):
+                workload_drain.routed_at.setdefault(pod.uid, now)
 
     def _check_cordons(self) -> None:
         """On a node that is open again, the pods that were moved would come straight back."""
@@ -143,36 +147,39 @@ class Drain:
             elif name in self._cordoned:
                 raise UserError(f"Someone lifted the cordon of {name} during the drain.")
 
-    def _observe(self, journey: Journey, uid: str, now: float) -> None:
+    def _observe(self, pod_drain: PodDrain, uid: str, now: float) -> None:
         pod = self._cluster.pods.get(uid)
         if pod is None:
-            journey.gone_at = now
-        if (pod is None or pod.deletion_due) and journey.in_doubt == REMOVE:
-            self._removed(journey, bypass=False)
-        if pod and journey.in_doubt == (RELEASE if pod.released else ADOPT):
-            journey.in_doubt, journey.refusal = "", None
+            pod_drain.gone_at = now
+        if (pod is None or pod.deletion_due) and pod_drain.in_doubt == REMOVE:
+            self._removed(pod_drain, bypass=False)
+        if pod and pod_drain.in_doubt == (RELEASE if pod.released else ADOPT):
+            pod_drain.in_doubt, pod_drain.refusal = "", None
         if pod and pod.released:
-            journey.released_at = journey.released_at or now
+            pod_drain.released_at = pod_drain.released_at or now
 
-    def _rethink(self) -> None:
+    def _forecast_again(self) -> None:
         """Forecasts again, for pods that are new on the node or cannot go the way that was planned."""
         began = self._elapsed
         result = forecast(self._cluster, [name for name in self._nodes if name in self._cluster.nodes], self._policy)
         self._unforeseen = blockers(result.findings)
-        new = {move.pod.key for move in result.moves if move.pod.uid not in self._itinerary.journeys}
+        new = {move.pod.key for move in result.moves if move.pod.uid not in self._drain_state.pod_drains}
         refused = {finding.workload for finding in self._unforeseen}
-        self._itinerary.take([self._as_permitted(move, refused) for move in result.moves])
-        staying = {j.move.pod.key for j in self._itinerary.journeys.values() if j.move.method == STAY}
-        harms = [f for f in self._unforeseen if f.code in _HARMS and f"{f.namespace}/{f.name}" in new - staying]
-        if harms:
-            raise DrainError("a pod that must not be evicted has arrived", harms)
+        self._drain_state.take([self._as_permitted(move, refused) for move in result.moves])
+        moves = [pod_drain.move for pod_drain in self._drain_state.pod_drains.values()]
+        staying = {move.pod.key for move in moves if move.method == STAY}
+        destructive = [
+            f for f in self._unforeseen if f.code in _DESTRUCTIVE_CODES and f"{f.namespace}/{f.name}" in new - staying
+        ]
+        if destructive:
+            raise DrainError("a pod that must not be evicted has arrived", destructive)
         self._after_forecast()
-        self._rethink_at = self._elapsed + max(_RETHINK_EVERY, 10 * (self._elapsed - began))
+        self._next_forecast_at = self._elapsed + max(_FORECAST_EVERY, 10 * (self._elapsed - began))
         self._follow()
 
     def _as_permitted(self, move: Move, refused: set[str]) -> Move:
         """A forecast goes on past a blocker as if allowed to. The drain must not, nor take an outage unannounced."""
-        known = self._itinerary.journeys.get(move.pod.uid)
+        known = self._drain_state.pod_drains.get(move.pod.uid)
         unannounced = move.outage and (move.workload.rolling_out or (known and known.move.method == HAND_OVER))
         if move.workload.key in refused or unannounced:
             return known.move if known else move.fresh()
@@ -180,44 +187,46 @@ class Drain:
 
     def _prepare(self, request: Request) -> Callable[[], Json | None]:
         """Reads the cluster now, on its own thread, so that the sender need not."""
-        journey, api = request.journey, self._api
-        pod = self._cluster.pods[journey.move.pod.uid]
+        pod_drain, api = request.pod_drain, self._api
+        pod = self._cluster.pods[pod_drain.move.pod.uid]
         if request.action == REMOVE:
             grace = self._policy.on(pod.node).grace_period
-            return partial(pod_requests.remove, api, pod, grace, bypass=request.bypass, look_first=journey.attempts > 0)
+            return partial(
+                pod_requests.remove, api, pod, grace, bypass=request.bypass, look_first=pod_drain.attempts > 0
+            )
         if pod.released:
             return partial(pod_requests.adopt, api, pod, pod.released)
-        convoy = self._itinerary.convoys[journey.move.workload.uid]
-        owner = journey.move.workload
-        mark = Released(pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, convoy.ready)
+        workload_drain = self._drain_state.workload_drains[pod_drain.move.workload.uid]
+        owner = pod_drain.move.workload
+        mark = Released(pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, workload_drain.ready)
         return partial(pod_requests.release, api, pod, mark)
 
     def _send(self, request: Request, call: Callable[[], Json | None]) -> None:
         try:
-            self._feed.post(partial(self._succeeded, request, call()))
+            self._watcher.post(partial(self._succeeded, request, call()))
         except UserError as error:
-            self._feed.post(partial(self._refused, request, classify(error)))
+            self._watcher.post(partial(self._refused, request, classify(error)))
         except Exception as error:
-            self._feed.post(partial(self._refused, request, Refusal(FATAL, repr(error), 0)))
+            self._watcher.post(partial(self._refused, request, Refusal(FATAL, repr(error), 0)))
 
     def _succeeded(self, request: Request, reply: Json | None) -> None:
-        journey = request.journey
-        journey.sent, journey.in_doubt, journey.refusal = "", "", None
+        pod_drain = request.pod_drain
+        pod_drain.sent, pod_drain.in_doubt, pod_drain.refusal = "", "", None
         if request.action == REMOVE:
-            self._removed(journey, bypass=request.bypass)
-        elif reply and journey.move.pod.uid in self._cluster.pods:
+            self._removed(pod_drain, bypass=request.bypass)
+        elif reply and pod_drain.move.pod.uid in self._cluster.pods:
             self._cluster.put("Pod", reply)
         if request.action == ADOPT:
-            journey.released_at = 0
+            pod_drain.released_at = 0
 
-    def _removed(self, journey: Journey, *, bypass: bool) -> None:
-        journey.how = "handed_over" if journey.released_at else "deleted" if bypass else "evicted"
-        journey.in_doubt, journey.refusal, journey.removed_at = "", None, self._api.now()
+    def _removed(self, pod_drain: PodDrain, *, bypass: bool) -> None:
+        pod_drain.outcome = "handed_over" if pod_drain.released_at else "deleted" if bypass else "evicted"
+        pod_drain.in_doubt, pod_drain.refusal, pod_drain.removed_at = "", None, self._api.now()
 
     def _refused(self, request: Request, refusal: Refusal) -> None:
-        journey = request.journey
-        journey.sent, journey.in_doubt = "", request.action if refusal.cause == NO_ANSWER else ""
-        journey.refusal, journey.refused_on = refusal, request.budget_version
-        journey.retry_at, journey.attempts = self._elapsed + refusal.retry_in, journey.attempts + 1
+        pod_drain = request.pod_drain
+        pod_drain.sent, pod_drain.in_doubt = "", request.action if refusal.cause == NO_ANSWER else ""
+        pod_drain.refusal, pod_drain.refused_on = refusal, request.budget_version
+        pod_drain.retry_at, pod_drain.attempts = self._elapsed + refusal.retry_in, pod_drain.attempts + 1
         if refusal.cause == FATAL:
-            raise DrainError("the API server refused", [refusal_finding(journey, refusal)])
+            raise DrainError("the API server refused", [refusal_finding(pod_drain, refusal)])

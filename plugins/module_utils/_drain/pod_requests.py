@@ -8,8 +8,8 @@ from typing import NamedTuple
 from .._kube.api import STRATEGIC, Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
+from .._model.annotations import HASH_LABEL, Released, annotate
 from .._model.errors import UserError
-from .._model.marks import HASH_LABEL, Released, annotate
 from .._model.pod import Pod
 from .._model.raw import Json
 
@@ -44,7 +44,7 @@ def pod_path(pod: Pod) -> str:
 
 
 def remove(api: Api, pod: Pod, grace_period: int | None, *, bypass: bool, look_first: bool) -> None:
-    """The server spends budget before it checks the UID, so a repeat must look first, or it bills a successor."""
+    """The server spends budget before it checks the UID, so a repeat must look first, or it bills a replacement."""
     if look_first:
         meta = api.send("GET", pod_path(pod))["metadata"]
         if meta["uid"] != pod.uid or meta.get("deletionTimestamp"):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 
 from .._forecast.move import STAY
-from .._model.controller import Controller
+from .._model.controller import AnsibleController
 from .._model.text import listed
 from .failure import describe_wait
-from .journey import Itinerary
+from .state import DrainState
 from .steps import Step
 
 _LEAST_INTERVAL = 1.0
@@ -17,20 +17,22 @@ _MOST_TELLING = ("handover_failed", "budget_blocks", "workload_not_recovered", "
 
 
 class Progress:
-    def __init__(self, controller: Controller, nodes: list[str], itinerary: Itinerary) -> None:
-        self._controller, self._itinerary = controller, itinerary
+    def __init__(self, controller: AnsibleController, nodes: list[str], drain_state: DrainState) -> None:
+        self._controller, self._drain_state = controller, drain_state
         self._nodes = listed(nodes, most=3)
         self._line, self._said = "", time.monotonic() - _LEAST_INTERVAL / 2
 
-    def update(self, step: Step, trouble: str) -> None:
+    def update(self, step: Step, problem: str) -> None:
         quiet_for = time.monotonic() - self._said
         if quiet_for < _LEAST_INTERVAL:
             return
-        journeys = [journey for journey in self._itinerary.journeys.values() if journey.move.method != STAY]
-        line = f"{self._nodes}: {sum(bool(journey.gone_at) for journey in journeys)} of {len(journeys)} pods moved"
+        pod_drains = [pod_drain for pod_drain in self._drain_state.pod_drains.values() if pod_drain.move.method != STAY]
+        line = (
+            f"{self._nodes}: {sum(bool(pod_drain.gone_at) for pod_drain in pod_drains)} of {len(pod_drains)} pods moved"
+        )
         rank = {code: place for place, code in enumerate((*_MOST_TELLING, "pod_terminating", ""))}
-        if trouble:
-            line += f"; waiting for the API server: {trouble}"
+        if problem:
+            line += f"; waiting for the API server: {problem}"
         elif step.waits:
             wait = min(step.waits, key=lambda wait: rank[wait.code])
             line += f"; {'waiting for ' if wait.code else ''}{describe_wait(wait)}"

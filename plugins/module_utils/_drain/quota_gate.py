@@ -1,4 +1,4 @@
-"""Holds a hand-over back until the quota has room for its successor.
+"""Holds a hand-over back until the quota has room for its replacement.
 
 A ReplicaSet does not watch quotas. Once refused, it tries again only after a back-off of up to 17 minutes.
 """
@@ -7,33 +7,37 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .._admission.quota import Bid, quota_refusal, reported_usage
+from .._admission.quota import QuotaDemand, quota_refusal, reported_usage
 from .._forecast.move import Move
 from .._model.cluster import Cluster
-from .journey import Convoy
-from .strength import Strength
+from .ready_counts import ReadyCounts
+from .state import WorkloadDrain
 
 
 class QuotaGate:
     """For one decision."""
 
-    def __init__(self, cluster: Cluster, strengths: Mapping[Convoy, Strength]) -> None:
+    def __init__(self, cluster: Cluster, counts_by_workload: Mapping[WorkloadDrain, ReadyCounts]) -> None:
         self._quotas = cluster.quotas
-        self._expected: list[Bid] = []  # replacements that are owed and not yet created
+        self._expected: list[QuotaDemand] = []  # replacements that are owed and not yet created
         if not cluster.quotas:
             return
-        for convoy, strength in strengths.items():
-            move = next((journey.move for journey in convoy.journeys if journey.move.blueprint), None)
+        for workload_drain, counts in counts_by_workload.items():
+            move = next(
+                (pod_drain.move for pod_drain in workload_drain.pod_drains if pod_drain.move.replacement_spec), None
+            )
             if move:
-                self.expect(move, strength.goal - strength.serving - len(strength.starting))
+                self.expect(move, counts.desired - counts.serving - len(counts.starting))
 
     def expect(self, move: Move, copies: int = 1) -> None:
-        if self._quotas and move.blueprint and copies > 0:
-            self._expected.append(Bid(f"the next pod of {move.workload.key}", move.successor(), copies))
+        if self._quotas and move.replacement_spec and copies > 0:
+            self._expected.append(QuotaDemand(f"the next pod of {move.workload.key}", move.replacement(), copies))
 
     def refusal(self, move: Move) -> str:
         namespace = move.pod.namespace
         usage = reported_usage(self._quotas.values(), namespace)
-        if not usage or not move.blueprint:
+        if not usage or not move.replacement_spec:
             return ""
-        return quota_refusal(usage, move.successor(), (bid for bid in self._expected if bid.pod.namespace == namespace))
+        return quota_refusal(
+            usage, move.replacement(), (demand for demand in self._expected if demand.pod.namespace == namespace)
+        )

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from .._kube.api import Api
 from .._kube.errors import ApiError
-from .._kube.reader import side_by_side
+from .._kube.reader import parallel_map
 from .._model.cluster import Cluster
 from .._model.node import Node
 from .._model.ownership import Ownership, describe
 from .._model.pod import Pod
-from . import journal, relaxing
+from . import node_writes, relaxing
 from .identity import is_beating
 from .lock import LOCK_NAME, LOCK_NAMESPACE, LOCK_PATH, delete_lock, live_holder
 from .undo import end_handovers, released_pods
@@ -46,13 +46,13 @@ def drain_leftovers(
         live = _is_live(cluster.nodes.get(pod.node), runs)
         yield Leftover("handover", "Pod", pod.namespace, pod.name, f"in hand-over on {pod.node}", live, pod)
     for name, node in sorted(cluster.nodes.items()):
-        if journal.has_cordon_marks(node) and (nodes is None or name in nodes):
+        if node_writes.has_cordon_marks(node) and (nodes is None or name in nodes):
             mark = node.cordon
             detail = f"{mark.phase} since {mark.at}, by {mark.by}" if mark else "marked, though the cordon is not ours"
             live = _is_live(node, runs) or ownership.is_anothers(node)
-            yield Leftover("cordon", "Node", "", name, detail, live, partial(journal.uncordon, api, name))
+            yield Leftover("cordon", "Node", "", name, detail, live, partial(node_writes.uncordon, api, name))
         if node.soft_taint:
-            undo = partial(journal.set_soft_taint, api, name, None)
+            undo = partial(node_writes.set_soft_taint, api, name, None)
             yield Leftover("soft_taint", "Node", "", name, "softly tainted", node.soft_taint.run in runs, undo)
     try:
         lease = api.find(LOCK_PATH)
@@ -70,10 +70,10 @@ def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, owne
         if node.roll:
             holder = f"held by {describe(node.roll.holder)}" if node.roll.holder else "left by a roll that stopped"
             detail = f"{holder}, with the cluster's health as it was at {node.roll.since}"
-            forget = partial(journal.remove_record, api, node)
+            forget = partial(node_writes.remove_record, api, node)
             yield Leftover("roll_record", "Node", "", name, detail, ownership.is_anothers(node), forget)
         if node.finished:
-            undo = partial(journal.set_finished, api, name, None)
+            undo = partial(node_writes.set_finished, api, name, None)
             yield Leftover("finished_mark", "Node", "", name, "finished in a roll that has not ended", rolling, undo)
     for _, budget in sorted(cluster.budgets.items()):
         if budget.relaxed and (nodes is None or set(nodes) & set(budget.relaxed.nodes)):
@@ -85,7 +85,7 @@ def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, owne
 
 
 def undo_all(api: Api, leftovers: Sequence[Leftover]) -> dict[str, str]:
-    """Hand-overs end before cordons lift, or a successor could land beside the pod that it was to replace."""
+    """Hand-overs end before cordons lift, or a replacement could land beside the pod that it was to replace."""
     outcomes = end_handovers(api, [item.undo for item in leftovers if isinstance(item.undo, Pod)])
-    side_by_side(lambda undo: undo(), [item.undo for item in leftovers if not isinstance(item.undo, Pod)])
+    parallel_map(lambda undo: undo(), [item.undo for item in leftovers if not isinstance(item.undo, Pod)])
     return outcomes

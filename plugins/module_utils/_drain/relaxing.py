@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from .._kube.api import Api
 from .._kube.kinds import path_of
+from .._model.annotations import Relaxed, annotate
 from .._model.budget import Budget, parse_budget
 from .._model.finding import WARNING, Finding
-from .._model.marks import Relaxed, annotate
 from .._model.raw import Json
 
 # An integer minAvailable is the one form that needs no owner with a replica count.
@@ -62,5 +62,5 @@ def original_rule(mark: Relaxed) -> str:
 def changed_since(budget: Budget) -> Finding:
     assert budget.relaxed is not None
     message = f"Budget {budget.key} was changed after it was relaxed, and keeps its new value ({budget.rule})."
-    cure = f"Check that it is as you want it. Before, it had {original_rule(budget.relaxed)}."
-    return Finding("budget_changed", WARNING, "PodDisruptionBudget", budget.namespace, budget.name, message, cure)
+    remedy = f"Check that it is as you want it. Before, it had {original_rule(budget.relaxed)}."
+    return Finding("budget_changed", WARNING, "PodDisruptionBudget", budget.namespace, budget.name, message, remedy)

@@ -10,28 +10,28 @@ from dataclasses import replace
 from .._forecast.move import AWAIT, STAY
 from .._health import node_health
 from .._kube.api import Api
-from .._kube.reader import side_by_side
+from .._kube.reader import parallel_map
+from .._model.annotations import Annotation, Cordon, Heartbeat, RollRecord
 from .._model.cluster import Cluster
-from .._model.controller import Controller
+from .._model.controller import AnsibleController
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, Finding
-from .._model.marks import Cordon, Heartbeat, Mark, RollRecord
 from .._model.ownership import describe
 from .._model.policy import Policy
 from .._model.raw import timestamp
 from .._model.text import counted
-from . import journal
+from . import node_writes
 from .identity import new_run
-from .journey import Itinerary
 from .lock import renewing
 from .loop import Drain
 from .manifest import reappliable
 from .pod_requests import pod_path
+from .state import DrainState
 from .undo import end_handovers, released_pods
 
 
 class DrainRun:
-    def __init__(self, api: Api, controller: Controller, policy: Policy, backup_dir: str) -> None:
+    def __init__(self, api: Api, controller: AnsibleController, policy: Policy, backup_dir: str) -> None:
         self._api, self._controller, self._policy, self._backup_dir = api, controller, policy, backup_dir
         self.name = new_run()
         self.changed = False
@@ -39,36 +39,38 @@ class DrainRun:
         self._before: dict[str, Cordon | None] = {}
         self._tainted: list[str] = []
 
-    def save_bare_pods(self, cluster: Cluster, itinerary: Itinerary) -> None:
-        for journey in itinerary.journeys.values():
-            pod = journey.move.pod
-            is_lost = cluster.is_unmanaged(pod) and not pod.finished and journey.move.method not in (STAY, AWAIT)
-            raw = self._api.find(pod_path(pod)) if is_lost and not journey.manifest else None
+    def save_bare_pods(self, cluster: Cluster, drain_state: DrainState) -> None:
+        for pod_drain in drain_state.pod_drains.values():
+            pod = pod_drain.move.pod
+            is_lost = cluster.is_unmanaged(pod) and not pod.finished and pod_drain.move.method not in (STAY, AWAIT)
+            raw = self._api.find(pod_path(pod)) if is_lost and not pod_drain.manifest else None
             if raw:
                 path = os.path.join(self._backup_dir, f"{pod.namespace}_{pod.name[:150]}_{pod.uid[:8]}.json")
-                journey.manifest = self._controller.save(path, json.dumps(reappliable(raw), indent=2) + "\n", True)
-                self._controller.say(f"saved the bare pod {pod.key} as {journey.manifest}")
+                pod_drain.manifest = self._controller.save(path, json.dumps(reappliable(raw), indent=2) + "\n", True)
+                self._controller.say(f"saved the bare pod {pod.key} as {pod_drain.manifest}")
 
     def cordon(
-        self, cluster: Cluster, nodes: Sequence[str], itinerary: Itinerary | None, records: Mapping[str, RollRecord]
+        self, cluster: Cluster, nodes: Sequence[str], drain_state: DrainState | None, records: Mapping[str, RollRecord]
     ) -> None:
-        """Without an itinerary, no drain follows. Only a roll has `records`."""
+        """Without a `drain_state`, no drain follows. Only a roll has `records`."""
 
         def write(name: str) -> None:
             node, adopt = cluster.nodes[name], self._policy.on(name).adopt_cordon
             # A rerun keeps the first record: by now the node may be half upgraded, or broken.
             record = node.cordon or self._first_record(cluster, name, manual=name not in records)
-            marks: list[Mark] = []
+            marks: list[Annotation] = []
             if name in records:
                 marks.append(records[name])
                 record = replace(record, manual=record.manual and not adopt)
-            if itinerary:
+            if drain_state:
                 marks.append(Heartbeat(self.name, int(self._api.now())))
-                record = replace(record, phase="draining", displaced={**itinerary.displaced(name), **record.displaced})
+                record = replace(
+                    record, phase="draining", displaced={**drain_state.displaced(name), **record.displaced}
+                )
             self._before[name], self.changed = node.cordon, True
-            journal.cordon(self._api, name, record, marks, adopt=adopt)
+            node_writes.cordon(self._api, name, record, marks, adopt=adopt)
 
-        side_by_side(write, nodes)
+        parallel_map(write, nodes)
 
     def _first_record(self, cluster: Cluster, name: str, *, manual: bool) -> Cordon:
         facts = node_health.facts_of(cluster, cluster.nodes[name])
@@ -86,49 +88,56 @@ class DrainRun:
         )
 
     def drain(
-        self, cluster: Cluster, versions: Mapping[str, str], itinerary: Itinerary, avoid: Sequence[str], deadline: float
+        self,
+        cluster: Cluster,
+        versions: Mapping[str, str],
+        drain_state: DrainState,
+        avoid: Sequence[str],
+        deadline: float,
     ) -> None:
         api, nodes = self._api, sorted(self._before)
         records = [cluster.nodes[name] for name in nodes]
-        count = counted(sum(journey.move.method != STAY for journey in itinerary.journeys.values()), "pod")
-        side_by_side(lambda node: journal.record_event(api, node, "DrainStarted", f"Cordoned; moving {count}"), records)
-        with renewing(lambda: side_by_side(lambda name: journal.beat(api, name, self.name), nodes)):
+        count = counted(sum(pod_drain.move.method != STAY for pod_drain in drain_state.pod_drains.values()), "pod")
+        parallel_map(
+            lambda node: node_writes.record_event(api, node, "DrainStarted", f"Cordoned; moving {count}"), records
+        )
+        with renewing(lambda: parallel_map(lambda name: node_writes.beat(api, name, self.name), nodes)):
             self._tainted = list(avoid)
-            side_by_side(lambda name: journal.set_soft_taint(api, name, self.name), avoid)
-            loop = Drain(api, cluster, versions, nodes, itinerary, self._policy, self._controller)
-            loop.run(deadline, lambda: self.save_bare_pods(cluster, itinerary))
+            parallel_map(lambda name: node_writes.set_soft_taint(api, name, self.name), avoid)
+            loop = Drain(api, cluster, versions, nodes, drain_state, self._policy, self._controller)
+            loop.run(deadline, lambda: self.save_bare_pods(cluster, drain_state))
         self._lift_taints()
-        side_by_side(lambda name: journal.rest(api, name, "drained"), nodes)
-        side_by_side(lambda node: journal.record_event(api, node, "Drained", f"Moved {count}"), records)
+        parallel_map(lambda name: node_writes.set_phase(api, name, "drained"), nodes)
+        parallel_map(lambda node: node_writes.record_event(api, node, "Drained", f"Moved {count}"), records)
 
     def _lift_taints(self) -> None:
-        side_by_side(lambda name: journal.set_soft_taint(self._api, name, None), self._tainted)
+        parallel_map(lambda name: node_writes.set_soft_taint(self._api, name, None), self._tainted)
         self._tainted = []
 
-    def undo(self, cluster: Cluster, itinerary: Itinerary, cause: str) -> list[Finding]:
+    def undo(self, cluster: Cluster, drain_state: DrainState, cause: str) -> list[Finding]:
         """Returns what could not be undone."""
         api = self._api
         api.interrupt = lambda: None
         try:
-            self._end_handovers(itinerary)
+            self._end_handovers(drain_state)
             self._lift_taints()
-            side_by_side(self._give_back, self._before)
+            parallel_map(self._give_back, self._before)
         except UserError as error:
             message = f"The drain could not be undone: {error}"
-            cure = "Once the API server answers, drain again or run safe_drain with state=uncordoned."
+            remedy = "Once the API server answers, drain again or run safe_drain with state=uncordoned."
             return [
-                Finding("undo_failed", BLOCKER, "Node", "", name, message, cure, node=name) for name in self._before
+                Finding("undo_failed", BLOCKER, "Node", "", name, message, remedy, node=name) for name in self._before
             ]
         for name in self._before.keys() & cluster.nodes.keys():
-            journal.record_event(api, cluster.nodes[name], "DrainFailed", cause, warning=True)
+            node_writes.record_event(api, cluster.nodes[name], "DrainFailed", cause, warning=True)
         return []
 
-    def _end_handovers(self, itinerary: Itinerary) -> None:
+    def _end_handovers(self, drain_state: DrainState) -> None:
         outcomes = end_handovers(self._api, released_pods(self._api, list(self._before)))
         self.restored = {uid for uid, outcome in outcomes.items() if outcome == "restored"}
-        for uid, journey in itinerary.journeys.items():
+        for uid, pod_drain in drain_state.pod_drains.items():
             if outcomes.get(uid) == "handed_over":
-                journey.how, journey.removed_at = "handed_over", self._api.now()
+                pod_drain.outcome, pod_drain.removed_at = "handed_over", self._api.now()
 
     def keeps_cordon(self, name: str) -> bool:
         """A cordon from an earlier run that ended was meant to stay: the node may be sick."""
@@ -138,6 +147,8 @@ class DrainRun:
     def _give_back(self, name: str) -> None:
         before = self._before[name]
         if self.keeps_cordon(name):
-            journal.rest(self._api, name, before.phase if before and before.phase != "draining" else "cordoned")
+            node_writes.set_phase(
+                self._api, name, before.phase if before and before.phase != "draining" else "cordoned"
+            )
         else:
-            journal.uncordon(self._api, name)
+            node_writes.uncordon(self._api, name)

@@ -11,25 +11,25 @@ from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._model.raw import epoch
-from .journey import ADOPT, CRITICAL, HANDOVERS, RELEASE, REMOVE, WEBHOOKS, Convoy, Itinerary, Journey
 from .pod_requests import BUDGET, STALE, WEBHOOK
 from .quota_gate import QuotaGate
-from .strength import Strength, parked_pod, strength_of, why_short
+from .ready_counts import ReadyCounts, ready_counts_of, stuck_pending_pod, why_short
+from .state import ADOPT, CRITICAL, HANDOVERS, RELEASE, REMOVE, WEBHOOKS, DrainState, PodDrain, WorkloadDrain
 
 _OVERDUE = 15  # seconds past its grace period after which a pod no longer holds up the next stage
-_OPERATOR_PATIENCE = 60
+_OPERATOR_WAIT = 60
 
 
 class Request(NamedTuple):
     action: str
-    journey: Journey
+    pod_drain: PodDrain
     bypass: bool = False  # delete, and not evict
     budget_version: str = ""
 
 
 class Wait(NamedTuple):
     code: str  # the finding that it becomes if time runs out. Empty if it only waits its turn
-    convoy: Convoy
+    workload_drain: WorkloadDrain
     pod: Pod | None
     text: str
 
@@ -38,8 +38,8 @@ class Wait(NamedTuple):
 class Step:
     requests: list[Request] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
-    proven: list[Convoy] = field(default_factory=list)
-    parked: list[tuple[Convoy, Pod]] = field(default_factory=list)  # Pending pods to evict, for fresh ones
+    replacement_ready: list[WorkloadDrain] = field(default_factory=list)
+    stuck_pending: list[tuple[WorkloadDrain, Pod]] = field(default_factory=list)  # to evict, for fresh ones
     stuck: bool = False  # some pod cannot go the way that was forecast
 
     @property
@@ -48,84 +48,93 @@ class Step:
 
 
 class Decision:
-    def __init__(self, cluster: Cluster, itinerary: Itinerary, policy: Policy, now: float, elapsed: float) -> None:
+    def __init__(self, cluster: Cluster, drain_state: DrainState, policy: Policy, now: float, elapsed: float) -> None:
         self._cluster, self._policy, self._now, self._elapsed = cluster, policy, now, elapsed
-        self._strengths = {convoy: strength_of(cluster, convoy, now) for convoy in itinerary.convoys.values()}
-        journeys = [(convoy, journey) for convoy in self._strengths for journey in convoy.journeys]
+        self._counts: dict[WorkloadDrain, ReadyCounts] = {}
         # Evictions under one budget conflict in the server, which then sleeps: send one at a time.
-        self._contended = {b.key for _, journey in journeys if journey.sent == REMOVE for b in journey.move.budgets}
-        self._refilling = {
-            budget.key
-            for convoy, journey in journeys
-            if journey.how and self._is_refilling(self._strengths[convoy])
-            for budget in journey.move.budgets
-        }
-        self._stage = min((j.stage for convoy, j in journeys if not self._is_clear(convoy, j)), default=CRITICAL)
-        under_way = any(journey.has_set_out and not journey.gone_at for _, journey in journeys)
-        self._is_still = not under_way and not any(map(self._is_refilling, self._strengths.values()))
-        self._quota_gate = QuotaGate(cluster, self._strengths)
+        self._contended: set[str] = set()
+        self._refilling: set[str] = set()  # budgets that wait for the replacement of a pod that was evicted
+        for workload_drain in drain_state.workload_drains.values():
+            counts = self._counts[workload_drain] = ready_counts_of(cluster, workload_drain, now)
+            for pod_drain in workload_drain.pod_drains:
+                budgets = {budget.key for budget in pod_drain.move.budgets}
+                if pod_drain.sent == REMOVE:
+                    self._contended |= budgets
+                if pod_drain.outcome and self._is_refilling(counts):
+                    self._refilling |= budgets
+        self._stage = CRITICAL
+        under_way = False
+        for workload_drain in self._counts:
+            for pod_drain in workload_drain.pod_drains:
+                if not self._is_clear(workload_drain, pod_drain):
+                    self._stage = min(self._stage, pod_drain.stage)
+                if pod_drain.started and not pod_drain.gone_at:
+                    under_way = True
+        self._is_still = not under_way and not any(map(self._is_refilling, self._counts.values()))
+        self._quota_gate = QuotaGate(cluster, self._counts)
         self._step = Step()
 
     def step(self) -> Step:
-        for convoy, strength in self._strengths.items():
+        for workload_drain, counts in self._counts.items():
             waits = len(self._step.waits) + len(self._step.requests)
-            for journey in convoy.journeys:
-                strength = self._advance(convoy, journey, strength)
+            for pod_drain in workload_drain.pod_drains:
+                counts = self._advance(workload_drain, pod_drain, counts)
             idle = waits == len(self._step.waits) + len(self._step.requests)
-            if strength.total < strength.goal and (idle or strength.starting):
-                text = f"{strength.total} of {strength.goal} pods are Ready; {why_short(self._cluster, strength)}"
-                self._step.waits.append(Wait("workload_not_recovered", convoy, None, text))
-                if parked := parked_pod(convoy, strength):
-                    self._step.parked.append((convoy, parked))
+            if counts.total < counts.desired and (idle or counts.starting):
+                text = f"{counts.total} of {counts.desired} pods are Ready; {why_short(self._cluster, counts)}"
+                self._step.waits.append(Wait("workload_not_recovered", workload_drain, None, text))
+                if stuck_pending := stuck_pending_pod(workload_drain, counts):
+                    self._step.stuck_pending.append((workload_drain, stuck_pending))
         self._await_volumes()
         return self._step
 
     @staticmethod
-    def _is_refilling(strength: Strength) -> bool:
-        return strength.serving < strength.goal and not any(pod.unschedulable for pod in strength.starting)
+    def _is_refilling(counts: ReadyCounts) -> bool:
+        return counts.serving < counts.desired and not any(pod.unschedulable for pod in counts.starting)
 
     def _is_offline(self, pod: Pod) -> bool:
         node = self._cluster.nodes.get(pod.node)
         return node is None or not node.ready
 
-    def _is_clear(self, convoy: Convoy, journey: Journey) -> bool:
+    def _is_clear(self, workload_drain: WorkloadDrain, pod_drain: PodDrain) -> bool:
         """Whether later stages may start. A pod that is refused holds up no other: it may be waiting for them."""
-        pod, strength = self._cluster.pods.get(journey.move.pod.uid), self._strengths[convoy]
-        if journey.move.method == STAY or (journey.stage == HANDOVERS and convoy.proven):
+        pod, counts = self._cluster.pods.get(pod_drain.move.pod.uid), self._counts[workload_drain]
+        if pod_drain.move.method == STAY or (pod_drain.stage == HANDOVERS and workload_drain.replacement_ready):
             return True
         if pod is None or pod.deletion_due:
-            if journey.stage <= WEBHOOKS:
-                return not self._is_refilling(strength)
+            if pod_drain.stage <= WEBHOOKS:
+                return not self._is_refilling(counts)
             return pod is None or self._is_offline(pod) or self._now > epoch(pod.deletion_due) + _OVERDUE
-        refused = any(j.refusal and j.refusal.cause in (BUDGET, WEBHOOK) and not j.how for j in convoy.journeys)
-        if refused and not any(budget.key in self._refilling for budget in journey.move.budgets):
+        refusals = [other.refusal for other in workload_drain.pod_drains if other.refusal and not other.outcome]
+        refused = any(refusal.cause in (BUDGET, WEBHOOK) for refusal in refusals)
+        if refused and not any(budget.key in self._refilling for budget in pod_drain.move.budgets):
             return True
-        return journey.stage > HANDOVERS and any(new.unschedulable for new in strength.starting)
+        return pod_drain.stage > HANDOVERS and any(new.unschedulable for new in counts.starting)
 
-    def _wait(self, code: str, convoy: Convoy, pod: Pod, text: str) -> None:
-        self._step.waits.append(Wait(code, convoy, pod, text))
+    def _wait(self, code: str, workload_drain: WorkloadDrain, pod: Pod, text: str) -> None:
+        self._step.waits.append(Wait(code, workload_drain, pod, text))
 
-    def _advance(self, convoy: Convoy, journey: Journey, strength: Strength) -> Strength:
-        """Returns the workload's strength once this pod's request, if any, takes effect."""
-        pod = self._cluster.pods.get(journey.move.pod.uid)
-        if pod is None or journey.move.method == STAY:
-            return strength
-        if pod.deletion_due or journey.how or journey.move.method == AWAIT:
+    def _advance(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, counts: ReadyCounts) -> ReadyCounts:
+        """Returns the workload's Ready counts once this pod's request, if any, takes effect."""
+        pod = self._cluster.pods.get(pod_drain.move.pod.uid)
+        if pod is None or pod_drain.move.method == STAY:
+            return counts
+        if pod.deletion_due or pod_drain.outcome or pod_drain.move.method == AWAIT:
             if not self._is_offline(pod):
-                self._wait("pod_terminating", convoy, pod, self._why_terminating(pod))
-        elif journey.sent:
-            self._wait("", convoy, pod, "the API server's answer")
-        elif journey.in_doubt == REMOVE:
-            self._remove(convoy, journey, pod)
+                self._wait("pod_terminating", workload_drain, pod, self._why_terminating(pod))
+        elif pod_drain.sent:
+            self._wait("", workload_drain, pod, "the API server's answer")
+        elif pod_drain.in_doubt == REMOVE:
+            self._remove(workload_drain, pod_drain, pod)
         elif pod.released:
-            return self._end_handover(convoy, journey, pod, strength)
-        elif journey.stage > self._stage:
-            self._wait("", convoy, pod, "the pods that go before it")
-        elif journey.move.method == HAND_OVER:
-            return self._begin_handover(convoy, journey, pod, strength)
+            return self._end_handover(workload_drain, pod_drain, pod, counts)
+        elif pod_drain.stage > self._stage:
+            self._wait("", workload_drain, pod, "the pods that go before it")
+        elif pod_drain.move.method == HAND_OVER:
+            return self._begin_handover(workload_drain, pod_drain, pod, counts)
         else:
-            return self._evict(convoy, journey, pod, strength)
-        return strength
+            return self._evict(workload_drain, pod_drain, pod, counts)
+        return counts
 
     def _why_terminating(self, pod: Pod) -> str:
         if pod.finalizers and (pod.finished or self._now > epoch(pod.deletion_due) or not pod.ready):
@@ -135,131 +144,143 @@ class Decision:
         held = f", and has the finalizer {', '.join(pod.finalizers)}" if pod.finalizers else ""
         return f"it is Terminating within its grace period{held}"
 
-    def _begin_handover(self, convoy: Convoy, journey: Journey, pod: Pod, strength: Strength) -> Strength:
+    def _begin_handover(
+        self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
+    ) -> ReadyCounts:
         # A release whose reply was lost is sent again whatever has happened since, or its outcome would stay unknown.
-        if not journey.in_doubt and self._holds_handover_back(convoy, journey, pod, strength):
-            return strength
-        if self._is_due(convoy, journey, pod):
-            self._step.requests.append(Request(RELEASE, journey))
-            if pod.uid not in strength.standing_in:
-                self._quota_gate.expect(journey.move)
-                return strength._replace(serving=strength.serving - 1, standing_in=[*strength.standing_in, pod.uid])
-        return strength
+        if not pod_drain.in_doubt and self._holds_handover_back(workload_drain, pod_drain, pod, counts):
+            return counts
+        if self._is_due(workload_drain, pod_drain, pod):
+            self._step.requests.append(Request(RELEASE, pod_drain))
+            if pod.uid not in counts.in_handover:
+                self._quota_gate.expect(pod_drain.move)
+                return counts._replace(serving=counts.serving - 1, in_handover=[*counts.in_handover, pod.uid])
+        return counts
 
-    def _holds_handover_back(self, convoy: Convoy, journey: Journey, pod: Pod, strength: Strength) -> bool:
-        workload = strength.workload
-        under_way = sum(self._is_in_handover(other, strength) for other in convoy.journeys if other is not journey)
-        changed = workload.generation != journey.move.workload.generation or strength.goal == 0
+    def _holds_handover_back(
+        self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
+    ) -> bool:
+        workload = counts.workload
+        under_way = sum(
+            self._is_in_handover(other, counts) for other in workload_drain.pod_drains if other is not pod_drain
+        )
+        changed = workload.generation != pod_drain.move.workload.generation or counts.desired == 0
         if workload.rolling_out or changed or not pod.ready or self._is_offline(pod):
             self._step.stuck = True
-            self._wait("drain_timeout", convoy, pod, "its Deployment or the pod has changed, and is to settle first")
-        elif under_way >= workload.max_surge or strength.total < strength.goal:
-            self._wait("", convoy, pod, "its turn within maxSurge")
-        elif refusal := self._quota_gate.refusal(journey.move):
-            self._wait("handover_failed", convoy, pod, f"its successor cannot be created yet: {refusal}")
+            text = "its Deployment or the pod has changed, and is to settle first"
+            self._wait("drain_timeout", workload_drain, pod, text)
+        elif under_way >= workload.max_surge or counts.total < counts.desired:
+            self._wait("", workload_drain, pod, "its turn within maxSurge")
+        elif refusal := self._quota_gate.refusal(pod_drain.move):
+            self._wait("handover_failed", workload_drain, pod, f"its successor cannot be created yet: {refusal}")
             self._step.stuck |= self._is_still
         else:
             return False
         return True
 
-    def _is_in_handover(self, journey: Journey, strength: Strength) -> bool:
+    def _is_in_handover(self, pod_drain: PodDrain, counts: ReadyCounts) -> bool:
         """Until the server has agreed to its eviction, which it may yet refuse."""
-        pod = self._cluster.pods.get(journey.move.pod.uid)
-        if pod is None or pod.deletion_due or journey.how:
+        pod = self._cluster.pods.get(pod_drain.move.pod.uid)
+        if pod is None or pod.deletion_due or pod_drain.outcome:
             return False
-        return pod.released is not None or pod.uid in strength.standing_in
+        return pod.released is not None or pod.uid in counts.in_handover
 
-    def _end_handover(self, convoy: Convoy, journey: Journey, pod: Pod, strength: Strength) -> Strength:
+    def _end_handover(
+        self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
+    ) -> ReadyCounts:
         assert pod.released is not None
-        workload = strength.workload
+        workload = counts.workload
         # A released pod would outlive a rollout or a scale to zero, so either ends the hand-over now.
         changed = workload.generation != pod.released.generation and not workload.deleting
         changed = changed and workload.uid in self._cluster.workloads
-        spare = strength.can_spare(pod.uid)
-        if changed and (not spare or journey.refusal or workload.replicas == 0):
-            if journey.in_doubt != ADOPT or self._is_due(convoy, journey, pod):
-                self._step.requests.append(Request(ADOPT, journey))
+        spare = counts.can_spare(pod.uid)
+        if changed and (not spare or pod_drain.refusal or workload.replicas == 0):
+            if pod_drain.in_doubt != ADOPT or self._is_due(workload_drain, pod_drain, pod):
+                self._step.requests.append(Request(ADOPT, pod_drain))
         elif spare:
-            self._step.proven.append(convoy)
-            if self._remove(convoy, journey, pod):
-                return strength._replace(standing_in=[uid for uid in strength.standing_in if uid != pod.uid])
+            self._step.replacement_ready.append(workload_drain)
+            if self._remove(workload_drain, pod_drain, pod):
+                return counts._replace(in_handover=[uid for uid in counts.in_handover if uid != pod.uid])
         else:
-            self._wait(
-                "handover_failed", convoy, pod, f"its successor is not serving; {why_short(self._cluster, strength)}"
-            )
-        return strength
+            text = f"its successor is not serving; {why_short(self._cluster, counts)}"
+            self._wait("handover_failed", workload_drain, pod, text)
+        return counts
 
-    def _evict(self, convoy: Convoy, journey: Journey, pod: Pod, strength: Strength) -> Strength:
-        move = journey.move
-        counts = pod.ready and move.serves
+    def _evict(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts) -> ReadyCounts:
+        move = pod_drain.move
+        serves = pod.ready and move.serves
         if move.workload.kind == "Job" and not pod.finished and self._elapsed < self._policy.wait_for_jobs:
-            self._wait("drain_timeout", convoy, pod, "its Job is given time to finish")
-        elif counts and strength.total - 1 < self._floor(convoy, journey, strength):
-            self._step.stuck |= not strength.starting and not any(other.how for other in convoy.journeys)
-            short = strength.total < strength.goal
-            self._wait("" if short else "drain_timeout", convoy, pod, "another of its workload's pods to be Ready")
-        elif self._remove(convoy, journey, pod) and counts:
-            return strength._replace(serving=strength.serving - 1, goal=strength.goal - move.stranded)
-        return strength
+            self._wait("drain_timeout", workload_drain, pod, "its Job is given time to finish")
+        elif serves and counts.total - 1 < self._floor(workload_drain, pod_drain, counts):
+            self._step.stuck |= not counts.starting and not any(other.outcome for other in workload_drain.pod_drains)
+            code = "" if counts.total < counts.desired else "drain_timeout"
+            self._wait(code, workload_drain, pod, "another of its workload's pods to be Ready")
+        elif self._remove(workload_drain, pod_drain, pod) and serves:
+            return counts._replace(serving=counts.serving - 1, desired=counts.desired - move.unschedulable)
+        return counts
 
-    def _floor(self, convoy: Convoy, journey: Journey, strength: Strength) -> int:
+    def _floor(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, counts: ReadyCounts) -> int:
         """The Ready pods that must be left once this one goes."""
-        move, workload = journey.move, strength.workload
-        by_budget = bool(move.budgets) and not self._bypasses(journey) and not workload.ordered
-        paced = 0 if by_budget else strength.goal - (1 if workload.ordered else workload.pace(strength.goal))
+        move, workload = pod_drain.move, counts.workload
+        by_budget = bool(move.budgets) and not self._bypasses(pod_drain) and not workload.ordered
+        paced = 0 if by_budget else counts.desired - (1 if workload.ordered else workload.pace(counts.desired))
         if self._is_still:
             # Nothing else is moving, so Pending replacements need this pod's room. Do not wait for them.
-            paced -= sum(bool(j.gone_at and j.move.deferred and j.move.target) for j in convoy.journeys)
-        return max(paced, 0 if move.outage or strength.goal == 0 else 1)
+            gone = [other.move for other in workload_drain.pod_drains if other.gone_at]
+            paced -= sum(1 for other in gone if other.deferred and other.target)
+        return max(paced, 0 if move.outage or counts.desired == 0 else 1)
 
-    def _bypasses(self, journey: Journey) -> bool:
-        move, policy = journey.move, self._policy
+    def _bypasses(self, pod_drain: PodDrain) -> bool:
+        move, policy = pod_drain.move, self._policy
         names = (move.workload.name, *(budget.name for budget in move.budgets))
         if len(move.budgets) > 1:
             return bool(policy.allowing("budget_overlap", move.pod, *names))
         if move.method == DELETE or policy.on(move.pod.node).disable_eviction:
             return True
         # The gentlest way past an allowed budget that its operator holds is to give the operator a while.
-        waited = self._elapsed > min(_OPERATOR_PATIENCE, (policy.timeout or 0) / 2)
-        return bool(move.holder and waited and journey.refusal and policy.allowing("budget_blocks", move.pod, *names))
+        waited = self._elapsed > min(_OPERATOR_WAIT, (policy.timeout or 0) / 2)
+        return bool(
+            move.opened_by and waited and pod_drain.refusal and policy.allowing("budget_blocks", move.pod, *names)
+        )
 
-    def _remove(self, convoy: Convoy, journey: Journey, pod: Pod) -> bool:
-        bypass = self._bypasses(journey)
+    def _remove(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod) -> bool:
+        bypass = self._bypasses(pod_drain)
         budgets = [] if bypass or ignores_budgets(pod) else self._cluster.budgets_of(pod)
         keys = {budget.key for budget in budgets}
         version = "/".join(budget.version for budget in budgets)
         is_open = all(budget.reported_allowed > 0 for budget in budgets)
         awaits_refill = not is_open and pod.ready and bool(keys & self._refilling)
-        if not journey.in_doubt and (keys & self._contended or awaits_refill):
-            self._wait("", convoy, pod, f"budget {budgets[0].name} to refill")
+        if not pod_drain.in_doubt and (keys & self._contended or awaits_refill):
+            self._wait("", workload_drain, pod, f"budget {budgets[0].name} to refill")
             return False
-        was_closed = journey.refusal is not None and journey.refusal.cause in (BUDGET, STALE)
-        reopened = was_closed and is_open and version != journey.refused_on
-        if not reopened and not self._is_due(convoy, journey, pod):
+        was_closed = pod_drain.refusal is not None and pod_drain.refusal.cause in (BUDGET, STALE)
+        reopened = was_closed and is_open and version != pod_drain.refused_on
+        if not reopened and not self._is_due(workload_drain, pod_drain, pod):
             return False
         self._contended |= keys
-        self._step.requests.append(Request(REMOVE, journey, bypass, version))
+        self._step.requests.append(Request(REMOVE, pod_drain, bypass, version))
         return True
 
-    def _is_due(self, convoy: Convoy, journey: Journey, pod: Pod) -> bool:
+    def _is_due(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod) -> bool:
         """Whether a request that was refused may be sent again. If not, says what refused it."""
-        refusal = journey.refusal
-        if refusal is None or self._elapsed >= journey.retry_at:
+        refusal = pod_drain.refusal
+        if refusal is None or self._elapsed >= pod_drain.retry_at:
             return True
-        refilling = any(budget.key in self._refilling for budget in journey.move.budgets)
-        self._step.stuck |= refusal.cause == BUDGET and not (journey.move.holder or pod.released or refilling)
-        self._wait("budget_blocks" if refusal.cause == BUDGET else "drain_timeout", convoy, pod, refusal.message)
+        refilling = any(budget.key in self._refilling for budget in pod_drain.move.budgets)
+        self._step.stuck |= refusal.cause == BUDGET and not (pod_drain.move.opened_by or pod.released or refilling)
+        code = "budget_blocks" if refusal.cause == BUDGET else "drain_timeout"
+        self._wait(code, workload_drain, pod, refusal.message)
         return False
 
     def _await_volumes(self) -> None:
         """A disk that is still attached when the node goes down keeps its new pod waiting for minutes."""
         cluster = self._cluster
-        left: dict[tuple[str, str], tuple[Convoy, Pod]] = {}  # by node and volume
-        for convoy in self._strengths:
-            for journey in convoy.journeys:
-                pod = journey.move.pod
-                if journey.gone_at and not self._is_offline(pod):
-                    left.update({(pod.node, volume): (convoy, pod) for volume in journey.volumes})
+        left: dict[tuple[str, str], tuple[WorkloadDrain, Pod]] = {}  # by node and volume
+        for workload_drain in self._counts:
+            for pod_drain in workload_drain.pod_drains:
+                pod = pod_drain.move.pod
+                if pod_drain.gone_at and not self._is_offline(pod):
+                    left.update({(pod.node, volume): (workload_drain, pod) for volume in pod_drain.volumes})
         if not left:
             return
         for attachment in cluster.attachments.values():

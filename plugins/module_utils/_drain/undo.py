@@ -10,15 +10,15 @@ from functools import partial
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
-from .._kube.reader import on_nodes, put_all, side_by_side
+from .._kube.reader import on_nodes, parallel_map, put_all
+from .._model.annotations import HASH_LABEL
 from .._model.cluster import Cluster
 from .._model.errors import UserError
-from .._model.marks import HASH_LABEL
 from .._model.pod import Pod
 from .._model.raw import controller_of
 from . import pod_requests
-from .journey import Convoy
-from .strength import strength_of
+from .ready_counts import ready_counts_of
+from .state import WorkloadDrain
 
 _ADOPTION_WAIT = 5.0
 
@@ -33,7 +33,7 @@ def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
     return [pod for pod in cluster.pods.values() if pod.released and not pod.deletion_due]
 
 
-def _read_family(api: Api, pod: Pod) -> Cluster:
+def _read_deployment(api: Api, pod: Pod) -> Cluster:
     assert pod.released is not None
     cluster = Cluster()
     raw = api.find(path_of("Deployment", pod.namespace, pod.released.deployment))
@@ -59,21 +59,23 @@ def _await_adoption(api: Api, pod: Pod) -> None:
 
 
 def _end_handover(api: Api, pod: Pod) -> str:
-    """Finishes it if the successor serves, since an undo might then cost an untouched sibling. Otherwise undoes it."""
+    """Finishes it if the replacement serves, since an undo might then cost another pod. Otherwise undoes it."""
     assert pod.released is not None
-    cluster = _read_family(api, pod)
+    cluster = _read_deployment(api, pod)
     services = tuple(service.key for service in cluster.services_of(pod))
-    convoy = Convoy(cluster.workload_of(pod), pod.released.ready, frozenset(), services=services, owed=True)
-    strength = strength_of(cluster, convoy, api.now())
-    if not convoy.workload.known or (strength.goal and strength.total - pod.ready >= strength.goal):
+    workload_drain = WorkloadDrain(
+        cluster.workload_of(pod), pod.released.ready, frozenset(), services=services, resumed=True
+    )
+    counts = ready_counts_of(cluster, workload_drain, api.now())
+    if not workload_drain.workload.known or (counts.desired and counts.total - pod.ready >= counts.desired):
         with suppress(UserError):  # refused, so the pod is still needed
             pod_requests.remove(api, pod, None, bypass=False, look_first=True)
             return "handed_over"
-    for successor in [new for new in strength.starting if new.ready]:
+    for replacement in [new for new in counts.starting if new.ready]:
         with suppress(UserError):
-            pod_requests.mark_expendable(api, successor)
+            pod_requests.mark_expendable(api, replacement)
     try:
-        api.persist(partial(pod_requests.adopt, api, pod, pod.released))
+        api.with_retries(partial(pod_requests.adopt, api, pod, pod.released))
     except ApiError as error:
         if error.code != 404:
             raise
@@ -84,8 +86,10 @@ def _end_handover(api: Api, pod: Pod) -> str:
 
 def end_handovers(api: Api, pods: Sequence[Pod]) -> dict[str, str]:
     """What became of each pod, by UID. One Deployment's pods take turns, as each changes the count for the next."""
-    families: dict[str, list[Pod]] = {}
+    by_deployment: dict[str, list[Pod]] = {}
     for pod in pods:
-        families.setdefault(pod.family, []).append(pod)
-    outcomes = side_by_side(lambda family: [(pod.uid, _end_handover(api, pod)) for pod in family], families.values())
-    return dict(outcome for family in outcomes for outcome in family)
+        by_deployment.setdefault(pod.owner_uid, []).append(pod)
+    outcomes = parallel_map(
+        lambda siblings: [(pod.uid, _end_handover(api, pod)) for pod in siblings], by_deployment.values()
+    )
+    return dict(outcome for siblings in outcomes for outcome in siblings)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._model.annotations import HASH_LABEL
 from .._model.cluster import Cluster
-from .._model.marks import HASH_LABEL
 from .._model.policy import Policy, Rule
 from .._scheduler.filters.volume import named_claims
 from .move import Move
@@ -19,10 +19,15 @@ def handover_mode(move: Move, policy: Policy) -> str:
     )
 
 
-def obstacle_to(cluster: Cluster, move: Move, policy: Policy) -> str:
+def why_no_handover(cluster: Cluster, move: Move, policy: Policy) -> str:
     """Why the pod cannot be handed over, room aside. Empty if it can."""
     workload, pod = move.workload, move.pod
-    if workload.kind != "Deployment" or not workload.known or HASH_LABEL not in pod.labels or move.blueprint is None:
+    if (
+        workload.kind != "Deployment"
+        or not workload.known
+        or HASH_LABEL not in pod.labels
+        or move.replacement_spec is None
+    ):
         return "only a Deployment's pod can be handed over"
     if handover_mode(move, policy) == "never":
         return "hand-over is switched off"
@@ -33,10 +38,10 @@ def obstacle_to(cluster: Cluster, move: Move, policy: Policy) -> str:
         return f"{setting} says that two copies must not run"
     if workload.paused or workload.rolling_out:
         return f"the Deployment is {'paused' if workload.paused else 'in mid-rollout'}"
-    return _volume_obstacle(cluster, move) or _hash_obstacle(cluster, move)
+    return _volume_reason(cluster, move) or _hash_reason(cluster, move)
 
 
-def _volume_obstacle(cluster: Cluster, move: Move) -> str:
+def _volume_reason(cluster: Cluster, move: Move) -> str:
     claims = named_claims(cluster, move.pod)
     for name in move.pod.spec.volumes.claims:
         claim = claims.get(f"{move.pod.namespace}/{name}")
@@ -47,7 +52,7 @@ def _volume_obstacle(cluster: Cluster, move: Move) -> str:
     return ""
 
 
-def _hash_obstacle(cluster: Cluster, move: Move) -> str:
+def _hash_reason(cluster: Cluster, move: Move) -> str:
     if not cluster.from_file and {"Service", "EndpointSlice"} & cluster.unread.keys():
         return "its Services and their endpoints could not be read"
     selecting = [f"Service {item.name}" for item in cluster.services_of(move.pod) if item.selector.uses(HASH_LABEL)]
@@ -60,7 +65,7 @@ def _hash_obstacle(cluster: Cluster, move: Move) -> str:
     return f"{selecting[0]} selects on {HASH_LABEL}, the label that a hand-over removes" if selecting else ""
 
 
-def consent_to(move: Move, policy: Policy) -> tuple[str, tuple[Rule, ...]]:
+def permission_for(move: Move, policy: Policy) -> tuple[str, tuple[Rule, ...]]:
     """`auto` leaves two kinds of pod alone unless a rule names them: the objection, or else those rules."""
     if handover_mode(move, policy) == "always":
         return "", ()

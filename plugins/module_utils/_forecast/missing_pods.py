@@ -2,45 +2,56 @@
 
 from __future__ import annotations
 
-from .._admission.quota import Bid, grant
+from .._admission.quota import QuotaDemand, admit
 from .._model.pod import Pod
 from .._model.raw import Owner
 from .._model.workload import Workload
-from .._scheduler.cluster import World
-from .replacement import blueprint_of
+from .._scheduler.cluster import SimulatedCluster
+from .replacement import template_spec_of
 
 _COUNTED_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 
 
-def missing_pods(world: World) -> dict[str, list[Bid]]:
+def missing_pods(simulated: SimulatedCluster) -> dict[str, list[QuotaDemand]]:
     """By namespace. Those that the quota has room for already are `due`, and come first."""
-    limited = {quota.namespace for quota in world.cluster.quotas.values()}
-    wanted: dict[str, list[Bid]] = {}
-    for owner in world.cluster.workloads.values():
-        if owner.namespace in limited and owner.kind in _COUNTED_KINDS and (bid := _bid_of(world, owner)):
-            wanted.setdefault(owner.namespace, []).append(bid)
+    limited = {quota.namespace for quota in simulated.cluster.quotas.values()}
+    wanted: dict[str, list[QuotaDemand]] = {}
+    for owner in simulated.cluster.workloads.values():
+        if owner.namespace in limited and owner.kind in _COUNTED_KINDS and (demand := _demand_of(simulated, owner)):
+            wanted.setdefault(owner.namespace, []).append(demand)
     return {
-        namespace: _split(world, namespace, sorted(bids, key=lambda bid: bid.name))
-        for namespace, bids in wanted.items()
+        namespace: _split(simulated, namespace, sorted(demands, key=lambda demand: demand.name))
+        for namespace, demands in wanted.items()
     }
 
 
-def _bid_of(world: World, owner: Workload) -> Bid | None:
-    pods = world.index.families.get(owner.uid, ())
+def _demand_of(simulated: SimulatedCluster, owner: Workload) -> QuotaDemand | None:
+    pods = simulated.index.by_owner.get(owner.uid, ())
     # A StatefulSet's pod keeps its ordinal until it is gone.
     copies = (owner.replicas or 0) - sum(owner.kind == "StatefulSet" or not pod.deletion_due for pod in pods)
     if copies <= 0 or owner.template is None or owner.deleting or (owner.ordered and not all(p.healthy for p in pods)):
         return None
-    blueprint = blueprint_of(world.cluster, owner)
-    if blueprint.refusal:
+    replacement_spec = template_spec_of(simulated.cluster, owner)
+    if replacement_spec.refusal:
         return None
     reference = Owner(owner.kind, owner.name, owner.uid, "")
-    pod = Pod("", owner.namespace, "", blueprint.labels, blueprint.spec, blueprint.spec.requests, reference)
-    return Bid(f"the missing pods of {world.cluster.workload_of(pod).key}", pod, copies)
+    pod = Pod(
+        "",
+        owner.namespace,
+        "",
+        replacement_spec.labels,
+        replacement_spec.spec,
+        replacement_spec.spec.requests,
+        reference,
+    )
+    return QuotaDemand(f"the missing pods of {simulated.cluster.workload_of(pod).key}", pod, copies)
 
 
-def _split(world: World, namespace: str, bids: list[Bid]) -> list[Bid]:
-    usage = [(quota, dict(used)) for quota, used in world.quotas(namespace)]
-    due = [bid._replace(copies=grant(usage, bid)) for bid in bids]
-    held_back = [bid._replace(copies=bid.copies - part.copies, due=False) for bid, part in zip(bids, due)]
-    return [bid for bid in (*due, *held_back) if bid.copies]
+def _split(simulated: SimulatedCluster, namespace: str, demands: list[QuotaDemand]) -> list[QuotaDemand]:
+    usage = [(quota, dict(used)) for quota, used in simulated.quotas(namespace)]
+    fits_quota = [demand._replace(copies=admit(usage, demand)) for demand in demands]
+    held_back = [
+        demand._replace(copies=demand.copies - part.copies, fits_quota=False)
+        for demand, part in zip(demands, fits_quota)
+    ]
+    return [demand for demand in (*fits_quota, *held_back) if demand.copies]

@@ -14,7 +14,7 @@ from .._model.raw import Labels, dig
 from .._model.selector import Selector
 from .._model.spec import Container, PodSpec, effective, parse_spec
 from .._model.workload import Workload
-from .._scheduler.cluster import Cache, World
+from .._scheduler.cluster import Cache, SimulatedCluster
 
 # What the template, its classes and the merging in `_add_injections` decide. Any other field of PodSpec, a new one
 # included, is taken from the running pod where the template leaves it empty.
@@ -26,18 +26,18 @@ _SETTLED_FIELDS = (
 _INJECTABLE_FIELDS = [item.name for item in fields(PodSpec) if item.name not in _SETTLED_FIELDS]
 
 
-class Blueprint(NamedTuple):
+class ReplacementSpec(NamedTuple):
     labels: Labels
     spec: PodSpec
     refusal: str  # why admission would not let it be created
 
 
-_BLUEPRINTS: Cache[PodSpec, Blueprint] = Cache()
+_REPLACEMENT_SPECS: Cache[PodSpec, ReplacementSpec] = Cache()
 
 
-def blueprint_for(world: World, pod: Pod, workload: Workload) -> Blueprint | None:
+def replacement_spec_for(simulated: SimulatedCluster, pod: Pod, workload: Workload) -> ReplacementSpec | None:
     """None if nothing replaces the pod."""
-    cluster = world.cluster
+    cluster = simulated.cluster
     if pod.owner is None or pod.finished or pod.released or workload.deleting or workload.replicas == 0:
         return None
     if workload.retries_left is not None and workload.retries_left <= 0:  # the eviction fails the Job
@@ -49,26 +49,26 @@ def blueprint_for(world: World, pod: Pod, workload: Workload) -> Blueprint | Non
         or (namespace and namespace.terminating)
     ):
         return None
-    known = world.cached(_BLUEPRINTS)
+    known = simulated.cached(_REPLACEMENT_SPECS)
     if pod.spec not in known:
-        blueprint = _admitted(cluster, pod, cluster.workloads.get(pod.owner.uid))
-        known[pod.spec] = known[blueprint.spec] = blueprint
+        replacement_spec = _admitted(cluster, pod, cluster.workloads.get(pod.owner.uid))
+        known[pod.spec] = known[replacement_spec.spec] = replacement_spec
     return known[pod.spec]
 
 
-def successor_of(pod: Pod, blueprint: Blueprint) -> Pod:
+def replacement_of(pod: Pod, replacement_spec: ReplacementSpec) -> Pod:
     """It keeps the name, so that a plan can follow one pod through its waves."""
-    labels, spec = blueprint.labels, blueprint.spec
-    successor = Pod(pod.uid, pod.namespace, pod.name, labels, spec, spec.requests, pod.owner, ready=pod.ready)
-    successor.annotations, successor.matched = pod.annotations, pod.matched
-    return successor
+    labels, spec = replacement_spec.labels, replacement_spec.spec
+    replacement = Pod(pod.uid, pod.namespace, pod.name, labels, spec, spec.requests, pod.owner, ready=pod.ready)
+    replacement.annotations, replacement.matched = pod.annotations, pod.matched
+    return replacement
 
 
-def blueprint_of(cluster: Cluster, owner: Workload) -> Blueprint:
+def template_spec_of(cluster: Cluster, owner: Workload) -> ReplacementSpec:
     """From the template alone, where no running pod shows what webhooks add."""
     labels, spec = _from_template(cluster, owner, {})
     refusal = _apply_classes(cluster, spec, spec) or _limit_refusal(spec, cluster.limits.get(owner.namespace, []))
-    return Blueprint(labels, spec, refusal)
+    return ReplacementSpec(labels, spec, refusal)
 
 
 def _from_template(cluster: Cluster, owner: Workload, identity: Labels) -> tuple[Labels, PodSpec]:
@@ -80,9 +80,9 @@ def _from_template(cluster: Cluster, owner: Workload, identity: Labels) -> tuple
     return labels, spec
 
 
-def _admitted(cluster: Cluster, pod: Pod, owner: Workload | None) -> Blueprint:
+def _admitted(cluster: Cluster, pod: Pod, owner: Workload | None) -> ReplacementSpec:
     if owner is None or owner.template is None or _keeps_its_revision(pod, owner):
-        return Blueprint(pod.labels, pod.spec, "")
+        return ReplacementSpec(pod.labels, pod.spec, "")
     identity = {}
     if owner.kind == "StatefulSet":
         identity = {key: value for key, value in pod.labels.items() if key.endswith(("/pod-name", "/pod-index"))}
@@ -93,7 +93,7 @@ def _admitted(cluster: Cluster, pod: Pod, owner: Workload | None) -> Blueprint:
     if pod.labels.get("controller-revision-hash", owner.update_revision) == owner.update_revision:
         _add_injections(cluster, spec, pod)
     refusal = _apply_classes(cluster, spec, pod.spec) or _limit_refusal(spec, cluster.limits.get(pod.namespace, []))
-    return Blueprint(labels, spec, refusal)
+    return ReplacementSpec(labels, spec, refusal)
 
 
 def _keeps_its_revision(pod: Pod, owner: Workload) -> bool:

@@ -1,46 +1,48 @@
-"""One possible course of a drain, in which a budget refills only if the replacement can be placed."""
+"""One possible order of a drain, in which a budget refills only if the replacement can be placed."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from .._admission.budgets import Arithmetic, arithmetic_of
-from .._admission.operators import holder_of
+from .._admission.budgets import BudgetStatus, budget_status_of
+from .._admission.operators import opener_of
+from .._model.annotations import HASH_LABEL
 from .._model.budget import Budget
-from .._model.marks import HASH_LABEL
 from .._model.policy import Policy
-from .._scheduler.cluster import Cache, World
-from .handover import consent_to, handover_mode, obstacle_to
+from .._scheduler.cluster import Cache, SimulatedCluster
+from .handover import handover_mode, permission_for, why_no_handover
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
-from .placer import Course, Placer
+from .placer import Placer, SchedulingOrder
 
 _NO_ROOM = "a second pod has no room while the old one runs"
 _EXPLANATIONS = 20  # each reads every node, and in a full cluster they all say the same
-_BUDGET_STATUSES: Cache[Budget, Arithmetic] = Cache()
+_BUDGET_STATUSES: Cache[Budget, BudgetStatus] = Cache()
 
 
-def sums_of(world: World, budget: Budget) -> Arithmetic:
-    known = world.cached(_BUDGET_STATUSES)
+def cached_status_of(simulated: SimulatedCluster, budget: Budget) -> BudgetStatus:
+    known = simulated.cached(_BUDGET_STATUSES)
     if budget not in known:
-        known[budget] = arithmetic_of(world.cluster, budget)
+        known[budget] = budget_status_of(simulated.cluster, budget)
     return known[budget]
 
 
 class Simulation:
-    def __init__(self, world: World, moves: list[Move], policy: Policy, course: Course) -> None:
-        self._world, self._policy, self._course = world, policy, course
-        self._placer = Placer(world, course)
-        self._waiting = course.order([move.fresh() for move in moves])
+    def __init__(
+        self, simulated: SimulatedCluster, moves: list[Move], policy: Policy, scheduling: SchedulingOrder
+    ) -> None:
+        self._simulated, self._policy, self._scheduling = simulated, policy, scheduling
+        self._placer = Placer(simulated, scheduling)
+        self._waiting = scheduling.order([move.fresh() for move in moves])
         self._pending: list[Move] = []  # replacements that have found no place so far
         self._untried: list[Move] = []  # ... and those that the scheduler has yet to look at
         self._explanations = _EXPLANATIONS
         self._started: list[Move] = []
 
     def run(self) -> list[Move]:
-        """The moves in the order in which they start. The world is left as the drain would leave it."""
+        """The moves in the order in which they start. The simulated cluster is left as the drain would leave it."""
         self._waiting = [move for move in self._waiting if not self._settle_at_once(move)]
         # The scheduler retries a Pending pod only now and then, so one may fit already, or be able to preempt.
-        self._placer.admit_rivals(preempting=True)
+        self._placer.schedule_pending_pods(preempting=True)
         self._waiting = [move for move in self._waiting if not self._hand_over_early(move)]
         while self._waiting or self._pending or self._untried:
             before = len(self._waiting)
@@ -50,42 +52,47 @@ class Simulation:
             if not self._waiting:
                 break
             self._force()
-        stranded = [move for move in self._started if move.stranded]
-        self._placer.judge_stranded(stranded)
+        unschedulable = [move for move in self._started if move.unschedulable]
+        self._placer.explain_unschedulable(unschedulable)
         self._placer.finish()
-        for move in stranded:
-            move.down = move.serves and not self._serves_on(move)
+        for move in unschedulable:
+            move.down_until_uncordon = move.serves and not self._serves_on(move)
         return self._started
 
     def _settle_at_once(self, move: Move) -> bool:
         if move.method == EVICT and not move.pod.finished:
             return False
         if move.method in (AWAIT, HAND_OVER) and not move.pod.finished:
-            self._world.remove(move.pod)
-        move.early = move.method == HAND_OVER
+            self._simulated.remove(move.pod)
+        move.handover_first = move.method == HAND_OVER
         self._started.append(move)
         return True
 
-    def _is_shut(self, move: Move) -> bool:
+    def _budget_refuses(self, move: Move) -> bool:
         if len(move.budgets) != 1:  # the server refuses an overlap outright, which is a finding of its own
             return False
         budget = move.budgets[0]
-        return not sums_of(self._world, budget).lets_through(move.pod, self._world.healthy(budget))
+        return not cached_status_of(self._simulated, budget).allows_eviction(move.pod, self._simulated.healthy(budget))
 
     def _is_last(self, move: Move) -> bool:
-        return move.serves and self._world.ready(move.workload) <= 1
+        return move.serves and self._simulated.ready(move.workload) <= 1
 
     def _must_wait(self, move: Move) -> bool:
-        return self._is_shut(move) or self._is_last(move)
+        return self._budget_refuses(move) or self._is_last(move)
 
     def _hand_over_early(self, move: Move) -> bool:
         wanted = handover_mode(move, self._policy) == "always" or len(move.budgets) > 1 or self._must_wait(move)
-        move.early = wanted and self._hand_over(move)
-        return move.early
+        move.handover_first = wanted and self._hand_over(move)
+        return move.handover_first
 
     def _start(self, move: Move) -> bool:
         must_wait = self._must_wait(move)
-        if must_wait and move.obstacle and self._course.hurries(move) and not self._is_shut(move):
+        if (
+            must_wait
+            and move.no_handover_reason
+            and self._scheduling.evicts_last_pod_early(move)
+            and not self._budget_refuses(move)
+        ):
             must_wait, move.outage = False, True
         if must_wait and self._untried:
             self._schedule(self._untried)
@@ -99,12 +106,12 @@ class Simulation:
     def _evict(self, move: Move) -> None:
         if len(move.budgets) > 1:
             move.method = DELETE
-        self._world.remove(move.pod)
+        self._simulated.remove(move.pod)
         self._started.append(move)
-        self._placer.admit_rivals()
-        if not move.blueprint:
+        self._placer.schedule_pending_pods()
+        if not move.replacement_spec:
             return
-        if self._course.dawdles():
+        if self._scheduling.delays_scheduling():
             self._untried.append(move)
         else:
             self._schedule([move])
@@ -119,55 +126,55 @@ class Simulation:
         """Nothing can move, so go on as if allowed to: the user is owed every blocker at once."""
         forced: set[object] = set()
         waiting, self._waiting = self._waiting, []
-        # What the drain does anyway comes first: it may be all that a shut budget is waiting for.
-        anyway = {move for move in waiting if not self._is_shut(move) or self._holder(move)}
+        # What the drain does anyway comes first: it may be all that a closed budget is waiting for.
+        anyway = {move for move in waiting if not self._budget_refuses(move) or self._opener(move)}
         for move in waiting:
             shares = {move.workload, *move.budgets}
             if shares & forced or (anyway and move not in anyway):
                 self._waiting.append(move)
                 continue
             forced |= shares
-            if self._is_shut(move):
-                move.holder = self._holder(move)
-                move.blocked = not move.holder
+            if self._budget_refuses(move):
+                move.opened_by = self._opener(move)
+                move.blocked = not move.opened_by
                 move.method = DELETE if move.blocked else EVICT
             move.outage = self._is_last(move)
             self._evict(move)
 
-    def _holder(self, move: Move) -> str:
-        sums = sums_of(self._world, move.budgets[0])
-        return holder_of(self._world.cluster, sums, move.pod, self._policy.operator_budgets)
+    def _opener(self, move: Move) -> str:
+        status = cached_status_of(self._simulated, move.budgets[0])
+        return opener_of(self._simulated.cluster, status, move.pod, self._policy.operator_budgets)
 
     def _hand_over(self, move: Move) -> bool:
-        world, pod = self._world, move.pod
+        simulated, pod = self._simulated, move.pod
         if not pod.ready:
             return False
-        objection, consent = consent_to(move, self._policy)
-        obstacle = obstacle_to(world.cluster, move, self._policy) or self._futility(move) or objection
-        if obstacle:
-            move.obstacle = obstacle
+        objection, permitting_rules = permission_for(move, self._policy)
+        no_handover_reason = why_no_handover(simulated.cluster, move, self._policy) or self._futility(move) or objection
+        if no_handover_reason:
+            move.no_handover_reason = no_handover_reason
             return False
-        start = world.checkpoint()
+        start = simulated.checkpoint()
         released = replace(pod, labels={key: value for key, value in pod.labels.items() if key != HASH_LABEL})
-        world.remove(pod)
-        world.add(released)
+        simulated.remove(pod)
+        simulated.add(released)
         if not self._placer.place(move, evicted=False):
-            if not move.obstacle.startswith(_NO_ROOM):
+            if not move.no_handover_reason.startswith(_NO_ROOM):
                 self._explanations -= 1
-                why = f": {self._placer.misfit(move).message}" if self._explanations >= 0 else ""
-                move.obstacle = f"{_NO_ROOM}{why}"
-            world.roll_back(start)
+                why = f": {self._placer.fit_error(move).message}" if self._explanations >= 0 else ""
+                move.no_handover_reason = f"{_NO_ROOM}{why}"
+            simulated.roll_back(start)
             return False
-        world.remove(released)
-        self._placer.admit_rivals()
-        move.method, move.consent, move.obstacle = HAND_OVER, consent, ""
+        simulated.remove(released)
+        self._placer.schedule_pending_pods()
+        move.method, move.permitting_rules, move.no_handover_reason = HAND_OVER, permitting_rules, ""
         self._started.append(move)
         return True
 
     def _futility(self, move: Move) -> str:
         if len(move.budgets) == 1:
             budget = move.budgets[0]
-            if sums_of(self._world, budget).allowed(self._world.healthy(budget) + 1) == 0:
+            if cached_status_of(self._simulated, budget).allowed(self._simulated.healthy(budget) + 1) == 0:
                 return "one more Ready pod would not open the budget"
         return ""
 
@@ -183,11 +190,12 @@ class Simulation:
         return move is not None
 
     def _serves_on(self, move: Move) -> bool:
-        if self._world.ready(move.workload) > 0:
+        if self._simulated.ready(move.workload) > 0:
             return True
         # An operator may run each member as a workload of its own, as Rook does, under one budget.
-        cluster, named = self._world.cluster, self._policy.operator_budgets
+        cluster, named = self._simulated.cluster, self._policy.operator_budgets
         return any(
-            self._world.healthy(budget) > 0 and holder_of(cluster, sums_of(self._world, budget), move.pod, named)
+            self._simulated.healthy(budget) > 0
+            and opener_of(cluster, cached_status_of(self._simulated, budget), move.pod, named)
             for budget in move.budgets
         )

@@ -7,83 +7,91 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 
-from .._admission.quota import Bid
-from .._model.constraints import puts_off
+from .._admission.quota import QuotaDemand
+from .._model.constraints import has_untolerated_soft_taint
 from .._model.pod import Pod
 from .._model.policy import Policy
-from .._scheduler.cluster import Host, World
-from .._scheduler.scheduler import Fit
+from .._scheduler.cluster import NodeInfo, SimulatedCluster
+from .._scheduler.scheduler import PodScheduler
 from .move import EVICT, Move
-from .placer import Course
+from .placer import SchedulingOrder
 from .simulation import Simulation
 
-_SPARE_HOSTS = 6  # with this many still open to every replacement afterwards, order cannot matter much
+_SPARE_NODES = 6  # with this many still open to every replacement afterwards, order cannot matter much
 _TRIAL_MOVES = 1200  # the work to spend on trials, in simulated moves
 _MOST_TRIALS = 80
 _CHOICES = 12
-_RIVALS = 20
+_MOST_PENDING_PODS = 20
 
-Troubles = Counter[tuple[str, str]]
+Problems = Counter[tuple[str, str]]
 
 
-class _Packing(Course):
-    """Looks for a packing: the hardest pods first, each on the fullest host that takes it."""
+class _Packing(SchedulingOrder):
+    """Looks for a packing: the hardest pods first, each on the fullest node that takes it."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, simulated: SimulatedCluster) -> None:
+        self._simulated = simulated
 
     def order(self, moves: list[Move]) -> list[Move]:
         def ease(move: Move) -> tuple[int, ...]:
-            spec = move.blueprint.spec if move.blueprint else move.pod.spec
-            return len(self._world.eligible(spec)), -spec.requests.get("cpu", 0), -spec.requests.get("memory", 0)
+            spec = move.replacement_spec.spec if move.replacement_spec else move.pod.spec
+            return len(self._simulated.eligible(spec)), -spec.requests.get("cpu", 0), -spec.requests.get("memory", 0)
 
         return _regrouped(moves, sorted(moves, key=ease))
 
-    def choose(self, fit: Fit) -> Host | None:
-        hosts = _choices(fit)
-        return hosts[-1] if hosts else None
+    def choose(self, scheduler: PodScheduler) -> NodeInfo | None:
+        node_infos = _choices(scheduler)
+        return node_infos[-1] if node_infos else None
 
 
-class _Random(Course):
-    """Any order, and any host that might be picked. With a victim: it goes last, and the others take its room."""
+class _Random(SchedulingOrder):
+    """Any order, and any node that might be picked. A starved move goes last, and the others take its room."""
 
-    def __init__(self, seed: int, victim: Move | None, wanted: set[Host], outages: set[Pod]) -> None:
-        self._seed, self._victim, self._wanted, self._outages = seed, victim, wanted, outages
+    def __init__(self, seed: int, starved_move: Move | None, wanted: set[NodeInfo], outages: set[Pod]) -> None:
+        self._seed, self._starved_move, self._wanted, self._outages = seed, starved_move, wanted, outages
         self._random = Random(seed)
 
     def order(self, moves: list[Move]) -> list[Move]:
         self._random.seed(self._seed)
         shuffled = self._random.sample(moves, len(moves))
-        victim = self._victim.workload if self._victim else None
-        return _regrouped(moves, sorted(shuffled, key=lambda move: move.workload is victim))
+        starved = self._starved_move.workload if self._starved_move else None
+        return _regrouped(moves, sorted(shuffled, key=lambda move: move.workload is starved))
 
-    def choose(self, fit: Fit) -> Host | None:
-        hosts = _choices(fit)
-        return self._random.choice([host for host in hosts if host in self._wanted] or hosts) if hosts else None
+    def choose(self, scheduler: PodScheduler) -> NodeInfo | None:
+        node_infos = _choices(scheduler)
+        return (
+            self._random.choice([node_info for node_info in node_infos if node_info in self._wanted] or node_infos)
+            if node_infos
+            else None
+        )
 
-    def dawdles(self) -> bool:
+    def delays_scheduling(self) -> bool:
         return self._seed % 3 == 0 and self._random.random() < 0.7
 
-    def hurries(self, move: Move) -> bool:
+    def evicts_last_pod_early(self, move: Move) -> bool:
         """A drain evicts such a pod at once, but one that is slow to stop is still replaced last."""
         return self._seed % 4 < 2 and move.pod in self._outages
 
-    def rivals(self, world: World) -> Iterable[Pod]:
-        return list(islice((pod for pod in world.unscheduled if not pod.spec.unpredictable), _RIVALS))
+    def pending_pods(self, simulated: SimulatedCluster) -> Iterable[Pod]:
+        return list(islice((pod for pod in simulated.unscheduled if not pod.spec.unpredictable), _MOST_PENDING_PODS))
 
 
-class _Outbid(Course):
+class _MissingPodsFirst(SchedulingOrder):
     """Whatever quota is freed goes to the pods that were waiting for it."""
 
-    def yields_to(self, bid: Bid) -> bool:
+    def loses_quota_to(self, demand: QuotaDemand) -> bool:
         return True
 
 
-def _choices(fit: Fit) -> list[Host]:
-    """Hosts that the scheduler might pick. Its scores are not modelled, but for the one that outweighs the others."""
-    hosts = list(islice(fit.hosts(), _CHOICES))
-    tolerations = fit.pod.spec.tolerations
-    return [host for host in hosts if not (host.shunned and puts_off(host.node.taints, tolerations))] or hosts
+def _choices(scheduler: PodScheduler) -> list[NodeInfo]:
+    """Nodes that the scheduler might pick. Its scores are not modelled, but for the one that outweighs the others."""
+    node_infos = list(islice(scheduler.feasible_nodes(), _CHOICES))
+    tolerations = scheduler.pod.spec.tolerations
+    return [
+        node_info
+        for node_info in node_infos
+        if not (node_info.has_soft_taint and has_untolerated_soft_taint(node_info.node.taints, tolerations))
+    ] or node_infos
 
 
 def _regrouped(moves: list[Move], wanted: list[Move]) -> list[Move]:
@@ -94,9 +102,9 @@ def _regrouped(moves: list[Move], wanted: list[Move]) -> list[Move]:
     return [queues[move.workload].pop() for move in wanted]
 
 
-def troubles_of(move: Move) -> Iterator[str]:
-    if move.stranded and move.pod.ready:
-        yield "waits" if move.tie and not move.down else "stranded"
+def problems_of(move: Move) -> Iterator[str]:
+    if move.unschedulable and move.pod.ready:
+        yield "waits" if move.pinned_reason and not move.down_until_uncordon else "stranded"
     if move.blocked:
         yield "blocked"
     # The scheduler can overlook for minutes that a victim's anti-affinity has gone with it.
@@ -106,76 +114,79 @@ def troubles_of(move: Move) -> Iterator[str]:
         yield "outage"
 
 
-def _tally(moves: list[Move]) -> Troubles:
-    return Counter((trouble, move.workload.key) for move in moves for trouble in troubles_of(move))
+def _tally(moves: list[Move]) -> Problems:
+    return Counter((problem, move.workload.key) for move in moves for problem in problems_of(move))
 
 
-def _badness(troubles: Troubles) -> tuple[int, int]:
-    grave = sum(count for (trouble, _), count in troubles.items() if trouble in ("stranded", "blocked"))
-    return grave, sum(troubles.values())
+def _badness(problems: Problems) -> tuple[int, int]:
+    grave = sum(count for (problem, _), count in problems.items() if problem in ("stranded", "blocked"))
+    return grave, sum(problems.values())
 
 
-def _is_roomy(world: World, moves: list[Move]) -> bool:
+def _order_cannot_matter(simulated: SimulatedCluster, moves: list[Move]) -> bool:
     """Whether every replacement has nodes to spare, wherever the others land."""
-    placed = [move for move in moves if move.blueprint and (move.target or move.stranded)]
-    if len(placed) <= 1 and not world.unscheduled:
+    placed = [move for move in moves if move.replacement_spec and (move.target or move.unschedulable)]
+    if len(placed) <= 1 and not simulated.unscheduled:
         return True
-    if any(move.victims or (move.stranded and not move.tie) for move in placed):
+    if any(move.victims or (move.unschedulable and not move.pinned_reason) for move in placed):
         return False
-    needed = min(len(placed) + len(world.unscheduled), _SPARE_HOSTS)
-    return _have_spare_nodes(world, placed, needed)
+    needed = min(len(placed) + len(simulated.unscheduled), _SPARE_NODES)
+    return _have_spare_nodes(simulated, placed, needed)
 
 
-def _have_spare_nodes(world: World, moves: list[Move], needed: int) -> bool:
-    moving = {move.pod.family for move in moves}
-    one_of_each = {move.blueprint.spec: move for move in moves if move.blueprint and move.target}
+def _have_spare_nodes(simulated: SimulatedCluster, moves: list[Move], needed: int) -> bool:
+    moving = {move.pod.owner_uid for move in moves}
+    one_of_each = {move.replacement_spec.spec: move for move in moves if move.replacement_spec and move.target}
     shapes_with_room = set()
     for move in one_of_each.values():
-        fit = Fit(world, move.successor())
-        if moving & fit.depends_on():
+        scheduler = PodScheduler(simulated, move.replacement())
+        if moving & scheduler.depends_on():
             return False
-        if fit.only_needs_room and fit.shape in shapes_with_room:
+        if scheduler.only_needs_room and scheduler.shape in shapes_with_room:
             continue
-        if len(list(islice(fit.hosts(), needed))) < needed:
+        if len(list(islice(scheduler.feasible_nodes(), needed))) < needed:
             return False
-        shapes_with_room.add(fit.shape)
+        shapes_with_room.add(scheduler.shape)
     return True
 
 
-def _other_courses(world: World, moves: list[Move], outages: set[Pod]) -> Iterator[Course]:
-    yield _Packing(world)
-    victims = list({move.workload: move for move in moves if move.blueprint and move.method == EVICT}.values())
+def _other_orders(simulated: SimulatedCluster, moves: list[Move], outages: set[Pod]) -> Iterator[SchedulingOrder]:
+    yield _Packing(simulated)
+    evictions = list({move.workload: move for move in moves if move.replacement_spec and move.method == EVICT}.values())
     for seed in range(max(1, min(_TRIAL_MOVES // len(moves), _MOST_TRIALS))):
-        victim = victims[seed // 2 % len(victims)] if victims and seed % 2 else None
-        yield _Random(seed, victim, set(Fit(world, victim.successor()).hosts() if victim else ()), outages)
+        starved = evictions[seed // 2 % len(evictions)] if evictions and seed % 2 else None
+        wanted = set(PodScheduler(simulated, starved.replacement()).feasible_nodes()) if starved else set()
+        yield _Random(seed, starved, wanted, outages)
 
 
-def outbid_workloads(world: World, moves: list[Move], policy: Policy) -> set[str]:
+def workloads_losing_quota(simulated: SimulatedCluster, moves: list[Move], policy: Policy) -> set[str]:
     """Those that fare worse if missing pods take the quota that the drain frees."""
-    namespaces = {move.pod.namespace for move in moves} if world.missing else ()
-    if all(bid.due for namespace in namespaces for bid in world.missing.get(namespace, ())):
+    namespaces = {move.pod.namespace for move in moves} if simulated.missing else ()
+    if all(demand.fits_quota for namespace in namespaces for demand in simulated.missing.get(namespace, ())):
         return set()
-    start, tallies = world.checkpoint(), []
-    for course in (_Outbid(), Course()):
-        tallies.append(_tally(Simulation(world, moves, policy, course).run()))
-        world.roll_back(start)
+    start, tallies = simulated.checkpoint(), []
+    for scheduling in (_MissingPodsFirst(), SchedulingOrder()):
+        tallies.append(_tally(Simulation(simulated, moves, policy, scheduling).run()))
+        simulated.roll_back(start)
     return {workload for _, workload in tallies[0] - tallies[1]}
 
 
-def simulate(world: World, moves: list[Move], policy: Policy, *, thorough: bool = True) -> tuple[list[Move], set[str]]:
-    """The best course that was found, applied to the world, and the workloads that another course treats worse.
+def simulate(
+    simulated: SimulatedCluster, moves: list[Move], policy: Policy, *, thorough: bool = True
+) -> tuple[list[Move], set[str]]:
+    """Applies the best order that was found. Returns its moves, and the workloads that another order treats worse.
 
-    Unless it is `thorough`, it takes a failure of the likeliest course for an answer.
+    Unless it is `thorough`, it takes a failure of the likeliest order for an answer.
     """
-    start = world.checkpoint()
-    likeliest = Simulation(world, moves, policy, Course()).run()
-    if (not thorough and _badness(_tally(likeliest))[0]) or _is_roomy(world, likeliest):
+    start = simulated.checkpoint()
+    likeliest = Simulation(simulated, moves, policy, SchedulingOrder()).run()
+    if (not thorough and _badness(_tally(likeliest))[0]) or _order_cannot_matter(simulated, likeliest):
         return likeliest, set()
-    tried = [(Course(), _tally(likeliest))]
-    world.roll_back(start)
-    for course in _other_courses(world, moves, {move.pod for move in likeliest if move.outage}):
-        tried.append((course, _tally(Simulation(world, moves, policy, course).run())))
-        world.roll_back(start)
+    tried = [(SchedulingOrder(), _tally(likeliest))]
+    simulated.roll_back(start)
+    for scheduling in _other_orders(simulated, moves, {move.pod for move in likeliest if move.outage}):
+        tried.append((scheduling, _tally(Simulation(simulated, moves, policy, scheduling).run())))
+        simulated.roll_back(start)
     best, least = min(tried, key=lambda trial: _badness(trial[1]))
-    at_risk = {workload for _, troubles in tried for _, workload in troubles - least}
-    return Simulation(world, moves, policy, best).run(), at_risk
+    at_risk = {workload for _, problems in tried for _, workload in problems - least}
+    return Simulation(simulated, moves, policy, best).run(), at_risk

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from .._model.annotations import FORMAT, RollRecord, short_digest
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, WARNING, Finding
-from .._model.marks import FORMAT, RollRecord, short_digest
 from .._model.policy import Policy
 from .._model.raw import Json
 from .issue import HealthIssue

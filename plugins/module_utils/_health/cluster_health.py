@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._admission.budgets import arithmetic_of
+from .._admission.budgets import budget_status_of
 from .._model.cluster import Cluster
 from .._model.finding import WARNING, Finding
 from .._model.node import Node
@@ -98,8 +98,8 @@ def _against_records(
             if issue.key and before < issue.level <= levels.get(issue.key, 0):
                 levels[issue.key] = before
                 message = f"{issue.finding.message} It is new since a roll took {node.name} out at {node.roll.since}."
-                cure = f"{issue.finding.cure} The recover playbook makes later rolls take it as it is."
-                issue = issue._replace(finding=replace(issue.finding, message=message, cure=cure))
+                remedy = f"{issue.finding.remedy} The recover playbook makes later rolls take it as it is."
+                issue = issue._replace(finding=replace(issue.finding, message=message, remedy=remedy))
         explained.append(issue)
     return replace(reference, damage=levels), explained
 
@@ -137,7 +137,7 @@ def _baseline_of(cluster: Cluster, issues: Iterable[HealthIssue]) -> Baseline:
             baseline.damage.update(node_health.existing_issues(cluster, node))
     for budget in cluster.budgets.values():
         if budget.owner:
-            status = arithmetic_of(cluster, budget)
+            status = budget_status_of(cluster, budget)
             if status.allowed(status.healthy):
                 baseline.open_budgets.append(budget.key)
     return baseline

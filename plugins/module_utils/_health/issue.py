@@ -20,15 +20,15 @@ class HealthIssue(NamedTuple):
     pod: Pod | None = None
 
 
-def about_node(name: str, code: str, message: str, cure: str, severity: str = BLOCKER) -> Finding:
-    return Finding(code, severity, "Node", "", name, message, cure, node=name)
+def about_node(name: str, code: str, message: str, remedy: str, severity: str = BLOCKER) -> Finding:
+    return Finding(code, severity, "Node", "", name, message, remedy, node=name)
 
 
-def about_cluster(name: str, code: str, message: str, cure: str, severity: str = BLOCKER) -> Finding:
-    return Finding(code, severity, "Cluster", "", name, message, cure)
+def about_cluster(name: str, code: str, message: str, remedy: str, severity: str = BLOCKER) -> Finding:
+    return Finding(code, severity, "Cluster", "", name, message, remedy)
 
 
 def about_pod(cluster: Cluster, pod: Pod, code: str, message: str, severity: str = BLOCKER) -> Finding:
-    cure = f"See kubectl -n {pod.namespace} describe pod {pod.name}."
+    remedy = f"See kubectl -n {pod.namespace} describe pod {pod.name}."
     workload = cluster.workload_of(pod).key
-    return Finding(code, severity, "Pod", pod.namespace, pod.name, message, cure, workload, pod.node)
+    return Finding(code, severity, "Pod", pod.namespace, pod.name, message, remedy, workload, pod.node)

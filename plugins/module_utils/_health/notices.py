@@ -18,12 +18,12 @@ def unfinished_handover(cluster: Cluster, pod: Pod) -> Finding:
     assert pod.released is not None
     patch = json.dumps(pod.released.adoption_patch(), separators=(",", ":"))
     message = f"Pod {pod.key} is in a hand-over that has not ended. It would outlive a rollout or a scale to zero."
-    cure = (
+    remedy = (
         "Unless a drain is running, drain the node again, run the recover playbook, or: "
         f"kubectl -n {quote(pod.namespace)} patch pod {quote(pod.name)} -p {quote(patch)}"
     )
     workload = cluster.workload_of(pod).key
-    return Finding("handover_unfinished", WARNING, "Pod", pod.namespace, pod.name, message, cure, workload, pod.node)
+    return Finding("handover_unfinished", WARNING, "Pod", pod.namespace, pod.name, message, remedy, workload, pod.node)
 
 
 def _kinds_that_matter(cluster: Cluster) -> set[str]:
@@ -37,13 +37,13 @@ def _kinds_that_matter(cluster: Cluster) -> set[str]:
     return kinds
 
 
-def standing_findings(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
+def cluster_notices(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
     mattering = _kinds_that_matter(cluster) if cluster.from_file else cluster.unread.keys()
     for kind, why in cluster.unread.items():
         if kind in mattering:
-            cure = "If the cluster has any, write the snapshot again with them." if cluster.from_file else "Grant it."
+            remedy = "If the cluster has any, write the snapshot again with them." if cluster.from_file else "Grant it."
             message = f"{why} What depends on {kind} objects was not checked."
-            yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, cure))
+            yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, remedy))
     for pod in cluster.pods.values():
         if pod.released and not pod.deletion_due:
             yield unfinished_handover(cluster, pod)
@@ -54,5 +54,5 @@ def standing_findings(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
 def unreadable_state(node: Node) -> Iterator[Finding]:
     for key in node.unreadable:
         message = f"The annotation {key} on {node.name} is damaged, or was written by a later version."
-        cure = f"Upgrade the collection, or: kubectl annotate node {quote(node.name)} {key}-"
-        yield Finding("state_unreadable", WARNING, "Node", "", node.name, message, cure, node=node.name)
+        remedy = f"Upgrade the collection, or: kubectl annotate node {quote(node.name)} {key}-"
+        yield Finding("state_unreadable", WARNING, "Node", "", node.name, message, remedy, node=node.name)

@@ -11,9 +11,9 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+from .._model.annotations import FIELD_MANAGER
 from .._model.duration import parse_duration
 from .._model.errors import UserError
-from .._model.marks import FIELD_MANAGER
 from .._model.raw import Json
 from .client_transport import HAS_CLIENT, ClientTransport
 from .errors import ApiError, UnreachableError
@@ -35,7 +35,7 @@ class Api:
         self._timeout = timeout
         self._clock_offset: float | None = None
         self._answered = has_answered
-        self.patience = _RESTART  # how long a request is repeated while the server is away
+        self.retry_seconds = _RESTART  # how long a request is repeated while the server is away
         self.interrupt: Callable[[], None] = lambda: None  # raises to end that wait early
 
     def now(self) -> float:
@@ -91,17 +91,17 @@ class Api:
             raise UnreachableError(f"The answer to {method} {path.partition('?')[0]} is not a Kubernetes API server's.")
         return reply
 
-    def persist(self, attempt: Callable[[], T]) -> T:
+    def with_retries(self, attempt: Callable[[], T]) -> T:
         """Repeats what is safe to repeat, through restarts and throttling."""
         started, pause = time.monotonic(), 0.1
         while True:
             try:
                 return attempt()
             except UnreachableError:
-                if time.monotonic() > started + (self.patience if self._answered else _FIRST_CONTACT):
+                if time.monotonic() > started + (self.retry_seconds if self._answered else _FIRST_CONTACT):
                     raise
             except ApiError as error:
-                if not error.passing or time.monotonic() > started + self.patience:
+                if not error.retryable or time.monotonic() > started + self.retry_seconds:
                     raise
                 pause = max(pause, min(error.retry_after, 5))
             time.sleep(pause)
@@ -109,7 +109,7 @@ class Api:
             self.interrupt()
 
     def get(self, path: str) -> Json:
-        return self.persist(lambda: self.send("GET", path))
+        return self.with_retries(lambda: self.send("GET", path))
 
     def find(self, path: str) -> Json | None:
         try:
@@ -120,7 +120,7 @@ class Api:
             return None
 
     def patch(self, path: str, body: Json, media: str = MERGE) -> Json:
-        return self.persist(lambda: self.send("PATCH", path, body, media))
+        return self.with_retries(lambda: self.send("PATCH", path, body, media))
 
     def update(self, path: str, change: Callable[[Json], Json | None]) -> bool:
         """Read, decide and write, with no other write in between. `change` gives a merge patch, or None for none."""

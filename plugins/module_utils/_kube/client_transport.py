@@ -114,10 +114,10 @@ class ClientTransport:
         if isinstance(source, str) and not any(os.path.isfile(os.path.expanduser(p)) for p in source.split(os.pathsep)):
             raise UserError(f"{name} does not exist, or is not a file.")
         load = kube_config.load_kube_config if isinstance(source, str) else kube_config.load_kube_config_from_dict
-        context, persist = self._options.get("context"), bool(self._options.get("persist_config"))
+        context, with_retries = self._options.get("context"), bool(self._options.get("persist_config"))
         kube_config._cleanup_temp_files()  # or it would reuse the files of a transport that is closed
         try:
-            _with_credentials(lambda: load(source, context, self._config, persist, self._private), self._timeout)
+            _with_credentials(lambda: load(source, context, self._config, with_retries, self._private), self._timeout)
         except UserError:
             raise
         except yaml.YAMLError as error:  # its text quotes the file, keys and all

@@ -32,6 +32,6 @@ class ApiError(UserError):
         return self.code == 403 and not self.causes and not self.from_webhook and " cannot " in self.message
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         """Whether the same request may succeed later."""
         return self.code == 429 or self.code >= 500

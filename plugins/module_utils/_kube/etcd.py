@@ -15,7 +15,7 @@ from .._model.distributions import DISTRIBUTIONS
 from .._model.errors import UserError
 from .._model.observations import EtcdMember, EtcdReport
 from .._model.raw import Json
-from .reader import side_by_side
+from .reader import parallel_map
 
 _LOCAL_ENDPOINT = "https://127.0.0.1:2379"
 _TIMEOUT = 5
@@ -79,7 +79,7 @@ class EtcdClient:
         except ssl.SSLError as error:  # it is there, and will not talk to us
             return EtcdReport(error=f"TLS with {self._endpoint} failed: {error.reason}")
         own_id, listed = self._member_list()
-        members = tuple(side_by_side(lambda member: self._member(member, own_id, not problem), listed))
+        members = tuple(parallel_map(lambda member: self._member(member, own_id, not problem), listed))
         if any(member.learner and member.id == own_id for member in members):
             problem = "it is a learner, and has no vote yet"
         return EtcdReport(True, not problem, problem, own_id, members)

@@ -60,7 +60,7 @@ def apis_in_use(metrics: str) -> list[ApiInUse]:
 
 def deprecated_apis(api: Api) -> list[ApiInUse] | str:
     try:
-        return apis_in_use(api.persist(lambda: api.text("/metrics")))
+        return apis_in_use(api.with_retries(lambda: api.text("/metrics")))
     except ApiError as error:
         return error.message
 

@@ -17,19 +17,19 @@ from .errors import ApiError
 from .kinds import KINDS, path_of
 
 # For each pod, the `where` expressions that hold for it.
-Tagger = Callable[[Sequence[Json]], Sequence[frozenset[str]]]
+WhereMatcher = Callable[[Sequence[Json]], Sequence[frozenset[str]]]
 T = TypeVar("T")
 R = TypeVar("R")
 _MOST_BY_NAME = 20
 
 
-def side_by_side(work: Callable[[T], R], items: Iterable[T], most: int = 8) -> list[R]:
+def parallel_map(work: Callable[[T], R], items: Iterable[T], most: int = 8) -> list[R]:
     with ThreadPoolExecutor(most) as pool:
         return list(pool.map(work, items))
 
 
 @contextmanager
-def without_collector() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Reading and planning make millions of objects and no garbage cycles, and the collector would double the time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -40,15 +40,15 @@ def without_collector() -> Iterator[None]:
             gc.enable()
 
 
-def put_all(cluster: Cluster, kind: str, items: Sequence[Json], tagger: Tagger | None) -> None:
-    tags = tagger(items) if tagger and kind == "Pod" else [frozenset()] * len(items)
+def put_all(cluster: Cluster, kind: str, items: Sequence[Json], where_matcher: WhereMatcher | None) -> None:
+    tags = where_matcher(items) if where_matcher and kind == "Pod" else [frozenset()] * len(items)
     for item, matched in zip(items, tags):
         cluster.put(kind, item, matched)
 
 
 class Reader:
-    def __init__(self, api: Api, tagger: Tagger | None = None) -> None:
-        self._api, self._tagger = api, tagger
+    def __init__(self, api: Api, where_matcher: WhereMatcher | None = None) -> None:
+        self._api, self._where_matcher = api, where_matcher
         self._lock = threading.Lock()
         self.cluster = Cluster()
         self.versions: dict[str, str] = {}  # where each kind's watch starts
@@ -61,17 +61,17 @@ class Reader:
 
         self.cluster.server_version = version_in(self._api.get("/version").get("gitVersion", ""))
         first = [kind for kind in ("Node", "Pod") if kind in kinds]
-        with without_collector():
+        with gc_paused():
             for kind in first:
                 fetch(kind)
-            side_by_side(fetch, [kind for kind in kinds if kind not in first], 4)
+            parallel_map(fetch, [kind for kind in kinds if kind not in first], 4)
         return self.cluster
 
     def _list(self, kind: str, queries: Sequence[Mapping[str, str]], restarts: int = 2) -> None:
         try:
             for page in (page for query in queries for page in self._api.pages(path_of(kind), query)):
                 with self._lock:
-                    put_all(self.cluster, kind, page["items"] or (), self._tagger)
+                    put_all(self.cluster, kind, page["items"] or (), self._where_matcher)
                 self.versions[kind] = page["metadata"]["resourceVersion"]
                 self._api.interrupt()
         except ApiError as error:

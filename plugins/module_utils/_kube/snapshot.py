@@ -12,7 +12,7 @@ from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.raw import Json, dig
 from .kinds import KINDS
-from .reader import Tagger, put_all, without_collector
+from .reader import WhereMatcher, gc_paused, put_all
 
 try:
     import yaml
@@ -30,10 +30,10 @@ _MALFORMED = (KeyError, TypeError, AttributeError, ValueError, IndexError)
 _AGAIN = "Write it again with kubectl get ... -A -o json."
 
 
-def read_snapshot(path: str, tagger: Tagger | None = None) -> Cluster:
+def read_snapshot(path: str, where_matcher: WhereMatcher | None = None) -> Cluster:
     try:
-        with without_collector():
-            return _cluster_of(_objects(_documents(_text_of(path))), tagger)
+        with gc_paused():
+            return _cluster_of(_objects(_documents(_text_of(path))), where_matcher)
     except OSError as error:
         raise UserError(f"The snapshot {path} cannot be read: {error.strerror}.") from None
     except RecursionError:
@@ -123,7 +123,7 @@ def _objects(documents: list[Any], implied: str = "") -> Iterator[tuple[str, Jso
             yield kind, document
 
 
-def _cluster_of(objects: Iterator[tuple[str, Json]], tagger: Tagger | None) -> Cluster:
+def _cluster_of(objects: Iterator[tuple[str, Json]], where_matcher: WhereMatcher | None) -> Cluster:
     by_kind: dict[str, list[Json]] = {}
     for kind, raw in objects:
         by_kind.setdefault(kind, []).append(raw)
@@ -134,18 +134,18 @@ def _cluster_of(objects: Iterator[tuple[str, Json]], tagger: Tagger | None) -> C
     cluster.unread = {kind: f"The snapshot holds no {kind}." for kind in KINDS if kind not in by_kind}
     for kind, items in by_kind.items():
         try:
-            _put_whole(cluster, kind, items, tagger)
+            _put_whole(cluster, kind, items, where_matcher)
         except _MALFORMED:
             culprit = _first_malformed(kind, items)
             raise UserError(f"is truncated or damaged: {culprit} is incomplete. {_AGAIN}") from None
     return cluster
 
 
-def _put_whole(cluster: Cluster, kind: str, items: list[Json], tagger: Tagger | None) -> None:
+def _put_whole(cluster: Cluster, kind: str, items: list[Json], where_matcher: WhereMatcher | None) -> None:
     # kubectl prints the status last, so YAML that was cut just before it still parses.
     if kind in ("Node", "Pod") and not all(raw["status"] for raw in items):
         raise KeyError("status")
-    put_all(cluster, kind, items, tagger)
+    put_all(cluster, kind, items, where_matcher)
 
 
 def _first_malformed(kind: str, items: list[Json]) -> str:

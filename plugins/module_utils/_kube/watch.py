@@ -21,7 +21,7 @@ from .transport import Response
 _WATCH_SECONDS = 20  # also how long a connection that died in silence can go unnoticed
 
 
-class Scope(NamedTuple):
+class WatchSpec(NamedTuple):
     kind: str
     query: Mapping[str, str] = {}
     holds: Callable[[str], bool] = lambda key: True  # whether a known object is this watch's to keep up to date
@@ -35,7 +35,7 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield from filter(None, lines)
 
 
-class Feed:
+class Watcher:
     def __init__(self, api: Api, cluster: Cluster) -> None:
         self._api, self._cluster = api, cluster
         self._inbox: SimpleQueue[Callable[[], object]] = SimpleQueue()
@@ -45,21 +45,21 @@ class Feed:
         self._count = 0
 
     @property
-    def trouble(self) -> str:
+    def problem(self) -> str:
         """Why the picture of the cluster may be out of date. Empty while every watch is connected."""
         return next(iter(self._broken.values()), "")
 
-    def follow(self, scope: Scope, version: str) -> None:
+    def follow(self, scope: WatchSpec, version: str) -> None:
         """With no version, it starts with a list."""
         self._count += 1
         self._broken[self._count] = "connecting"
         threading.Thread(target=self._listen, args=(self._count, scope, version), daemon=True).start()
 
     def post(self, work: Callable[[], object]) -> None:
-        """From any thread: have `pump` run this."""
+        """From any thread: have `apply_events` run this."""
         self._inbox.put(work)
 
-    def pump(self, timeout: float) -> None:
+    def apply_events(self, timeout: float) -> None:
         """Waits for news, then applies all that there is."""
         try:
             self._inbox.get(timeout=timeout)()
@@ -73,7 +73,7 @@ class Feed:
         for stream in list(self._streams.values()):
             stream.abort()
 
-    def _listen(self, number: int, scope: Scope, version: str) -> None:
+    def _listen(self, number: int, scope: WatchSpec, version: str) -> None:
         while not self._closed.is_set():
             try:
                 version = version or self._relist(scope)
@@ -87,7 +87,7 @@ class Feed:
             else:
                 self._closed.wait(0.05)
 
-    def _stream(self, number: int, scope: Scope, version: str) -> Iterator[str]:
+    def _stream(self, number: int, scope: WatchSpec, version: str) -> Iterator[str]:
         """Posts each event, and yields the version to resume from."""
         query = {
             "watch": 1,
@@ -110,7 +110,7 @@ class Feed:
                 self.post(partial(self._apply, scope.kind, event["type"], raw))
             yield raw["metadata"]["resourceVersion"]
 
-    def _relist(self, scope: Scope) -> str:
+    def _relist(self, scope: WatchSpec) -> str:
         pages = list(self._api.pages(path_of(scope.kind), scope.query))
         self.post(partial(self._replace, scope, [item for page in pages for item in page["items"] or ()]))
         return str(pages[-1]["metadata"]["resourceVersion"])
@@ -121,7 +121,7 @@ class Feed:
         else:
             self._cluster.put(kind, raw)
 
-    def _replace(self, scope: Scope, items: list[Json]) -> None:
+    def _replace(self, scope: WatchSpec, items: list[Json]) -> None:
         present = {Cluster.identity(scope.kind, raw) for raw in items}
         for key in self._cluster.keys(scope.kind):
             if key not in present and scope.holds(key):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .marks import Relaxed
+from .annotations import Relaxed
 from .quantity import count_or_percent
 from .raw import Json, Owner, condition, controller_of, whole
 from .selector import Selector, selector_of

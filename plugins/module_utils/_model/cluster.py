@@ -163,15 +163,15 @@ class Cluster:
         was_read = WORKLOAD_GROUPS.get(owner.kind) == owner.group and owner.kind not in self.unread
         return was_read and owner.uid not in self.workloads
 
-    def families(self, workload: Workload) -> list[str]:
+    def owner_uids(self, workload: Workload) -> list[str]:
         return [workload.uid, *self._children.get(workload.uid, ())]
 
     def members(self, workload: Workload, index: PodIndex | None = None) -> list[Pod]:
-        families = (index or self.index).families
-        return [pod for uid in self.families(workload) for pod in families.get(uid, ())]
+        by_owner = (index or self.index).by_owner
+        return [pod for uid in self.owner_uids(workload) for pod in by_owner.get(uid, ())]
 
     def ready_count(self, workload: Workload) -> int:
-        """The Ready pods that it keeps. A pod in hand-over stands in for its successor, and is not extra."""
+        """The Ready pods that it keeps. A pod in hand-over stands in for its replacement, and is not extra."""
         ready = sum(pod.healthy for pod in self.members(workload))
         return ready if workload.replicas is None else min(ready, workload.replicas)
 

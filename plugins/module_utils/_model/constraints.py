@@ -67,7 +67,7 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> T
     return None
 
 
-def puts_off(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> bool:
+def has_untolerated_soft_taint(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> bool:
     """Whether a soft taint makes a node the pod's last choice. No other score weighs as much."""
     soft = (taint for taint in taints if taint.effect == "PreferNoSchedule")
     return any(not any(toleration.covers(taint) for toleration in tolerations) for taint in soft)

@@ -15,7 +15,7 @@ class CancelledError(UserError):
         super().__init__("Interrupted.")
 
 
-class Controller(Protocol):
+class AnsibleController(Protocol):
     has_reached_cluster: bool  # an earlier task of this run has, so silence is an outage and not a wrong address
 
     def run_states(self, runs: Sequence[str]) -> list[str]:

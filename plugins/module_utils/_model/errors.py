@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Something that the user can mend. Shown without a traceback."""
+    """Something that the user can fix. Shown without a traceback."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ class Finding:
     namespace: str
     name: str
     message: str
-    cure: str = ""
+    remedy: str = ""
     workload: str = ""
     node: str = ""
     rule: tuple[tuple[str, str], ...] = ()  # the narrowest allow rule that accepts it
@@ -37,14 +37,14 @@ class Finding:
     @property
     def fix(self) -> str:
         if self.severity != BLOCKER or not self.rule:
-            return self.cure
-        return f"{self.cure} Or accept it with the allow rule {rule_text(self.rule)}"
+            return self.remedy
+        return f"{self.remedy} Or accept it with the allow rule {rule_text(self.rule)}"
 
     def softened(self) -> Finding:
         """A blocker, where the user has asked to skip its node and go on."""
         if self.severity != BLOCKER:
             return self
-        return replace(self, severity=WARNING, message=f"{self.message} So {self.node} is skipped.", cure=self.fix)
+        return replace(self, severity=WARNING, message=f"{self.message} So {self.node} is skipped.", remedy=self.fix)
 
     def as_dict(self) -> Json:
         text = {

@@ -15,24 +15,24 @@ Pods = dict[Pod, None]
 
 
 class PodIndex:
-    """Pods by family, by namespace and by label. A label is indexed when it is first asked about."""
+    """Pods by owner, by namespace and by label. A label is indexed when it is first asked about."""
 
     def __init__(self, pods: Iterable[Pod] = ()) -> None:
-        self.families: dict[str, Pods] = {}
+        self.by_owner: dict[str, Pods] = {}
         self.namespaces: dict[str, Pods] = {}
         self._labels: dict[str, dict[str, dict[str, Pods]]] = {}
         for pod in pods:
             self.add(pod)
 
     def add(self, pod: Pod) -> None:
-        self.families.setdefault(pod.family, {})[pod] = None
+        self.by_owner.setdefault(pod.owner_uid, {})[pod] = None
         self.namespaces.setdefault(pod.namespace, {})[pod] = None
         for key, by_value in self._labels.get(pod.namespace, {}).items():
             if key in pod.labels:
                 by_value.setdefault(pod.labels[key], {})[pod] = None
 
     def remove(self, pod: Pod) -> None:
-        del self.families[pod.family][pod]
+        del self.by_owner[pod.owner_uid][pod]
         del self.namespaces[pod.namespace][pod]
         for key, by_value in self._labels.get(pod.namespace, {}).items():
             if key in pod.labels:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from .annotations import FIELD_MANAGER, Cordon, Finished, Heartbeat, RollRecord, SoftTaint, unreadable_annotations
 from .constraints import CORDON_TAINT, Taint
 from .distributions import CONTROL_PLANE_LABELS, DATASTORE_LABELS, Distribution, distribution_of
-from .marks import FIELD_MANAGER, Cordon, Finished, Heartbeat, RollRecord, SoftTaint, unreadable_marks
 from .quantity import Resources, parse_resources
 from .raw import Json, Labels, condition, dig, epoch
 
@@ -37,7 +37,7 @@ class Node:
     ready: bool
     ready_message: str
     pressures: tuple[str, ...]
-    sickness: Taint | None  # the taint that its conditions earn, whether or not it has arrived
+    condition_taint: Taint | None  # the taint that its conditions earn, whether or not it has arrived
     etcd_voter: Json  # the condition EtcdIsVoter, which k3s and RKE2 keep up to date
     kubelet_version: str
     runtime_version: str
@@ -99,7 +99,7 @@ def parse_node(raw: Json) -> Node:
         ready=ready.get("status") == "True",
         ready_message=ready.get("message") or ready.get("reason") or "",
         pressures=pressures,
-        sickness=_condition_taint(ready, pressures),
+        condition_taint=_condition_taint(ready, pressures),
         etcd_voter=condition(raw, "EtcdIsVoter"),
         kubelet_version=info.get("kubeletVersion", ""),
         runtime_version=info.get("containerRuntimeVersion", ""),
@@ -111,7 +111,7 @@ def parse_node(raw: Json) -> Node:
         heartbeat=Heartbeat.read(annotations),
         soft_taint=SoftTaint.read(annotations),
         finished=_dated(Finished.read(annotations), meta),
-        unreadable=unreadable_marks(annotations),
+        unreadable=unreadable_annotations(annotations),
         cordon_is_stale=stale,
     )
 

@@ -64,10 +64,10 @@ class Ownership:
         assert node.roll is not None
         message = f"Another run ({describe(node.roll.holder)}) has held {node.name} since {node.roll.since}."
         if self._holder_state(node) == ALIVE:
-            cure = "That run is still going. Wait for it, or stop it."
+            remedy = "That run is still going. Wait for it, or stop it."
         else:
-            cure = (
+            remedy = (
                 "This machine cannot tell whether that run is still going. If you are sure that it has ended, "
                 "set safeupgrade_take_over=true (take_over, for a module)."
             )
-        return Finding("node_busy", BLOCKER, "Node", "", node.name, message, cure, node=node.name)
+        return Finding("node_busy", BLOCKER, "Node", "", node.name, message, remedy, node=node.name)

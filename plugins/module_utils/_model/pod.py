@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from . import ecosystem
-from .marks import Released
+from .annotations import Released
 from .quantity import Resources, parse_resources, raise_into
 from .raw import Json, Labels, Owner, condition, controller_of
 from .spec import PodSpec, effective, parse_spec
@@ -35,7 +35,7 @@ class Pod:
     deletion_due: str = ""
     finalizers: tuple[str, ...] = ()
     nominated_node: str = ""
-    trouble: str = ""  # why it is not Ready
+    not_ready_reason: str = ""  # why it is not Ready
     unschedulable: bool = False
     created: str = ""
     restarts: int = 0
@@ -66,7 +66,7 @@ class Pod:
         return self.owner is not None and self.owner.kind == "DaemonSet" and self.owner.group == "apps"
 
     @property
-    def family(self) -> str:
+    def owner_uid(self) -> str:
         """The UID that it is filed under: its controller's or, in hand-over, its Deployment's."""
         if self.released:
             return self.released.deployment_uid
@@ -142,7 +142,7 @@ def _add_status(pod: Pod, raw: Json) -> None:
     if not pod.ready:
         pod.nominated_node = status.get("nominatedNodeName", "")
         pod.unschedulable = condition(raw, "PodScheduled").get("status") == "False"
-        pod.trouble = _trouble(raw)
+        pod.not_ready_reason = _not_ready_reason(raw)
         pod.created = raw["metadata"].get("creationTimestamp") or ""
 
 
@@ -174,7 +174,7 @@ def _usage_in_resize(raw: Json, spec: PodSpec) -> Resources:
     return effective(amounts, spec.pod_requests, spec.overhead)
 
 
-def _trouble(raw: Json) -> str:
+def _not_ready_reason(raw: Json) -> str:
     scheduled = condition(raw, "PodScheduled")
     if scheduled.get("status") == "False":
         return f"{scheduled.get('reason', 'Unschedulable')}: {scheduled.get('message', '')}".rstrip(".: ")

@@ -117,9 +117,9 @@ class Policy:
             for rule in self.on(node).rules
             if rule.finding in codes and not rule.blanket and rule.source not in used and fnmatchcase(node, rule.node)
         }
-        cure = "Check its spelling, or remove it."
+        remedy = "Check its spelling, or remove it."
         return [
-            Finding("rule_unused", WARNING, "", "", "", f"The allow rule {s} matched nothing.", cure) for s in unused
+            Finding("rule_unused", WARNING, "", "", "", f"The allow rule {s} matched nothing.", remedy) for s in unused
         ]
 
 

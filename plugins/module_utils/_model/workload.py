@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .marks import HANDOVER_SETTING
+from .annotations import HANDOVER_SETTING
 from .quantity import count_or_percent, scaled
 from .raw import Json, Owner, condition, controller_of, dig, whole
 from .selector import Selector, equal_to, selector_of

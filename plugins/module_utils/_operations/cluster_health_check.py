@@ -9,11 +9,11 @@ from .._health.baseline import Baseline, parse_baseline
 from .._health.cluster_health import assess
 from .._health.context import ClusterContext
 from .._health.node_checks.kubelet import free_percent
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import WORKLOAD_KINDS
-from .._kube.reader import side_by_side
+from .._kube.reader import parallel_map
 from .._model.cluster import Cluster
 from .._model.codes import CLUSTER_CODES
 from .._model.finding import Finding
@@ -33,7 +33,7 @@ from .operation import (
     read_cluster,
     result_of,
     source_of,
-    tagger_for,
+    where_matcher_for,
 )
 from .waiting import until_healthy
 
@@ -64,7 +64,7 @@ class ClusterVerifier:
         self._call, self._api, self._is_roll = call, api, is_roll
         self._policy = parse_policy(call.params)
         self._leaving = node_names(call.params, required=False)
-        self._tagger = tagger_for(call, self._policy, None)
+        self._where_matcher = where_matcher_for(call, self._policy, None)
         self.baseline: Baseline | None = None  # as of the last look
 
     def wait(self) -> list[Finding]:
@@ -74,7 +74,7 @@ class ClusterVerifier:
         return findings
 
     def look(self) -> list[Finding]:
-        cluster = read_cluster(self._call, self._api, _KINDS, self._tagger)
+        cluster = read_cluster(self._call, self._api, _KINDS, self._where_matcher)
         cluster.require_nodes(self._leaving)
         context = context_of(self._call, cluster, self._leaving, is_roll=self._is_roll)
         if self._api:
@@ -82,12 +82,12 @@ class ClusterVerifier:
         findings, self.baseline = assess(
             context, self._policy, tolerate_existing=self._call.params["tolerate_existing"]
         )
-        findings += standing_findings(cluster, self._policy)
+        findings += cluster_notices(cluster, self._policy)
         return findings + self._policy.unused_rules(findings, CLUSTER_CODES, cluster.nodes)
 
     def _note_disks(self, api: Api, baseline: Baseline) -> None:
         """So that a disk which was low before the maintenance is not blamed on it."""
-        for name, disks in zip(self._leaving, side_by_side(lambda name: probes.disks(api, name), self._leaving)):
+        for name, disks in zip(self._leaving, parallel_map(lambda name: probes.disks(api, name), self._leaving)):
             if not isinstance(disks, str):
                 baseline.nodes[name] = replace(baseline.nodes[name], free_disk=free_percent(disks))
 

@@ -13,10 +13,10 @@ from .._health.issue import about_node
 from .._health.notices import unreadable_state
 from .._kube.api import Api
 from .._kube.reader import Reader, on_nodes, read_nodes
+from .._model.annotations import HEARTBEAT_EXPIRY
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import INFO, Finding
-from .._model.marks import HEARTBEAT_EXPIRY
 from .._model.ownership import describe
 from .._model.policy import Policy
 from .._model.raw import Json

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._forecast.findings.headroom import free_shares, headroom_findings
 from .._forecast.forecast import forecast
 from .._forecast.move import STAY, Move
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube.kinds import FOR_FORECAST
 from .._model.codes import CAPACITY_CODES
 from .._model.policy import parse_policy
@@ -23,16 +23,16 @@ from .operation import (
     read_cluster,
     result_of,
     source_of,
-    tagger_for,
+    where_matcher_for,
 )
 
 
 def _placement(move: Move) -> Json:
-    node, reasons = move.target or None, list(move.misfit.reasons) if move.misfit else []
+    node, reasons = move.target or None, list(move.fit_error.reasons) if move.fit_error else []
     if move.victims:
         reasons = [f"fits only by preempting {listed(victim.key for victim in move.victims)}"]
-    elif move.target == "?" and move.blueprint:
-        node, reasons = None, [f"unknown: {move.blueprint.spec.unpredictable}"]
+    elif move.target == "?" and move.replacement_spec:
+        node, reasons = None, [f"unknown: {move.replacement_spec.spec.unpredictable}"]
     return {
         "namespace": move.pod.namespace,
         "name": move.pod.name,
@@ -46,13 +46,15 @@ def run(call: Call) -> Json:
     nodes, policy = node_names(call.params), parse_policy(call.params)
     headroom = parse_percent(call.params["headroom"] or "0", "headroom")
     with source_of(call) as api:
-        cluster = read_cluster(call, api, FOR_FORECAST, tagger_for(call, policy, nodes))
-    outlook = forecast(cluster, nodes, policy)
-    findings = [finding for finding in outlook.findings if finding.code in CAPACITY_CODES]
-    findings += headroom_findings(outlook, headroom, policy)
-    findings += [*policy.unused_rules(findings, CAPACITY_CODES, nodes), *standing_findings(cluster, policy)]
-    leaving = sorted((m for m in outlook.moves if m.blueprint and m.method != STAY), key=lambda move: move.pod.key)
-    extra = {"placements": list(map(_placement, leaving)), "free_percent": free_shares(outlook)}
+        cluster = read_cluster(call, api, FOR_FORECAST, where_matcher_for(call, policy, nodes))
+    drain_forecast = forecast(cluster, nodes, policy)
+    findings = [finding for finding in drain_forecast.findings if finding.code in CAPACITY_CODES]
+    findings += headroom_findings(drain_forecast, headroom, policy)
+    findings += [*policy.unused_rules(findings, CAPACITY_CODES, nodes), *cluster_notices(cluster, policy)]
+    leaving = sorted(
+        (m for m in drain_forecast.moves if m.replacement_spec and m.method != STAY), key=lambda move: move.pod.key
+    )
+    extra = {"placements": list(map(_placement, leaving)), "free_percent": free_shares(drain_forecast)}
     return result_of(findings, f"Room for the pods of {listed(nodes)}", call.params["fail_on"], **extra)
 
 

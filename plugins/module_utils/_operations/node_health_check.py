@@ -12,10 +12,10 @@ from .._health.cluster_checks.nodes import missing_nodes
 from .._health.context import Expectations, KubeletReport, NodeContext
 from .._health.issue import HealthIssue
 from .._health.node_health import node_issues, stability_issues
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube import probes
 from .._kube.api import Api
-from .._kube.reader import Reader, by_name, on_nodes, side_by_side
+from .._kube.reader import Reader, by_name, on_nodes, parallel_map
 from .._model.cluster import Cluster
 from .._model.codes import NODE_CODES
 from .._model.duration import parse_duration
@@ -38,7 +38,7 @@ from .operation import (
     read_cluster,
     result_of,
     source_of,
-    tagger_for,
+    where_matcher_for,
 )
 from .waiting import until_healthy
 
@@ -72,7 +72,7 @@ class NodeVerifier:
         self._nodes = list(expected)
         self._timeout = timeout if api else 0
         self._given = baseline or Baseline()
-        self._tagger = tagger_for(call, policy, self._nodes)
+        self._where_matcher = where_matcher_for(call, policy, self._nodes)
         self._first_renewal: dict[str, float] = {}
         self._healthy_since: dict[str, tuple[object, float]] = {}  # with what the node's static pods were like
 
@@ -90,9 +90,9 @@ class NodeVerifier:
         baseline = Baseline({**self._given.damage, **recorded.damage})
         present = [name for name in self._nodes if name in cluster.nodes]
         general = [*judged(self._general_issues(cluster), baseline, self._policy)]
-        general += standing_findings(cluster, self._policy)
+        general += cluster_notices(cluster, self._policy)
         findings = []
-        for context in side_by_side(lambda name: self._context(cluster, name, recorded), present):
+        for context in parallel_map(lambda name: self._context(cluster, name, recorded), present):
             own = list(judged(self.issues_of(context), baseline, self._policy))
             if not blockers([*general, *own]):
                 healthy_for = self._count_healthy(context, earlier)
@@ -102,9 +102,9 @@ class NodeVerifier:
 
     def _read(self) -> Cluster:
         if self._api is None:
-            return read_cluster(self._call, None, _KINDS, self._tagger)
+            return read_cluster(self._call, None, _KINDS, self._where_matcher)
         queries = {kind: by_name(self._nodes) for kind in ("Node", "CSINode", "Lease")}
-        reader = Reader(self._api, self._tagger)
+        reader = Reader(self._api, self._where_matcher)
         cluster = reader.read(_KINDS, {**queries, "Pod": on_nodes(self._nodes)})
         is_missing = len(cluster.nodes) < len(self._nodes)
         if is_missing or any(node.control_plane for node in cluster.nodes.values()):

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from .._kube.api import Api, connect
-from .._kube.reader import Reader, Tagger
+from .._kube.reader import Reader, WhereMatcher
 from .._kube.snapshot import read_snapshot
 from .._model.cluster import Cluster
-from .._model.controller import Controller
+from .._model.controller import AnsibleController
 from .._model.errors import UserError
 from .._model.finding import Finding, in_order, is_safe
 from .._model.ownership import Ownership, holders_of
 from .._model.policy import Policy
 from .._model.raw import Json, dig
-from .._report.findings import failing, listing, tally
+from .._report.findings import count_line, failing, listing
 
 Params = Mapping[str, Any]
 
@@ -25,7 +25,7 @@ class Call(NamedTuple):
     params: Params
     check_mode: bool
     diff_mode: bool
-    controller: Controller
+    controller: AnsibleController
 
 
 class Operation(NamedTuple):
@@ -115,7 +115,7 @@ def parse_percent(value: str, option: str) -> float:
     return percent
 
 
-def tagger_for(call: Call, policy: Policy, nodes: Collection[str] | None) -> Tagger | None:
+def where_matcher_for(call: Call, policy: Policy, nodes: Collection[str] | None) -> WhereMatcher | None:
     """Evaluates the rules' `where` on the pods of these nodes, or of all."""
     expressions = policy.expressions
     if not expressions:
@@ -154,15 +154,15 @@ def source_of(call: Call) -> Iterator[Api | None]:
         yield api
 
 
-def read_cluster(call: Call, api: Api | None, kinds: Sequence[str], tagger: Tagger | None) -> Cluster:
-    return Reader(api, tagger).read(kinds) if api else read_snapshot(call.params["snapshot"], tagger)
+def read_cluster(call: Call, api: Api | None, kinds: Sequence[str], where_matcher: WhereMatcher | None) -> Cluster:
+    return Reader(api, where_matcher).read(kinds) if api else read_snapshot(call.params["snapshot"], where_matcher)
 
 
 def result_of(findings: Iterable[Finding], subject: str, fail_on: str = "blocker", **extra: object) -> Json:
     ordered = in_order(findings)
     reported = [finding.as_dict() for finding in ordered]
     causes = failing(reported, fail_on)
-    headline = f"{subject}: {tally(reported)}."
+    headline = f"{subject}: {count_line(reported)}."
     msg = listing(headline, causes) if causes else headline
     return {
         "changed": False,

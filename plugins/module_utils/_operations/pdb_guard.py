@@ -7,7 +7,7 @@ from dataclasses import replace
 from .._drain import relaxing
 from .._forecast.findings.budgets import BudgetVerdict, verdicts_of
 from .._forecast.forecast import forecast
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader
@@ -29,23 +29,23 @@ from .operation import (
     read_cluster,
     result_of,
     source_of,
-    tagger_for,
+    where_matcher_for,
 )
 
 
 def _described(item: BudgetVerdict) -> Json:
-    sums = item.sums
+    status = item.status
     return {
-        "namespace": sums.budget.namespace,
-        "name": sums.budget.name,
+        "namespace": status.budget.namespace,
+        "name": status.budget.name,
         "verdict": item.verdict,
-        "min_available": sums.budget.min_available,
-        "max_unavailable": sums.budget.max_unavailable,
-        "expected_pods": sums.expected,
-        "desired_healthy": sums.desired,
-        "current_healthy": sums.healthy,
-        "disruptions_allowed": sums.allowed(sums.healthy),
-        "arithmetic": str(sums),
+        "min_available": status.budget.min_available,
+        "max_unavailable": status.budget.max_unavailable,
+        "expected_pods": status.expected,
+        "desired_healthy": status.desired,
+        "current_healthy": status.healthy,
+        "disruptions_allowed": status.allowed(status.healthy),
+        "arithmetic": str(status),
         "pods": sorted(move.pod.name for move in item.moves),
     }
 
@@ -60,10 +60,10 @@ def _diff(call: Call, changes: dict[str, tuple[str, str]]) -> Json:
 
 def _to_relax(verdicts: list[BudgetVerdict], policy: Policy) -> list[Budget]:
     return [
-        item.sums.budget
+        item.status.budget
         for item in verdicts
-        if (item.verdict in ("never", "waits") or item.sums.budget.relaxed)
-        and any(policy.allowing("budget_blocks", m.pod, item.sums.budget.name, m.workload.name) for m in item.moves)
+        if (item.verdict in ("never", "waits") or item.status.budget.relaxed)
+        and any(policy.allowing("budget_blocks", m.pod, item.status.budget.name, m.workload.name) for m in item.moves)
     ]
 
 
@@ -101,14 +101,14 @@ def _relax(call: Call, api: Api, budgets: list[Budget], nodes: list[str]) -> Jso
 
 def _check(call: Call, api: Api | None, policy: Policy, *, relaxes: bool) -> Json:
     nodes = node_names(call.params)
-    cluster = read_cluster(call, api, FOR_FORECAST, tagger_for(call, policy, nodes))
-    outlook = forecast(cluster, nodes, policy)
-    verdicts = verdicts_of(outlook.world, outlook.moves)
-    findings = [finding for finding in outlook.findings if finding.code in BUDGET_CODES]
+    cluster = read_cluster(call, api, FOR_FORECAST, where_matcher_for(call, policy, nodes))
+    drain_forecast = forecast(cluster, nodes, policy)
+    verdicts = verdicts_of(drain_forecast.simulated, drain_forecast.moves)
+    findings = [finding for finding in drain_forecast.findings if finding.code in BUDGET_CODES]
     to_relax = _to_relax(verdicts, policy) if relaxes else []
     if not any(budget.relaxed for budget in to_relax):  # a rule whose budget is open already has done its work
         findings += policy.unused_rules(findings, BUDGET_CODES, nodes)
-    findings += standing_findings(cluster, policy)
+    findings += cluster_notices(cluster, policy)
     budgets = list(map(_described, verdicts))
     result = result_of(findings, f"Budgets on {listed(nodes)}", call.params["fail_on"], budgets=budgets)
     if api and relaxes and not result["failed"] and not blockers(findings):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._drain import journal
+from .._drain import node_writes
 from .._kube.api import Api
-from .._kube.reader import read_nodes, side_by_side
+from .._kube.reader import parallel_map, read_nodes
 from .._model.raw import Json
 from .operation import CONNECTION, TAKE_OVER, Call, Operation, api_of
 from .roll.bring_back import bring_back, forget_records, verify
@@ -16,12 +16,12 @@ def _finish(call: Call, api: Api, request: Json) -> Json:
     """Lets go of the nodes that the run stopped at, and removes the marks of a roll that is complete."""
     if call.check_mode:
         return {"changed": False}
-    side_by_side(lambda name: journal.release_hold(api, name, request["holder"]), request["release"])
+    parallel_map(lambda name: node_writes.release_hold(api, name, request["holder"]), request["release"])
     if request["is_healthy"]:
         forget_records(call, api)
     nodes = read_nodes(api, request["unmark"]).nodes if request["unmark"] else {}
     marked = [name for name in request["unmark"] if name in nodes and nodes[name].finished]
-    side_by_side(lambda name: journal.set_finished(api, name, None), marked)
+    parallel_map(lambda name: node_writes.set_finished(api, name, None), marked)
     return {"changed": bool(marked or request["release"])}
 
 

@@ -11,11 +11,11 @@ from .._health.baseline import Baseline
 from .._health.cluster_checks.quorum import is_down
 from .._health.cluster_health import assess, quorum_findings
 from .._health.context import ClusterContext
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
-from .._kube.reader import side_by_side, without_collector
+from .._kube.reader import gc_paused, parallel_map
 from .._model.cluster import Cluster
 from .._model.codes import CLUSTER_CODES, FORECAST_CODES, PLAN_CODES
 from .._model.control_plane import serial_nodes
@@ -50,7 +50,7 @@ from .operation import (
     read_cluster,
     result_of,
     source_of,
-    tagger_for,
+    where_matcher_for,
 )
 
 _OFFLINE = "a snapshot does not hold them"
@@ -75,7 +75,7 @@ def _api_findings(api: Api | None, target: Version) -> Iterator[Finding]:
 
 
 def _live_settings(api: Api | None, nodes: Sequence[str]) -> dict[str, Json | str]:
-    return dict(zip(nodes, side_by_side(lambda name: probes.kubelet_config(api, name) if api else _OFFLINE, nodes, 16)))
+    return dict(zip(nodes, parallel_map(lambda name: probes.kubelet_config(api, name) if api else _OFFLINE, nodes, 16)))
 
 
 def _goal(call: Call, api: Api | None) -> Goal:
@@ -119,7 +119,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
     names = node_names(params) if params["node"] else []
     with source_of(call) as api:
         kinds = (*FOR_FORECAST, "APIService", *(["ServiceCIDR"] if params["service_cidr"] else []))
-        cluster = read_cluster(call, api, kinds, tagger_for(call, policy, None))
+        cluster = read_cluster(call, api, kinds, where_matcher_for(call, policy, None))
         cluster.require_nodes((*names, *policy.by_node))
         names, goal = names or sorted(cluster.nodes), _goal(call, api)
         live = _live_settings(api, names) if goal.settings else {}
@@ -139,7 +139,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
     health_findings, baseline = assess(health, policy.cluster_wide(), tolerate_existing=True)
     if waves and not params["each_alone"]:
         health_findings += quorum_findings(replace(health, leaving=waves[0].nodes), policy.cluster_wide())
-    findings += [*health_findings, *map(policy.judge, general), *standing_findings(cluster, policy)]
+    findings += [*health_findings, *map(policy.judge, general), *cluster_notices(cluster, policy)]
     findings += health.ownership.refusals(cluster.nodes[name] for name in changes)
     findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
@@ -189,7 +189,7 @@ def run(call: Call) -> Json:
     params = dict(call.params)
     _check_options(params)
     hosts = params["inventory_names"] or {}
-    with without_collector():
+    with gc_paused():
         plan, baseline = make_plan(call)
         sections = outline.outline_of(
             plan, hosts, params["apply_command"] or _how_to_apply(plan, params["max_parallel"])

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from .._drain import journal
+from .._drain import node_writes
 from .._drain.recovery import Leftover, drain_leftovers, roll_leftovers, undo_all
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube.api import Api
-from .._kube.reader import Reader, read_nodes, side_by_side
+from .._kube.reader import Reader, parallel_map, read_nodes
+from .._model.annotations import Finished
 from .._model.errors import UserError
 from .._model.finding import INFO, WARNING, Finding
-from .._model.marks import Finished
 from .._model.policy import Policy
 from .._model.raw import Json
 from .._model.text import counted, one_line
@@ -23,10 +23,12 @@ def _line(item: Leftover) -> str:
 
 def _finding(item: Leftover) -> Finding:
     code = "handover_unfinished" if item.what == "handover" else "leftover"
-    cure = "Run the interrupted play again, or the recover playbook with safeupgrade_apply=true."
+    remedy = "Run the interrupted play again, or the recover playbook with safeupgrade_apply=true."
     if item.live:
-        cure = "If you are sure that its run has ended, set safeupgrade_take_over=true (take_over, for a module)."
-    return Finding(code, INFO if item.live else WARNING, item.kind, item.namespace, item.name, f"{_line(item)}.", cure)
+        remedy = "If you are sure that its run has ended, set safeupgrade_take_over=true (take_over, for a module)."
+    return Finding(
+        code, INFO if item.live else WARNING, item.kind, item.namespace, item.name, f"{_line(item)}.", remedy
+    )
 
 
 def _mark(call: Call, api: Api, nodes: list[str]) -> Json:
@@ -39,7 +41,7 @@ def _mark(call: Call, api: Api, nodes: list[str]) -> Json:
     mark = Finished(roll, int(api.now())) if roll else None
     pending = [name for name, earlier in marks.items() if (earlier.roll if earlier else None) != roll]
     if not call.check_mode:
-        side_by_side(lambda name: journal.set_finished(api, name, mark), pending)
+        parallel_map(lambda name: node_writes.set_finished(api, name, mark), pending)
     return {**result_of([], "Marks of the roll", leftovers=[]), "changed": bool(pending)}
 
 
@@ -60,7 +62,7 @@ def run(call: Call) -> Json:
     lines += [f"  {_line(item)}{' - undone' if item in undone else ''}" for item in found]
     fields = ("what", "kind", "namespace", "name", "detail", "live")
     described = [{**{name: getattr(item, name) for name in fields}, "undone": item in undone} for item in found]
-    findings = [*map(_finding, left), *standing_findings(cluster, Policy())]
+    findings = [*map(_finding, left), *cluster_notices(cluster, Policy())]
     result = result_of(findings, "Leftovers", leftovers=described, text="\n".join(lines))
     if call.diff_mode:
         before, after = ("".join(f"{_line(item)}\n" for item in items) for items in (found, left))

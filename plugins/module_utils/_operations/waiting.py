@@ -20,11 +20,11 @@ _REMINDER = 15.0
 def until_healthy(call: Call, api: Api | None, timeout: float, look: Callable[[], list[Finding]]) -> list[Finding]:
     if api is None or not timeout:
         return look()
-    patience, api.patience = api.patience, 0  # an outage has to be seen, not retried away
+    retry_seconds, api.retry_seconds = api.retry_seconds, 0  # an outage has to be seen, not retried away
     try:
         return _repeat(call, timeout, look)
     finally:
-        api.patience = patience
+        api.retry_seconds = retry_seconds
 
 
 def _repeat(call: Call, timeout: float, look: Callable[[], list[Finding]]) -> list[Finding]:
@@ -35,7 +35,7 @@ def _repeat(call: Call, timeout: float, look: Callable[[], list[Finding]]) -> li
         try:
             findings = look()
         except (UnreachableError, ApiError) as error:
-            if isinstance(error, ApiError) and not error.passing:
+            if isinstance(error, ApiError) and not error.retryable:
                 raise
             findings = [api_not_ready(str(error))]
         now, causes = time.monotonic(), blockers(findings)

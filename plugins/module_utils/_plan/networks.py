@@ -48,12 +48,14 @@ def _differences(cluster: Cluster, role: str, wanted: Network, kubeadm: Mapping[
     used = [network for network in _in_use(cluster, role) if network.version == wanted.version]
     outside = [str(network) for network in used if not network.overlaps(wanted)]
     subject = ("Cluster", "", f"{role}-cidr")
-    cure = "An upgrade cannot renumber a cluster: set the variable to the live network."
+    remedy = "An upgrade cannot renumber a cluster: set the variable to the live network."
     if live and wanted not in live:
-        yield Finding("cidr_changed", BLOCKER, *subject, f"The {role} CIDR would change: {live[0]} -> {wanted}.", cure)
+        yield Finding(
+            "cidr_changed", BLOCKER, *subject, f"The {role} CIDR would change: {live[0]} -> {wanted}.", remedy
+        )
     elif not live and outside:
         message = f"The {role} CIDR {wanted} is not the live one: {listed(outside, most=3)} is in use."
-        yield Finding("cidr_changed", BLOCKER, *subject, message, cure)
+        yield Finding("cidr_changed", BLOCKER, *subject, message, remedy)
     elif not live and not used:
         yield Finding(
             "not_checked", WARNING, *subject, f"The live {role} CIDR does not show, so {wanted} was not compared."
@@ -75,6 +77,6 @@ def network_findings(
             clashes = [text for text, other in others if other.version == network.version and other.overlaps(network)]
             if clashes:
                 message = f"The {role} CIDR {network} overlaps {listed(clashes, most=3)}."
-                cure = "Choose networks that do not overlap: traffic to the other one would stay in the cluster."
-                yield Finding("cidr_overlap", BLOCKER, "Cluster", "", f"{role}-cidr", message, cure)
+                remedy = "Choose networks that do not overlap: traffic to the other one would stay in the cluster."
+                yield Finding("cidr_overlap", BLOCKER, "Cluster", "", f"{role}-cidr", message, remedy)
         others += [(f"the {role} CIDR {network}", network) for network in networks]

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._health.kubelet_config import Change, setting_changes
+from .._model.annotations import Finished
 from .._model.cluster import Cluster
 from .._model.control_plane import lagging_api_server
 from .._model.finding import Finding
-from .._model.marks import Finished
 from .._model.policy import Policy
 from .._model.raw import Json, timestamp
 from .._model.version import Version

@@ -14,8 +14,8 @@ from .._model.version import Version, version_in
 _KUBELET_LAG = 3
 
 
-def _about(code: str, message: str, cure: str, severity: str = BLOCKER) -> Finding:
-    return Finding(code, severity, "Cluster", "", "version", message, cure)
+def _about(code: str, message: str, remedy: str, severity: str = BLOCKER) -> Finding:
+    return Finding(code, severity, "Cluster", "", "version", message, remedy)
 
 
 def version_findings(cluster: Cluster, due: Collection[str], target: Version) -> Iterator[Finding]:
@@ -92,5 +92,5 @@ def removed_api_findings(used: Iterable[ApiInUse], target: Version) -> Iterator[
         if removed and removed <= target:
             name = f"{api.resource}.{api.version}.{api.group}".rstrip(".")
             message = f"Something has used {name} since the API server started, and {api.removed_in} removes it."
-            cure = "Find the caller in the audit log (k8s.io/removed-release), and move it to the newer API."
-            yield Finding("api_removed", WARNING, "API", "", name, message, cure)
+            remedy = "Find the caller in the audit log (k8s.io/removed-release), and move it to the newer API."
+            yield Finding("api_removed", WARNING, "API", "", name, message, remedy)

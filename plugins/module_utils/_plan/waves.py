@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from .._forecast.forecast import Removal, busy_nodes, findings_of, remove_nodes, world_of
+from .._forecast.forecast import SimulatedDrain, busy_nodes, findings_of, simulate_drain, simulated_cluster_of
 from .._forecast.move import Move, is_drained
-from .._forecast.placer import Course, place_waiting_pod
-from .._forecast.trials import troubles_of
+from .._forecast.placer import SchedulingOrder, place_waiting_pod
+from .._forecast.trials import problems_of
 from .._model.cluster import Cluster
 from .._model.finding import Finding
 from .._model.policy import Policy
@@ -86,9 +86,9 @@ class WavePlanner:
         """`members` are the nodes that hold the datastore, and whether each is healthy."""
         self._cluster, self._due, self._policy = cluster, due, policy
         self._members = members or {}
-        self._world = world_of(cluster)
+        self._simulated = simulated_cluster_of(cluster)
         self._busy = [name for name in busy_nodes(cluster) if name not in due]
-        self._troubles_alone: dict[str, set[tuple[str, str]]] = {}
+        self._problems_alone: dict[str, set[tuple[str, str]]] = {}
         self._waves: list[Wave] = []
 
     def each_alone(self) -> list[Wave]:
@@ -97,14 +97,14 @@ class WavePlanner:
             self._record(
                 self._remove([name]), "control plane" if self._cluster.nodes[name].control_plane else "workers"
             )
-            self._world.roll_back(0)
+            self._simulated.roll_back(0)
         return self._waves
 
     def plan(self, max_parallel: int) -> list[Wave]:
         nodes = self._cluster.nodes
         for name in self._due:
-            self._world.hosts[name].avoided = True
-            self._world.rerank(self._world.hosts[name])
+            self._simulated.node_infos[name].awaits_upgrade = True
+            self._simulated.rerank(self._simulated.node_infos[name])
         serial = [name for name in self._due if nodes[name].control_plane or name in self._members]
         for name in sorted(serial, key=self._serial_order):
             self._finish(self._remove([name]), "control plane" if nodes[name].control_plane else "etcd")
@@ -144,69 +144,69 @@ class WavePlanner:
         """The worker with the fewest pods, but some: its pods are the ones that must move twice."""
 
         def size(name: str) -> tuple[bool, bool, int]:
-            pods = sum(is_drained(pod, self._policy) for pod in self._world.hosts[name].pods)
+            pods = sum(is_drained(pod, self._policy) for pod in self._simulated.node_infos[name].pods)
             return not self._cluster.nodes[name].cordon, pods == 0, pods
 
         candidates = sorted(queue, key=size)[:_REJECTIONS]
         resumed = (name for name in candidates if self._cluster.nodes[name].cordon or not self._alone(name))
         return next(resumed, candidates[0])
 
-    def _largest(self, queue: deque[str], limit: int) -> Removal:
+    def _largest(self, queue: deque[str], limit: int) -> SimulatedDrain:
         """Takes a wave from the queue."""
         search = _WaveSearch(queue, limit)
         while search.goes_on():
             batch = search.next_batch()
-            is_first = len(search.wave) + len(batch) == 1  # a wave takes its first node whatever that one's troubles
-            removal = self._remove(search.wave + batch, thorough=is_first)
-            suspects = {} if is_first else self._troubles(removal)
+            is_first = len(search.wave) + len(batch) == 1  # a wave takes its first node whatever that one's problems
+            drain = self._remove(search.wave + batch, thorough=is_first)
+            suspects = {} if is_first else self._problems(drain)
             if not suspects and search.is_completed_by(batch):
                 search.put_back()
-                return removal
-            self._world.roll_back(0)
-            search.settle(batch, {name for name, troubles in suspects.items() if troubles - self._alone(name)})
+                return drain
+            self._simulated.roll_back(0)
+            search.settle(batch, {name for name, problems in suspects.items() if problems - self._alone(name)})
         search.put_back()
         return self._remove(search.wave)
 
-    def _remove(self, nodes: list[str], *, thorough: bool = True) -> Removal:
-        return remove_nodes(self._world, sorted(nodes), self._policy, self._busy, thorough=thorough)
+    def _remove(self, nodes: list[str], *, thorough: bool = True) -> SimulatedDrain:
+        return simulate_drain(self._simulated, sorted(nodes), self._policy, self._busy, thorough=thorough)
 
     @staticmethod
-    def _troubles(removal: Removal) -> dict[str, set[tuple[str, str]]]:
+    def _problems(drain: SimulatedDrain) -> dict[str, set[tuple[str, str]]]:
         """By node. A pod that waits for its node while its workload serves on is no reason to split a wave."""
         found: dict[str, set[tuple[str, str]]] = {}
-        for move in removal.moves:
-            troubles = [trouble for trouble in troubles_of(move) if trouble != "waits"]
-            if move.workload.key in removal.at_risk:
-                troubles.append("tight")
-            for trouble in troubles:
-                found.setdefault(move.pod.node, set()).add((trouble, move.workload.key))
-        for move in removal.crowded_out:
-            found.setdefault(removal.nodes[-1], set()).add(("stranded", move.workload.key))
+        for move in drain.moves:
+            problems = [problem for problem in problems_of(move) if problem != "waits"]
+            if move.workload.key in drain.at_risk:
+                problems.append("tight")
+            for problem in problems:
+                found.setdefault(move.pod.node, set()).add((problem, move.workload.key))
+        for move in drain.crowded_out:
+            found.setdefault(drain.nodes[-1], set()).add(("stranded", move.workload.key))
         return found
 
     def _alone(self, name: str) -> set[tuple[str, str]]:
-        """The troubles that a node has with no company, which a smaller wave would not cure."""
-        if name not in self._troubles_alone:
-            self._troubles_alone[name] = self._troubles(self._remove([name], thorough=False)).get(name, set())
-            self._world.roll_back(0)
-        return self._troubles_alone[name]
+        """The problems that a node has with no company, which a smaller wave would not fix."""
+        if name not in self._problems_alone:
+            self._problems_alone[name] = self._problems(self._remove([name], thorough=False)).get(name, set())
+            self._simulated.roll_back(0)
+        return self._problems_alone[name]
 
-    def _record(self, removal: Removal, role: str) -> None:
-        hosts = self._world.hosts
-        findings = findings_of(self._world, removal, self._policy, explain_ties=False)
-        drawable = (len(self._waves) + 1) * len(hosts) <= _MOST_LOAD_CELLS
-        loads = {name: max(host.shares()) for name, host in hosts.items()} if drawable else {}
-        self._waves.append(Wave(removal.nodes, role, removal.moves, findings, loads))
+    def _record(self, drain: SimulatedDrain, role: str) -> None:
+        node_infos = self._simulated.node_infos
+        findings = findings_of(self._simulated, drain, self._policy, explain_pinned=False)
+        drawable = (len(self._waves) + 1) * len(node_infos) <= _MOST_LOAD_CELLS
+        loads = {name: max(node_info.shares()) for name, node_info in node_infos.items()} if drawable else {}
+        self._waves.append(Wave(drain.nodes, role, drain.moves, findings, loads))
 
-    def _finish(self, removal: Removal, role: str) -> None:
-        self._record(removal, role)
-        for name in removal.nodes:
-            self._world.reopen(name)
-        for move in removal.moves:
-            if move.stranded:
-                waiting = move.successor()
+    def _finish(self, drain: SimulatedDrain, role: str) -> None:
+        self._record(drain, role)
+        for name in drain.nodes:
+            self._simulated.reopen(name)
+        for move in drain.moves:
+            if move.unschedulable:
+                waiting = move.replacement()
                 waiting.ready = False
-                self._world.add(waiting)
-                place_waiting_pod(self._world, waiting, Course(), ready=move.pod.ready)
-        self._world.commit()
-        self._troubles_alone.clear()
+                self._simulated.add(waiting)
+                place_waiting_pod(self._simulated, waiting, SchedulingOrder(), ready=move.pod.ready)
+        self._simulated.commit()
+        self._problems_alone.clear()

@@ -51,7 +51,7 @@ def failing(findings: Sequence[Json], fail_on: str) -> list[Json]:
     return [finding for finding in findings if finding["severity"] in severities]
 
 
-def tally(findings: Sequence[Json]) -> str:
+def count_line(findings: Sequence[Json]) -> str:
     return ", ".join(counted(len(of_severity(findings, severity)), severity) for severity in (BLOCKER, WARNING))
 
 

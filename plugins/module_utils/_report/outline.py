@@ -10,7 +10,7 @@ from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY, Move
 from .._model.finding import BLOCKER, WARNING, Finding
 from .._model.text import counted, listed, one_line
 from .._plan.plan import Plan
-from .findings import allow_block, grouped_lines, of_severity, tally
+from .findings import allow_block, count_line, grouped_lines, of_severity
 
 Lines = list[tuple[int, str]]  # depth and text
 _MOST_WORKLOADS_A_WAVE = 25
@@ -36,11 +36,11 @@ def how(move: Move) -> str:
     if move.method == HAND_OVER:
         return "handed over, no gap"
     verb = "blocked" if move.blocked else "deleted" if move.method == DELETE else "evicted"
-    if move.blueprint is None:
+    if move.replacement_spec is None:
         return f"{verb}, not replaced"
-    if move.stranded:
+    if move.unschedulable:
         return f"{verb}, Pending until its node is back"
-    return f"{verb} once its operator lets go" if move.holder else verb
+    return f"{verb} once its operator lets go" if move.opened_by else verb
 
 
 def _changes(plan: Plan) -> Lines:
@@ -83,11 +83,11 @@ def _waves(plan: Plan) -> Lines:
 def outages(plan: Plan) -> Iterator[tuple[int, Move, str]]:
     """The wave's number, the move, and for how long."""
     for number, wave in enumerate(plan.waves, 1):
-        for move in {move.workload: move for move in wave.moves if move.down or move.outage}.values():
-            if move.down:
+        for move in {move.workload: move for move in wave.moves if move.down_until_uncordon or move.outage}.values():
+            if move.down_until_uncordon:
                 yield number, move, f"until {move.pod.node} is back"
             else:
-                yield number, move, f"until its new pod is Ready ({move.obstacle})"
+                yield number, move, f"until its new pod is Ready ({move.no_handover_reason})"
 
 
 def losses(plan: Plan) -> list[Finding]:
@@ -131,7 +131,7 @@ def outline_of(plan: Plan, hosts: Mapping[str, str], how_to_apply: str) -> Outli
     else:
         last_line = f"{'Cure or allow the blockers. Then, to' if blockers else 'To'} apply: {how_to_apply}"
     return Outline(
-        f"Upgrade plan{f' for {plan.target}' if plan.target else ''}: {sizes}; {tally(findings)}",
+        f"Upgrade plan{f' for {plan.target}' if plan.target else ''}: {sizes}; {count_line(findings)}",
         [
             Section(title, [(depth, one_line(text)) for depth, text in lines], list(map(one_line, verbatim)))
             for title, lines, verbatim in sections

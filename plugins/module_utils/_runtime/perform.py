@@ -1,4 +1,4 @@
-"""Runs an operation, and turns what the user can mend into a result."""
+"""Runs an operation, and turns what the user can fix into a result."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.errors import UnsupportedError
 
-from .._model.controller import Controller
+from .._model.controller import AnsibleController
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, Finding
 from .._model.raw import Json, dig
@@ -69,7 +69,7 @@ def failure(message: str, secrets: set[str]) -> Json:
 
 
 def perform(
-    operation: Operation, params: Mapping[str, Any], check_mode: bool, diff_mode: bool, controller: Controller
+    operation: Operation, params: Mapping[str, Any], check_mode: bool, diff_mode: bool, controller: AnsibleController
 ) -> Json:
     if "kubeconfig" in operation.options:
         params = with_environment(params)

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .._model.controller import CancelledError, Controller
+from .._model.controller import AnsibleController, CancelledError
 from .._model.errors import UserError
 from .._model.raw import Json
 from .local_controller import LocalController
@@ -135,7 +135,7 @@ def _serve(listener: socket.socket, controller: _RelayedController) -> None:
                 return
 
 
-def _work(listener: socket.socket, work: Callable[[Controller], Json], has_reached_cluster: bool) -> None:
+def _work(listener: socket.socket, work: Callable[[AnsibleController], Json], has_reached_cluster: bool) -> None:
     controller = _RelayedController(has_reached_cluster)
     server = threading.Thread(target=_serve, args=(listener, controller))
     server.start()
@@ -147,7 +147,7 @@ def _work(listener: socket.socket, work: Callable[[Controller], Json], has_reach
     server.join()
 
 
-def _start(path: str, work: Callable[[Controller], Json], has_reached_cluster: bool) -> None:
+def _start(path: str, work: Callable[[AnsibleController], Json], has_reached_cluster: bool) -> None:
     os.mkdir(os.path.dirname(path), 0o700)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(path)
@@ -165,7 +165,7 @@ def _start(path: str, work: Callable[[Controller], Json], has_reached_cluster: b
             os._exit(0)
 
 
-def exchange(packed: str, work: Callable[[Controller], Json]) -> str:
+def exchange(packed: str, work: Callable[[AnsibleController], Json]) -> str:
     """One call of the module."""
     message = unpack(packed)
     path = _socket_path(message["token"])

@@ -6,13 +6,21 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import Any, Generic, Optional, TypeVar
 
-from .._admission.quota import Bid, Usage, charge, total_charge
+from .._admission.quota import QuotaDemand, Usage, charge, total_charge
 from .._model.admission import Quota
+from .._model.annotations import SOFT_TAINT
 from .._model.budget import Budget
 from .._model.cluster import Cluster
-from .._model.constraints import CORDON_TAINT, NodeTerm, PodTerm, Taint, Toleration, puts_off, untolerated
+from .._model.constraints import (
+    CORDON_TAINT,
+    NodeTerm,
+    PodTerm,
+    Taint,
+    Toleration,
+    has_untolerated_soft_taint,
+    untolerated,
+)
 from .._model.index import PodIndex, Pods, SelectorIndex
-from .._model.marks import SOFT_TAINT
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.quantity import Resources, add_into
@@ -31,7 +39,7 @@ class Cache(Generic[K, V]):
     """Names one kind of answer that no move changes. Each simulated cluster keeps its own answers."""
 
 
-class Host:
+class NodeInfo:
     """A node and what the simulation has put on it."""
 
     def __init__(self, node: Node) -> None:
@@ -39,15 +47,17 @@ class Host:
         self.name = node.name
         self.labels = node.labels
         self.cordoned = node.unschedulable
-        self.avoided = False  # it is still to be upgraded, and will be softly tainted
-        self.shunned = puts_off((taint for taint in node.taints if taint.key != SOFT_TAINT), ())  # by its owner
+        self.awaits_upgrade = False  # it is still to be upgraded, and will be softly tainted
+        self.has_soft_taint = has_untolerated_soft_taint(
+            (taint for taint in node.taints if taint.key != SOFT_TAINT), ()
+        )  # by its owner
         self.pods: Pods = {}
         self.used: Resources = {}
-        self.rank: tuple[int, float, str, Host] | None = None  # None while it takes no pods
+        self.rank: tuple[int, float, str, NodeInfo] | None = None  # None while it takes no pods
 
     @property
     def taints(self) -> tuple[Taint, ...]:
-        earned = (self.node.sickness, CORDON_TAINT if self.cordoned else None)
+        earned = (self.node.condition_taint, CORDON_TAINT if self.cordoned else None)
         return (*self.node.taints, *(taint for taint in earned if taint))
 
     def shares(self) -> tuple[float, float, float]:
@@ -60,32 +70,32 @@ class Host:
         )
 
 
-Hosts = dict[str, Host]
+NodeInfos = dict[str, NodeInfo]
 NodeTerms = Optional[tuple[NodeTerm, ...]]  # None: no restriction
 
 
-class World:
+class SimulatedCluster:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.hosts: Hosts = {name: Host(cluster.nodes[name]) for name in sorted(cluster.nodes)}
-        self.ranking: list[tuple[int, float, str, Host]] = []  # open hosts, in the order that the scheduler favours
+        self.node_infos: NodeInfos = {name: NodeInfo(cluster.nodes[name]) for name in sorted(cluster.nodes)}
+        self.ranking: list[tuple[int, float, str, NodeInfo]] = []  # open nodes, in the order that the scheduler favours
         self.index = PodIndex()
         self.unscheduled: Pods = {}
-        self.repelling: SelectorIndex[PodTerm] = SelectorIndex()
-        self.repellers: dict[PodTerm, Pods] = {}
+        self.anti_affinity_terms: SelectorIndex[PodTerm] = SelectorIndex()
+        self.pods_by_anti_affinity_term: dict[PodTerm, Pods] = {}
         self.claim_users: dict[str, Pods] = {}
-        self.no_room: set[object] = set()  # requests that no open host has room for, until something is freed
+        self.no_room: set[object] = set()  # requests that no open node has room for, until something is freed
         self.lowest_priority = 0
-        self.missing: dict[str, list[Bid]] = {}  # by namespace, the pods that controllers have yet to create
+        self.missing: dict[str, list[QuotaDemand]] = {}  # by namespace, the pods that controllers have yet to create
         self._quotas: dict[str, list[Quota]] = {}
         self._quota_used: dict[Quota, Resources] = {}
         self._healthy: dict[Budget, int] = {}
         self._ready: dict[str, int] = {}
         self._budgets: dict[object, list[Budget]] = {}
         self._caches: dict[Cache[Any, Any], dict[Any, Any]] = {}
-        self._selected: dict[tuple[Selector, NodeTerms], Hosts] = {}
-        self._eligible: dict[tuple[Selector, NodeTerms, tuple[Toleration, ...], str], Hosts] = {}
-        self._by_label: dict[str, dict[str | None, list[Host]]] = {}
+        self._selected: dict[tuple[Selector, NodeTerms], NodeInfos] = {}
+        self._eligible: dict[tuple[Selector, NodeTerms, tuple[Toleration, ...], str], NodeInfos] = {}
+        self._by_label: dict[str, dict[str | None, list[NodeInfo]]] = {}
         self._undo: list[tuple[Callable[[Any], None], Any]] = []
         for _, quota in sorted(cluster.quotas.items()):
             self._quotas.setdefault(quota.namespace, []).append(quota)
@@ -93,8 +103,8 @@ class World:
             if not pod.finished:
                 self._add(pod)
                 self.lowest_priority = min(self.lowest_priority, pod.spec.priority)
-        for host in self.hosts.values():
-            self.rerank(host)
+        for node_info in self.node_infos.values():
+            self.rerank(node_info)
 
     def cached(self, cache: Cache[K, V]) -> dict[K, V]:
         return self._caches.setdefault(cache, {})
@@ -114,17 +124,19 @@ class World:
         self._undo.append((lambda pod: self._charge(pod, -sign), pod))
 
     def cordon(self, name: str) -> None:
-        if not self.hosts[name].cordoned:
+        if not self.node_infos[name].cordoned:
             self._toggle_cordon(name)
             self._undo.append((self._toggle_cordon, name))
 
     def reopen(self, name: str) -> None:
         """Return an upgraded node to service, unless its cordon is someone else's. This cannot be rolled back."""
-        host = self.hosts[name]
-        host.avoided = False
-        host.cordoned = host.node.unschedulable and not (host.node.cordon and host.node.cordon.owned)
+        node_info = self.node_infos[name]
+        node_info.awaits_upgrade = False
+        node_info.cordoned = node_info.node.unschedulable and not (
+            node_info.node.cordon and node_info.node.cordon.owned
+        )
         self.no_room.clear()
-        self.rerank(host)
+        self.rerank(node_info)
 
     def checkpoint(self) -> int:
         return len(self._undo)
@@ -137,16 +149,16 @@ class World:
     def commit(self) -> None:
         self._undo.clear()
 
-    def rerank(self, host: Host) -> None:
-        if host.rank:
-            del self.ranking[bisect_left(self.ranking, host.rank)]
-        host.rank = None
-        if not host.cordoned and not host.node.sickness:
-            cpu, memory, slots = host.shares()
-            # Full hosts go last, or every placement would have to step over them.
-            tier = 3 if max(cpu, memory, slots) > _NEARLY_FULL else host.avoided + host.shunned
-            host.rank = (tier, cpu + memory + slots / 10, host.name, host)
-            insort(self.ranking, host.rank)
+    def rerank(self, node_info: NodeInfo) -> None:
+        if node_info.rank:
+            del self.ranking[bisect_left(self.ranking, node_info.rank)]
+        node_info.rank = None
+        if not node_info.cordoned and not node_info.node.condition_taint:
+            cpu, memory, slots = node_info.shares()
+            # Full nodes go last, or every placement would have to step over them.
+            tier = 3 if max(cpu, memory, slots) > _NEARLY_FULL else node_info.awaits_upgrade + node_info.has_soft_taint
+            node_info.rank = (tier, cpu + memory + slots / 10, node_info.name, node_info)
+            insort(self.ranking, node_info.rank)
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
         key = (pod.namespace, *pod.labels.items())
@@ -160,7 +172,7 @@ class World:
         return self._healthy[budget]
 
     def ready(self, workload: Workload) -> int:
-        return sum([self._ready.get(uid, 0) for uid in self.cluster.families(workload)])
+        return sum([self._ready.get(uid, 0) for uid in self.cluster.owner_uids(workload)])
 
     def quotas(self, namespace: str) -> Usage:
         quotas = self._quotas.get(namespace, ())
@@ -170,88 +182,88 @@ class World:
                 self._quota_used[quota] = total_charge(quota, (*self.index.namespaces.get(namespace, ()), *finished))
         return [(quota, self._quota_used[quota]) for quota in quotas]
 
-    def selected(self, selector: Selector, terms: NodeTerms) -> Hosts:
-        """The hosts that match a node selector and one of the terms."""
+    def selected(self, selector: Selector, terms: NodeTerms) -> NodeInfos:
+        """The nodes that match a node selector and one of the terms."""
         key = (selector, terms)
         if key not in self._selected:
             if terms is None:
                 terms = (NodeTerm(EVERYTHING, EVERYTHING),)
             found = self._selected[key] = {}
             for term in terms:
-                for host in self._anchored(Selector(selector.requirements + term.labels.requirements)):
-                    if selector.matches(host.labels) and term.matches(host.name, host.labels):
-                        found[host.name] = host
+                for node_info in self._anchored(Selector(selector.requirements + term.labels.requirements)):
+                    if selector.matches(node_info.labels) and term.matches(node_info.name, node_info.labels):
+                        found[node_info.name] = node_info
         return self._selected[key]
 
-    def eligible(self, spec: PodSpec) -> Hosts:
-        """The hosts whose labels and lasting taints suit a pod."""
+    def eligible(self, spec: PodSpec) -> NodeInfos:
+        """The nodes whose labels and lasting taints suit a pod."""
         key = (spec.node_selector, spec.node_terms, spec.tolerations, spec.pinned_node)
-        hosts = self._eligible.get(key)
-        if hosts is None:
-            hosts = self._eligible[key] = {
-                name: host
-                for name, host in self.selected(spec.node_selector, spec.node_terms).items()
-                if spec.pinned_node in ("", name) and not untolerated(host.node.taints, spec.tolerations)
+        node_infos = self._eligible.get(key)
+        if node_infos is None:
+            node_infos = self._eligible[key] = {
+                name: node_info
+                for name, node_info in self.selected(spec.node_selector, spec.node_terms).items()
+                if spec.pinned_node in ("", name) and not untolerated(node_info.node.taints, spec.tolerations)
             }
-        return hosts
+        return node_infos
 
-    def _anchored(self, selector: Selector) -> list[Host]:
-        """The fewest hosts that an index can narrow the selector down to."""
+    def _anchored(self, selector: Selector) -> list[NodeInfo]:
+        """The fewest nodes that an index can narrow the selector down to."""
         candidates = [
-            [host for value in anchor.values for host in self._with_label(anchor.key).get(value, ())]
+            [node_info for value in anchor.values for node_info in self._with_label(anchor.key).get(value, ())]
             for anchor in selector.anchors()
         ]
-        return min(candidates, key=len) if candidates else list(self.hosts.values())
+        return min(candidates, key=len) if candidates else list(self.node_infos.values())
 
-    def _with_label(self, key: str) -> dict[str | None, list[Host]]:
+    def _with_label(self, key: str) -> dict[str | None, list[NodeInfo]]:
         if key not in self._by_label:
             by_value = self._by_label[key] = {}
-            for host in self.hosts.values():
-                by_value.setdefault(host.labels.get(key), []).append(host)
+            for node_info in self.node_infos.values():
+                by_value.setdefault(node_info.labels.get(key), []).append(node_info)
         return self._by_label[key]
 
     def _toggle_cordon(self, name: str) -> None:
-        host = self.hosts[name]
-        host.cordoned = not host.cordoned
+        node_info = self.node_infos[name]
+        node_info.cordoned = not node_info.cordoned
         self.no_room.clear()
-        self.rerank(host)
+        self.rerank(node_info)
 
     def _add(self, pod: Pod) -> None:
         self.index.add(pod)
-        host = self.hosts.get(pod.node)
-        if host:
-            host.pods[pod] = None
+        node_info = self.node_infos.get(pod.node)
+        if node_info:
+            node_info.pods[pod] = None
             for term in pod.spec.anti_affinity:
-                self._repellers_of(term)[pod] = None
+                self._pods_with_term(term)[pod] = None
             for claim in pod.spec.volumes.claims:
                 self.claim_users.setdefault(f"{pod.namespace}/{claim}", {})[pod] = None
         elif not pod.node:
             self.unscheduled[pod] = None
-        self._count(pod, host, 1)
+        self._count(pod, node_info, 1)
 
     def _remove(self, pod: Pod) -> None:
         self.index.remove(pod)
-        host = self.hosts.get(pod.node)
-        if host:
-            del host.pods[pod]
+        node_info = self.node_infos.get(pod.node)
+        if node_info:
+            del node_info.pods[pod]
             for term in pod.spec.anti_affinity:
-                self.repellers[term].pop(pod, None)
+                self.pods_by_anti_affinity_term[term].pop(pod, None)
             for claim in pod.spec.volumes.claims:
                 self.claim_users[f"{pod.namespace}/{claim}"].pop(pod, None)
-            if host.rank:
+            if node_info.rank:
                 self.no_room.clear()
         elif not pod.node:
             del self.unscheduled[pod]
-        self._count(pod, host, -1)
+        self._count(pod, node_info, -1)
 
-    def _count(self, pod: Pod, host: Host | None, sign: int) -> None:
-        if host:
-            add_into(host.used, pod.usage, sign)
-            if host.rank:
-                self.rerank(host)
+    def _count(self, pod: Pod, node_info: NodeInfo | None, sign: int) -> None:
+        if node_info:
+            add_into(node_info.used, pod.usage, sign)
+            if node_info.rank:
+                self.rerank(node_info)
         if pod.healthy:
-            family = pod.family
-            self._ready[family] = self._ready.get(family, 0) + sign
+            owner_uid = pod.owner_uid
+            self._ready[owner_uid] = self._ready.get(owner_uid, 0) + sign
             if self._healthy:
                 self._count_healthy(pod, sign)
         if self._quota_used:
@@ -267,11 +279,11 @@ class World:
             if quota in self._quota_used:
                 add_into(self._quota_used[quota], charge(quota, pod), sign)
 
-    def _repellers_of(self, term: PodTerm) -> Pods:
-        pods = self.repellers.get(term)
+    def _pods_with_term(self, term: PodTerm) -> Pods:
+        pods = self.pods_by_anti_affinity_term.get(term)
         if pods is None:
-            pods = self.repellers[term] = {}
+            pods = self.pods_by_anti_affinity_term[term] = {}
             scopes = term.namespaces if term.namespace_selector is None else (ANY_NAMESPACE,)
             for scope in scopes:
-                self.repelling.add(scope, term.selector, term)
+                self.anti_affinity_terms.add(scope, term.selector, term)
         return pods

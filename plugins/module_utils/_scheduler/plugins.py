@@ -6,23 +6,23 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .._model.pod import Pod
-from .cluster import World
+from .cluster import SimulatedCluster
 from .filters import node, topology, volume
 from .reason import Check
 
 
-def _no_owners(_world: World, _pod: Pod) -> set[str]:
+def _no_owners(_simulated: SimulatedCluster, _pod: Pod) -> set[str]:
     return set()
 
 
 class Filter(NamedTuple):
     name: str
     # Gives the check of one node, or None where the pod has nothing for this filter to check.
-    prepare: Callable[[World, Pod], Check | None]
+    prepare: Callable[[SimulatedCluster, Pod], Check | None]
     # The owners whose pods, by where they land, can open or close many nodes to this pod at once.
     # If any of them is moving too, the drain is tried in other orders.
-    depends_on: Callable[[World, Pod], set[str]]
-    # Placement gets the same answer from `World.eligible` or `has_room`, and runs this only to explain.
+    depends_on: Callable[[SimulatedCluster, Pod], set[str]]
+    # Placement gets the same answer from `SimulatedCluster.eligible` or `has_room`, and runs this only to explain.
     has_fast_path: bool = False
 
 

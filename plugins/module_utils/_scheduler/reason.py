@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .cluster import Host
+from .cluster import NodeInfo
 
 
 class Reason(NamedTuple):
     text: str  # the scheduler's own words
     detail: str
-    cure: str
+    remedy: str
     by_design: bool = False  # the workload asked to be kept apart from itself
 
 
 Reasons = tuple[Reason, ...]
-Check = Callable[[Host], Reasons]
+Check = Callable[[NodeInfo], Reasons]

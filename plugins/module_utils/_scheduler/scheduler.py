@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .._model.pod import Pod
 from .._model.text import listed
-from .cluster import Host, World
+from .cluster import NodeInfo, SimulatedCluster
 from .filters.node import has_room
 from .filters.volume import claim_refusal, volume_homes
 from .plugins import FILTERS
@@ -18,36 +18,36 @@ from .reason import Check, Reason, Reasons
 
 _PLACEMENT_FILTERS = [item.prepare for item in FILTERS if not item.has_fast_path]
 _REPLACE_AT_ONCE = ("ReplicaSet", "ReplicationController")  # while the old pod is still stopping
-_FEW_HOSTS = 32
+_FEW_NODES = 32
 _PREEMPTION_CANDIDATES = 100
 
 
-class Misfit(NamedTuple):
+class FitError(NamedTuple):
     message: str
-    cure: str
+    remedy: str
     reasons: tuple[str, ...]
 
 
-def refused(cause: str) -> Misfit:
+def refused(cause: str) -> FitError:
     """For a pod that is stopped before any node is tried."""
-    return Misfit(cause, "Remove that cause.", (cause,))
+    return FitError(cause, "Remove that cause.", (cause,))
 
 
-class Fit:
-    """One pod against the world as it is now. It is stale once the world changes."""
+class PodScheduler:
+    """One pod against the simulated cluster as it is now. It is stale once the simulated cluster changes."""
 
-    def __init__(self, world: World, pod: Pod) -> None:
-        self.world, self.pod = world, pod
-        self._eligible = world.eligible(pod.spec)
+    def __init__(self, simulated: SimulatedCluster, pod: Pod) -> None:
+        self.simulated, self.pod = simulated, pod
+        self._eligible = simulated.eligible(pod.spec)
         self._refusal = ""
-        self._homes = None  # the only hosts that reach its volumes, where those are confined
+        self._homes = None  # the only nodes that reach its volumes, where those are confined
         if pod.spec.volumes.has_claims:
-            self._refusal, self._homes = claim_refusal(world, pod), volume_homes(world, pod)
-        self._checks = [check for prepare in _PLACEMENT_FILTERS if (check := prepare(world, pod))]
+            self._refusal, self._homes = claim_refusal(simulated, pod), volume_homes(simulated, pod)
+        self._checks = [check for prepare in _PLACEMENT_FILTERS if (check := prepare(simulated, pod))]
 
     @property
     def shape(self) -> object:
-        """Equal for pods that the same hosts have room for."""
+        """Equal for pods that the same nodes have room for."""
         return (id(self._eligible), id(self._homes), *self.pod.usage.items())
 
     @property
@@ -55,115 +55,117 @@ class Fit:
         return not (self._checks or self._refusal)
 
     def depends_on(self) -> set[str]:
-        return {owner for item in FILTERS for owner in item.depends_on(self.world, self.pod)}
+        return {owner for item in FILTERS for owner in item.depends_on(self.simulated, self.pod)}
 
-    def accepts(self, host: Host) -> bool:
-        usable = host.rank is not None and host.name in self._eligible and not self._refusal
-        return usable and has_room(host, self.pod) and self._suits(host)
+    def accepts(self, node_info: NodeInfo) -> bool:
+        usable = node_info.rank is not None and node_info.name in self._eligible and not self._refusal
+        return usable and has_room(node_info, self.pod) and self._suits(node_info)
 
-    def hosts(self) -> Iterator[Host]:
+    def feasible_nodes(self) -> Iterator[NodeInfo]:
         """Those that would take the pod, the scheduler's favourite first."""
-        if self._refusal or (self.world.no_room and self.shape in self.world.no_room):
+        if self._refusal or (self.simulated.no_room and self.shape in self.simulated.no_room):
             return
         any_room = False
-        for host in self._candidates():
-            if has_room(host, self.pod):
+        for node_info in self._candidates():
+            if has_room(node_info, self.pod):
                 any_room = True
-                if self._suits(host):
-                    yield host
+                if self._suits(node_info):
+                    yield node_info
         if not any_room:
-            self.world.no_room.add(self.shape)
+            self.simulated.no_room.add(self.shape)
 
-    def tie(self, home: str) -> str:
+    def pinned_reason(self, home: str) -> str:
         """How a pod that fits nowhere is tied to the node that it left. Empty if it merely lacks a place."""
         spec = self.pod.spec
         if self._refusal:
             return ""
-        if self._homes is not None and all(host.cordoned for host in self._homes.values()):
+        if self._homes is not None and all(node_info.cordoned for node_info in self._homes.values()):
             return "no other node reaches its volume"
-        if list(self.world.selected(spec.node_selector, spec.node_terms)) == [home]:
+        if list(self.simulated.selected(spec.node_selector, spec.node_terms)) == [home]:
             return "it selects this node alone"
         apart = False
-        for host in self._candidates():
-            if not any(reason.by_design for check in self._checks for reason in check(host)):
+        for node_info in self._candidates():
+            if not any(reason.by_design for check in self._checks for reason in check(node_info)):
                 return ""
             apart = True
         return "its replicas keep apart, and every other node that suits it has its share" if apart else ""
 
-    def explain(self) -> Misfit:
-        total = len(self.world.hosts)
+    def explain(self) -> FitError:
+        total = len(self.simulated.node_infos)
         if self._refusal:
             return refused(f"0/{total} nodes are available: {self._refusal}")
-        # The emptiest hosts come first, so the shortfall that is named is the easiest to cure.
-        hosts = sorted(self.world.hosts.values(), key=lambda host: sum(host.shares()))
-        checks = [check for item in FILTERS if (check := item.prepare(self.world, self.pod))]
-        reasons = [reason for host in hosts for reason in _first_refusal(checks, host)]
+        # The emptiest nodes come first, so the shortfall that is named is the easiest to fix.
+        node_infos = sorted(self.simulated.node_infos.values(), key=lambda node_info: sum(node_info.shares()))
+        checks = [check for item in FILTERS if (check := item.prepare(self.simulated, self.pod))]
+        reasons = [reason for node_info in node_infos for reason in _first_refusal(checks, node_info)]
         counts = Counter(reason.text for reason in reasons)
         first: dict[str, Reason] = {reason.text: reason for reason in reversed(reasons)}
-        tally = tuple(sorted(f"{count} {text}" for text, count in counts.items()))
+        counted = tuple(sorted(f"{count} {text}" for text, count in counts.items()))
         details = "; ".join(first[text].detail for text in sorted(first) if first[text].detail)
-        cures = [first[text].cure for text in sorted(first) if first[text].cure]
-        cure = listed([*cures, "or add a node" if cures else "uncordon or add a node"], most=8)
-        message = f"0/{total} nodes are available: {', '.join(tally)}" + (f" ({details})" if details else "")
-        return Misfit(message, f"{cure[0].upper()}{cure[1:]}.", tally)
+        remedies = [first[text].remedy for text in sorted(first) if first[text].remedy]
+        remedy = listed([*remedies, "or add a node" if remedies else "uncordon or add a node"], most=8)
+        message = f"0/{total} nodes are available: {', '.join(counted)}" + (f" ({details})" if details else "")
+        return FitError(message, f"{remedy[0].upper()}{remedy[1:]}.", counted)
 
-    def preemption(self) -> tuple[Host, list[Pod]] | None:
-        """The host where the fewest pods of lower priority would have to go, and those pods."""
-        if not self.pod.spec.preempts or self.pod.spec.priority <= self.world.lowest_priority or self._refusal:
+    def preemption(self) -> tuple[NodeInfo, list[Pod]] | None:
+        """The node where the fewest pods of lower priority would have to go, and those pods."""
+        if not self.pod.spec.preempts or self.pod.spec.priority <= self.simulated.lowest_priority or self._refusal:
             return None
-        hosts = list(islice(self._candidates(), _PREEMPTION_CANDIDATES))
-        options = [(host, victims) for host in hosts if (victims := self._victims(host))]
+        node_infos = list(islice(self._candidates(), _PREEMPTION_CANDIDATES))
+        options = [(node_info, victims) for node_info in node_infos if (victims := self._victims(node_info))]
         options = [option for option in options if not self._is_retaken(*option)]
         return min(options, key=lambda option: len(option[1])) if options else None
 
-    def _victims(self, host: Host) -> list[Pod]:
-        world, start = self.world, self.world.checkpoint()
-        lower = [pod for pod in host.pods if pod.spec.priority < self.pod.spec.priority and not pod.static]
+    def _victims(self, node_info: NodeInfo) -> list[Pod]:
+        simulated, start = self.simulated, self.simulated.checkpoint()
+        lower = [pod for pod in node_info.pods if pod.spec.priority < self.pod.spec.priority and not pod.static]
         for pod in lower:
-            world.remove(pod)
+            simulated.remove(pod)
         victims = []
-        if Fit(world, self.pod).accepts(host):
+        if PodScheduler(simulated, self.pod).accepts(node_info):
             for pod in sorted(lower, key=lambda pod: (-pod.spec.priority, pod.key)):
-                world.add(pod)
-                if not Fit(world, self.pod).accepts(host):
-                    world.remove(pod)
+                simulated.add(pod)
+                if not PodScheduler(simulated, self.pod).accepts(node_info):
+                    simulated.remove(pod)
                     victims.append(pod)
-        world.roll_back(start)
+        simulated.roll_back(start)
         return victims
 
-    def _is_retaken(self, host: Host, victims: list[Pod]) -> bool:
+    def _is_retaken(self, node_info: NodeInfo, victims: list[Pod]) -> bool:
         """A victim's replacement needs no new slot for a volume that is still attached, so it can get in first.
 
         If it has nowhere else to go, the scheduler preempts one replacement after another, without end.
         """
-        world, start = self.world, self.world.checkpoint()
-        world.add(replace(self.pod, node=host.name))
+        simulated, start = self.simulated, self.simulated.checkpoint()
+        simulated.add(replace(self.pod, node=node_info.name))
         twins = (
             replace(victim, uid="", node="")
             for victim in victims
             if victim.claims and victim.owner and victim.owner.kind in _REPLACE_AT_ONCE
         )
-        retaken = any(list(islice(Fit(world, twin).hosts(), 2)) == [host] for twin in twins)
-        world.roll_back(start)
+        retaken = any(list(islice(PodScheduler(simulated, twin).feasible_nodes(), 2)) == [node_info] for twin in twins)
+        simulated.roll_back(start)
         return retaken
 
-    def _candidates(self) -> Iterable[Host]:
+    def _candidates(self) -> Iterable[NodeInfo]:
         eligible = self._eligible
         narrowest = eligible if self._homes is None else min(eligible, self._homes, key=len)
-        if len(narrowest) < min(_FEW_HOSTS, len(self.world.ranking)):
-            ranks = sorted(host.rank for name, host in narrowest.items() if host.rank and name in eligible)
+        if len(narrowest) < min(_FEW_NODES, len(self.simulated.ranking)):
+            ranks = sorted(
+                node_info.rank for name, node_info in narrowest.items() if node_info.rank and name in eligible
+            )
             return [rank[3] for rank in ranks]
-        return (rank[3] for rank in self.world.ranking if rank[2] in eligible)
+        return (rank[3] for rank in self.simulated.ranking if rank[2] in eligible)
 
-    def _suits(self, host: Host) -> bool:
+    def _suits(self, node_info: NodeInfo) -> bool:
         for check in self._checks:  # noqa: SIM110 - any() is slower, and this is a hot loop
-            if check(host):
+            if check(node_info):
                 return False
         return True
 
 
-def _first_refusal(checks: Iterable[Check], host: Host) -> Reasons:
+def _first_refusal(checks: Iterable[Check], node_info: NodeInfo) -> Reasons:
     for check in checks:
-        if reasons := check(host):
+        if reasons := check(node_info):
             return reasons
     return ()

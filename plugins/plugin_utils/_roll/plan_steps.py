@@ -15,7 +15,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import
     upgrade_plan,
     upgrade_state,
 )
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings import failing, listing, tally
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings import count_line, failing, listing
 
 from .host_steps import PLAN
 from .machine import HostState, Roll
@@ -71,7 +71,7 @@ def plan(step: Step, arguments: Json) -> Json:
     roll = _roll_of(result, options["inventory_names"])
     roll.is_check = step.is_check
     if causes:
-        roll.refusal = listing(f"The roll changed nothing. Its plan has {tally(result['findings'])}.", causes)
+        roll.refusal = listing(f"The roll changed nothing. Its plan has {count_line(result['findings'])}.", causes)
     step.save(roll)
     planned = {
         "work": asdict(work),

@@ -13,8 +13,8 @@ from ansible.parsing.mod_args import ModuleArgsParser
 from ansible.playbook.role import Role
 from ansible.playbook.role.include import RoleInclude
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import short_digest
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.marks import short_digest
 
 _SHIPPED_DIRECTORY = Path(__file__).parents[3] / "playbooks/tasks"
 # What each shipped task file does with the wanted version.

@@ -13,12 +13,16 @@ from ..forecast import Forecast
 def free_shares(result: Forecast) -> dict[str, float]:
     """Percent of each resource left free. A tainted node counts only if the drain sends it pods."""
     targets = {move.target for move in result.moves}
-    open_hosts = (rank[3] for rank in result.world.ranking)
-    hosts = [host for host in open_hosts if host.name in targets or not untolerated(host.node.taints, ())]
+    open_nodes = (rank[3] for rank in result.simulated.ranking)
+    node_infos = [
+        node_info for node_info in open_nodes if node_info.name in targets or not untolerated(node_info.node.taints, ())
+    ]
     shares = {}
     for name in ("cpu", "memory", "pods"):
-        total = sum(host.node.allocatable.get(name, 0) for host in hosts)
-        used = sum(len(host.pods) * 1000 if name == "pods" else host.used.get(name, 0) for host in hosts)
+        total = sum(node_info.node.allocatable.get(name, 0) for node_info in node_infos)
+        used = sum(
+            len(node_info.pods) * 1000 if name == "pods" else node_info.used.get(name, 0) for node_info in node_infos
+        )
         shares[name] = round(100 * max(0, total - used) / total, 1) if total else 0.0
     return shares
 
@@ -29,5 +33,5 @@ def headroom_findings(result: Forecast, wanted: float, policy: Policy) -> Iterat
             message = (
                 f"The remaining nodes would have {free:g}% of their {name} free, under the headroom of {wanted:g}%."
             )
-            cure = "Add a node, lower some requests, or drain fewer nodes at once."
-            yield policy.judge(Finding("low_headroom", WARNING, "Cluster", "", name, message, cure))
+            remedy = "Add a node, lower some requests, or drain fewer nodes at once."
+            yield policy.judge(Finding("low_headroom", WARNING, "Cluster", "", name, message, remedy))

@@ -36,16 +36,16 @@ def an_api_server_stays(context: ClusterContext) -> Iterator[HealthIssue]:
     nodes = (context.cluster.nodes[name] for name in staying)
     if not any(node.ready and not context.ownership.is_out(node) for node in nodes):
         message = f"Without {listed(context.leaving)}, no API server would be left in service."
-        cure = "Take the control-plane nodes one at a time, with serial: 1."
-        yield HealthIssue(about_cluster("kube-apiserver", "api_not_ready", message, cure))
+        remedy = "Take the control-plane nodes one at a time, with serial: 1."
+        yield HealthIssue(about_cluster("kube-apiserver", "api_not_ready", message, remedy))
 
 
 def api_services_available(context: ClusterContext) -> Iterator[HealthIssue]:
     for name, service in context.cluster.api_services.items():
         if not service.available:
             message = f"The APIService {name} is unavailable: {service.message}."
-            cure = "Fix the pods behind it, or delete it: it stalls discovery and the deletion of namespaces."
-            finding = Finding("apiservice_unavailable", BLOCKER, "APIService", "", name, message, cure)
+            remedy = "Fix the pods behind it, or delete it: it stalls discovery and the deletion of namespaces."
+            finding = Finding("apiservice_unavailable", BLOCKER, "APIService", "", name, message, remedy)
             yield HealthIssue(finding, f"api {name}")
 
 
@@ -58,6 +58,6 @@ def webhooks_available(context: ClusterContext) -> Iterator[HealthIssue]:
         in_cluster = webhook.service and not (backend and backend.external)
         if webhook.fails_closed and in_cluster and not cluster.endpoints.get(webhook.service):
             message = f"The webhook {webhook.name} fails closed, and its Service {webhook.service} has no endpoint."
-            cure = "Fix its pods: until then the requests that it intercepts are refused."
-            finding = Finding("webhook_unavailable", BLOCKER, "Webhook", "", webhook.name, message, cure)
+            remedy = "Fix its pods: until then the requests that it intercepts are refused."
+            finding = Finding("webhook_unavailable", BLOCKER, "Webhook", "", webhook.name, message, remedy)
             yield HealthIssue(finding, f"webhook {webhook.name}")

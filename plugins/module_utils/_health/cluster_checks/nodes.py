@@ -15,10 +15,10 @@ def missing_nodes(names: Iterable[str], known: Iterable[str]) -> Iterator[Health
     for name in names:
         if name not in present:
             message = f"The cluster has no node named '{name}'.{did_you_mean(name, present)}"
-            cure = (
+            remedy = (
                 "Check that its kubelet has joined. If the node has another name than its host, set safeupgrade_node."
             )
-            yield HealthIssue(about_node(name, "node_missing", message, cure))
+            yield HealthIssue(about_node(name, "node_missing", message, remedy))
 
 
 def expected_nodes_exist(context: ClusterContext) -> Iterator[HealthIssue]:

@@ -42,8 +42,8 @@ def members_asked(context: ClusterContext) -> Iterator[HealthIssue]:
     if not context.members:
         if any(context.cluster.nodes[name].control_plane for name in context.leaving):
             message = "Nothing shows which nodes hold etcd, so its quorum without these nodes is not known."
-            cure = "Name them in etcd_nodes, or check it with etcdctl."
-            yield HealthIssue(about_cluster("etcd", "not_checked", message, cure, WARNING))
+            remedy = "Name them in etcd_nodes, or check it with etcdctl."
+            yield HealthIssue(about_cluster("etcd", "not_checked", message, remedy, WARNING))
         return
     concerns_a_member = any(name in context.members for name in context.leaving) or (
         context.is_roll and not context.leaving
@@ -56,8 +56,8 @@ def members_asked(context: ClusterContext) -> Iterator[HealthIssue]:
         message = (
             f"{_datastore(context)} could not be asked on {listed(unasked)}{why}, so only the Nodes show its health."
         )
-        cure = "Members still go one at a time. For an etcd that is not found, set safeupgrade_etcd."
-        yield HealthIssue(about_cluster("etcd", "not_checked", message, cure, WARNING))
+        remedy = "Members still go one at a time. For an etcd that is not found, set safeupgrade_etcd."
+        yield HealthIssue(about_cluster("etcd", "not_checked", message, remedy, WARNING))
 
 
 def _is_vouched_for(context: ClusterContext, name: str) -> bool:
@@ -86,10 +86,10 @@ def _quorum_finding(context: ClusterContext, leaving: list[str]) -> Finding | No
         pause = about_cluster("etcd", "etcd_quorum", message, "Expect the API to pause while it restarts.", WARNING)
         return pause if context.known_members else None
     if absent:
-        cure = f"First bring {listed(absent)} back into service. To resume a play there, run it with --limit."
+        remedy = f"First bring {listed(absent)} back into service. To resume a play there, run it with --limit."
     else:
-        cure = "Take one member at a time, with serial: 1."
-    return about_cluster("etcd", "etcd_quorum", message, cure, BLOCKER)
+        remedy = "Take one member at a time, with serial: 1."
+    return about_cluster("etcd", "etcd_quorum", message, remedy, BLOCKER)
 
 
 def _reports(context: ClusterContext) -> dict[str, EtcdReport]:

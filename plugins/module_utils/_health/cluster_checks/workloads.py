@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from ..._admission.budgets import arithmetic_of
+from ..._admission.budgets import budget_status_of
 from ..._model.cluster import Cluster
 from ..._model.finding import WARNING, Finding
 from ..._model.pod import CRITICAL_PRIORITY, Pod
@@ -32,9 +32,9 @@ def _pod_finding(cluster: Cluster, pod: Pod) -> Finding | None:
     if pod.static or (pod.daemon and pod.node):  # the node's own checks see to these
         return None
     if pod.spec.priority >= CRITICAL_PRIORITY and not pod.spec.runs_to_completion:
-        return about_pod(cluster, pod, "critical_pod", f"Critical pod {pod.key} is down: {pod.trouble}.")
+        return about_pod(cluster, pod, "critical_pod", f"Critical pod {pod.key} is down: {pod.not_ready_reason}.")
     if pod.phase == "Pending":
-        return about_pod(cluster, pod, "pod_pending", f"Pod {pod.key} is Pending: {pod.trouble}.", WARNING)
+        return about_pod(cluster, pod, "pod_pending", f"Pod {pod.key} is Pending: {pod.not_ready_reason}.", WARNING)
     return None
 
 
@@ -45,11 +45,11 @@ def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
         if ready >= wanted:
             continue
         pod = next((pod for pod in cluster.members(workload) if not pod.ready and not pod.finished), None)
-        example = f" ({pod.name}: {pod.trouble})" if pod else ""
+        example = f" ({pod.name}: {pod.not_ready_reason})" if pod else ""
         message = f"{workload.key} has {ready} of {wanted} pods Ready{example}."
-        cure = f"See kubectl -n {workload.namespace} describe {workload.kind.lower()} {workload.name}."
+        remedy = f"See kubectl -n {workload.namespace} describe {workload.kind.lower()} {workload.name}."
         subject = (workload.kind, workload.namespace, workload.name)
-        finding = Finding("workload_degraded", WARNING, *subject, message, cure, workload.key)
+        finding = Finding("workload_degraded", WARNING, *subject, message, remedy, workload.key)
         yield HealthIssue(finding, workload.key, wanted - ready, pod)
 
 
@@ -63,7 +63,7 @@ def budgets_met(context: ClusterContext) -> Iterator[HealthIssue]:
     for node in context.cluster.nodes.values():
         were_open.update(node.roll.open_budgets if node.roll else ())
     for budget in context.cluster.budgets.values():
-        status = arithmetic_of(context.cluster, budget)
+        status = budget_status_of(context.cluster, budget)
         short = status.desired - status.healthy if status.expected else 0
         # An operator closes its budget for as long as its data is being rebuilt.
         has_closed = budget.key in were_open and not status.allowed(status.healthy)

@@ -8,7 +8,7 @@ from ..context import NodeContext
 from ..issue import HealthIssue, about_node
 
 FREE_SOME_DISK = "Free disk space, for instance with crictl rmi --prune."
-_PRESSURE_CURES = {
+_PRESSURE_REMEDIES = {
     "DiskPressure": FREE_SOME_DISK,
     "MemoryPressure": "Find what uses the memory.",
     "PIDPressure": "Find what leaks processes.",
@@ -20,14 +20,14 @@ def node_ready(context: NodeContext) -> Iterator[HealthIssue]:
     node = context.node
     if not node.ready:
         message = f"Node {node.name} is NotReady: {node.ready_message.rstrip('.') or 'it reports no status'}."
-        cure = f"Check that the machine is up, then journalctl -u {node.service} there."
-        yield HealthIssue(about_node(node.name, "node_not_ready", message, cure), f"node_not_ready on {node.name}")
+        remedy = f"Check that the machine is up, then journalctl -u {node.service} there."
+        yield HealthIssue(about_node(node.name, "node_not_ready", message, remedy), f"node_not_ready on {node.name}")
 
 
 def no_pressure(context: NodeContext) -> Iterator[HealthIssue]:
     name = context.node.name
     for pressure in context.node.pressures:
-        finding = about_node(name, "node_pressure", f"Node {name} reports {pressure}.", _PRESSURE_CURES[pressure])
+        finding = about_node(name, "node_pressure", f"Node {name} reports {pressure}.", _PRESSURE_REMEDIES[pressure])
         yield HealthIssue(finding, f"{pressure} on {name}")
 
 

@@ -19,7 +19,7 @@ def daemon_sets_ready(context: NodeContext) -> Iterator[HealthIssue]:
     node = context.node
     # Of a DaemonSet's old and new pod, the healthy one comes last and wins.
     pods = sorted((pod for pod in context.cluster.pods_on(node.name) if pod.daemon), key=lambda pod: pod.healthy)
-    present = {pod.family: pod for pod in pods}
+    present = {pod.owner_uid: pod for pod in pods}
     for daemon in context.cluster.daemon_sets:
         pod = present.get(daemon.uid)
         is_missing = pod is None and _belongs_on(_template_of(daemon), node)
@@ -44,7 +44,7 @@ def _finding(daemon: Workload, node: Node, pod: Pod | None) -> Finding:
     is_critical = _template_of(daemon).priority_class.startswith("system-")
     if pod:
         is_critical = is_critical or pod.spec.priority >= CRITICAL_PRIORITY
-        state, subject = f"its pod {pod.name} is not Ready ({pod.trouble or 'Terminating'})", f"pod {pod.name}"
+        state, subject = f"its pod {pod.name} is not Ready ({pod.not_ready_reason or 'Terminating'})", f"pod {pod.name}"
     else:
         state, subject = "it has no pod", f"daemonset {daemon.name}"
     return Finding(
@@ -54,7 +54,7 @@ def _finding(daemon: Workload, node: Node, pod: Pod | None) -> Finding:
         daemon.namespace,
         daemon.name,
         message=f"{daemon.key} on {node.name}: {state}.",
-        cure=f"See kubectl -n {daemon.namespace} describe {subject}.",
+        remedy=f"See kubectl -n {daemon.namespace} describe {subject}.",
         workload=daemon.key,
         node=node.name,
     )

@@ -47,8 +47,8 @@ def kubelet_alive(context: NodeContext) -> Iterator[HealthIssue]:
     if has_expired or is_silent:
         age = f"last renewed {format_duration(max(0, context.now - renewed))} ago" if renewed else "there is none"
         message = f"The kubelet on {node.name} has yet to renew its Lease ({age})."
-        cure = f"Check systemctl status {node.service} there."
-        yield HealthIssue(about_node(node.name, "node_lease_stale", message, cure))
+        remedy = f"Check systemctl status {node.service} there."
+        yield HealthIssue(about_node(node.name, "node_lease_stale", message, remedy))
 
 
 def kubelet_settings(context: NodeContext) -> Iterator[HealthIssue]:

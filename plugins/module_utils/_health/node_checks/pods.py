@@ -30,9 +30,9 @@ def control_plane_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
     for component in sorted({*expected, *pods}):
         pod = pods.get(component)
         if pod is None or not pod.healthy:
-            state = f"is not Ready ({pod.trouble or 'Terminating'})" if pod else "is missing"
-            cure = "Check its manifest in /etc/kubernetes/manifests, and crictl ps -a on the node."
-            finding = about_node(node.name, "control_plane_pod", f"{component} on {node.name} {state}.", cure)
+            state = f"is not Ready ({pod.not_ready_reason or 'Terminating'})" if pod else "is missing"
+            remedy = "Check its manifest in /etc/kubernetes/manifests, and crictl ps -a on the node."
+            finding = about_node(node.name, "control_plane_pod", f"{component} on {node.name} {state}.", remedy)
             yield HealthIssue(finding, pod=pod)
 
 
@@ -50,7 +50,7 @@ def _stuck_state(pod: Pod, cutoff: float) -> str:
     if pod.deletion_due:
         held = f", held by {', '.join(pod.finalizers)}" if pod.finalizers else ""
         return f"Terminating{held}" if epoch(pod.deletion_due) < cutoff else ""
-    if pod.trouble.startswith("ContainerCreating") and epoch(pod.created) <= cutoff:
+    if pod.not_ready_reason.startswith("ContainerCreating") and epoch(pod.created) <= cutoff:
         return "ContainerCreating"
     return ""
 
@@ -60,6 +60,6 @@ def required_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
     for selector in context.expected.required_pods:
         pods = [pod for pod in context.cluster.pods_on(name) if selector.matches(pod.labels) and not pod.finished]
         if not any(pod.healthy for pod in pods):
-            state = f"{pods[0].key} is {pods[0].trouble or 'Terminating'}" if pods else "there is none"
+            state = f"{pods[0].key} is {pods[0].not_ready_reason or 'Terminating'}" if pods else "there is none"
             message = f"Node {name} needs a Ready pod with {selector}: {state}."
             yield HealthIssue(about_node(name, "required_pod", message, "Check that pod's events and logs."))

@@ -19,8 +19,8 @@ def kubelet_version(context: NodeContext) -> Iterator[HealthIssue]:
     else:
         state = f"{node.kubelet_version}."
     message = f"The kubelet on {node.name} should be {wanted}, and is {state}"
-    cure = f"Check the installed version, then systemctl daemon-reload && systemctl restart {node.service}."
-    yield HealthIssue(about_node(node.name, "kubelet_version", message, cure))
+    remedy = f"Check the installed version, then systemctl daemon-reload && systemctl restart {node.service}."
+    yield HealthIssue(about_node(node.name, "kubelet_version", message, remedy))
 
 
 def api_server_version(context: NodeContext) -> Iterator[HealthIssue]:
@@ -28,8 +28,8 @@ def api_server_version(context: NodeContext) -> Iterator[HealthIssue]:
     live = lagging_api_server(context.cluster, name, wanted) if wanted else None
     if live:
         message = f"The API server on {name} should be {wanted}, and is {live}."
-        cure = "Upgrade the control plane there, as kubeadm upgrade does, and not only the kubelet."
-        yield HealthIssue(about_node(name, "api_server_version", message, cure))
+        remedy = "Upgrade the control plane there, as kubeadm upgrade does, and not only the kubelet."
+        yield HealthIssue(about_node(name, "api_server_version", message, remedy))
 
 
 def rebooted(context: NodeContext) -> Iterator[HealthIssue]:
@@ -38,12 +38,12 @@ def rebooted(context: NodeContext) -> Iterator[HealthIssue]:
         return
     if before is None or not before.boot_id:
         message = f"The reboot of {name} cannot be confirmed: its earlier boot ID is not known."
-        cure = "Pass a baseline, or cordon with safe_drain."
-        yield HealthIssue(about_node(name, "not_checked", message, cure, WARNING))
+        remedy = "Pass a baseline, or cordon with safe_drain."
+        yield HealthIssue(about_node(name, "not_checked", message, remedy, WARNING))
     elif before.boot_id == context.node.boot_id:
         message = f"Node {name} should have rebooted, and still reports the boot ID that it had before."
-        cure = "Reboot it, and check that the kubelet starts."
-        yield HealthIssue(about_node(name, "node_not_rebooted", message, cure))
+        remedy = "Reboot it, and check that the kubelet starts."
+        yield HealthIssue(about_node(name, "node_not_rebooted", message, remedy))
 
 
 def csi_drivers_registered(context: NodeContext) -> Iterator[HealthIssue]:

@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from ..._drain import journal
+from ..._drain import node_writes
 from ..._drain.recovery import undo_all
 from ..._health.cluster_checks.quorum import member_issues
 from ..._health.context import Expectations, NodeContext
 from ..._health.issue import HealthIssue
 from ..._kube.api import Api
-from ..._kube.reader import Reader, read_nodes, side_by_side
+from ..._kube.reader import Reader, parallel_map, read_nodes
+from ..._model.annotations import HEARTBEAT_EXPIRY, Finished
 from ..._model.duration import parse_duration
 from ..._model.finding import Finding, blockers
-from ..._model.marks import HEARTBEAT_EXPIRY, Finished
 from ..._model.observations import EtcdReport, parse_etcd_reports
 from ..._model.policy import Policy, Settings, parse_policy
 from ..._model.raw import Json
@@ -135,9 +135,9 @@ def _uncordon(call: Call, api: Api, request: Json, nodes: Sequence[str]) -> tupl
     def uncordon(name: str) -> None:
         is_finished = name in request["finished"]
         mark = Finished(request["roll"], int(api.now()), request["digest"]) if is_finished else None
-        journal.return_to_service(api, cluster.nodes[name], request["holder"], mark)
+        node_writes.return_to_service(api, cluster.nodes[name], request["holder"], mark)
 
-    side_by_side(uncordon, nodes)
+    parallel_map(uncordon, nodes)
     return [], bool(leftovers)
 
 
@@ -145,4 +145,4 @@ def forget_records(call: Call, api: Api) -> None:
     """Once the cluster's check has passed, no node that is back in service needs its record."""
     cluster = Reader(api).read(("Node",))
     ownership = ownership_of(call, cluster)
-    side_by_side(lambda node: journal.remove_record(api, node), filter(ownership.is_back, cluster.nodes.values()))
+    parallel_map(lambda node: node_writes.remove_record(api, node), filter(ownership.is_back, cluster.nodes.values()))

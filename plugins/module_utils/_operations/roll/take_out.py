@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..._drain import journal
+from ..._drain import node_writes
 from ..._health.baseline import Baseline
 from ..._health.cluster_health import quorum_findings
 from ..._health.issue import about_node
 from ..._kube.api import Api
-from ..._kube.reader import read_nodes, side_by_side
+from ..._kube.reader import parallel_map, read_nodes
+from ..._model.annotations import RollRecord
 from ..._model.cluster import Cluster
 from ..._model.control_plane import serial_nodes
 from ..._model.errors import UserError
 from ..._model.finding import BLOCKER, Finding, blockers
-from ..._model.marks import RollRecord
 from ..._model.policy import parse_policy
 from ..._model.raw import Json, timestamp
 from ..._model.text import listed
@@ -78,7 +78,7 @@ def take_out(call: Call, api: Api, request: Json) -> Json:
         if not proceeds and not call.check_mode:
             api.interrupt = lambda: None
             with suppress(UserError):  # the next run finds out in another way that this one has ended
-                side_by_side(lambda name: journal.release_hold(api, name, request["holder"]), nodes)
+                parallel_map(lambda name: node_writes.release_hold(api, name, request["holder"]), nodes)
 
 
 def _gate(health: Call, api: Api, claim: _Claim) -> list[Finding]:
@@ -138,4 +138,4 @@ def _has_grave_blocker(result: Json) -> bool:
 def _hold_undrained(call: Call, api: Api, claim: _Claim, nodes: Sequence[str]) -> None:
     if not call.check_mode:
         for name, record in claim.records(read_nodes(api, nodes), nodes).items():
-            journal.hold(api, name, record)
+            node_writes.hold(api, name, record)

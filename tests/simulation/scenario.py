@@ -4,7 +4,7 @@ from collections import Counter
 from random import Random
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.marks import Cordon
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon
 from tests.lab import manifests as m
 from tests.unit.scenes import objects_of, running
 
@@ -18,7 +18,7 @@ class Killed(BaseException):
     pass
 
 
-class World:
+class Scenario:
     def __init__(self, seed):
         self.random = random = Random(seed)
         self.seen = Counter()  # what has happened, so that the test can tell that it all does
@@ -56,7 +56,7 @@ class World:
     def _happens(self, chance):
         return self.has_faults and self.random.random() < chance
 
-    # What the collection sees of the world.
+    # What the collection sees of the scenario.
 
     def open(self, *request):
         if not self.acting.is_alive:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from .._drain.journey import Itinerary
+from .._drain.state import DrainState
 from .._forecast.forecast import Forecast, forecast, largest_batch
 from .._forecast.move import AWAIT, STAY, Move
-from .._health.notices import standing_findings
+from .._health.notices import cluster_notices
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
-from .._kube.reader import Reader, without_collector
+from .._kube.reader import Reader, gc_paused
 from .._model.cluster import Cluster
 from .._model.codes import FORECAST_CODES
 from .._model.control_plane import serial_nodes
@@ -20,18 +20,18 @@ from .._model.policy import Policy
 from .._model.raw import Json
 from .._model.text import listed
 from . import cordoning
-from .operation import Call, tagger_for
+from .operation import Call, where_matcher_for
 
 
 @dataclass
-class Outlook:
+class DrainPlan:
     cluster: Cluster  # a drain's watches go on to change it
     versions: dict[str, str]  # where they start
     nodes: list[str]
     skipped: dict[str, list[Finding]]  # with their blockers
     moves: list[Move]
     findings: list[Finding]
-    itinerary: Itinerary
+    drain_state: DrainState
     owned: list[str]  # the nodes whose cordon will be ours to lift
     diff: Json
 
@@ -46,37 +46,37 @@ class Outlook:
         """Tainting all the open nodes alike would steer nothing."""
         nodes = self.cluster.nodes
         others = [name for name, node in nodes.items() if name not in self.nodes and not node.unschedulable]
-        has_haven = any(name not in avoid and not nodes[name].taints for name in others)
-        return [name for name in others if name in avoid] if has_haven else []
+        has_somewhere_else = any(name not in avoid and not nodes[name].taints for name in others)
+        return [name for name in others if name in avoid] if has_somewhere_else else []
 
 
-def look(call: Call, api: Api, wanted: list[str], policy: Policy) -> Outlook:
-    reader = Reader(api, tagger_for(call, policy, wanted))
+def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy) -> DrainPlan:
+    reader = Reader(api, where_matcher_for(call, policy, wanted))
     cluster = reader.read(FOR_FORECAST)
     cordoning.require_workable(cluster, wanted)
     cluster.require_nodes(call.params["avoid_nodes"] or ())
     skippable: set[str] = set()
     if call.params["skip_blocked"]:  # never the control plane: the workers would overtake it
         skippable = set(wanted) - serial_nodes(cluster, call.params.get("etcd_nodes") or ())
-    with without_collector():
+    with gc_paused():
         nodes, result, skipped = _forecast_without_blocked(cluster, wanted, policy, skippable)
     findings = [*result.findings, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
     findings += {finding.softened() for reasons in skipped.values() for finding in reasons}
-    findings += [*standing_findings(cluster, policy), *cordoning.foreign_cordons(cluster, nodes, policy)]
+    findings += [*cluster_notices(cluster, policy), *cordoning.foreign_cordons(cluster, nodes, policy)]
     if len(nodes) > 1 and blockers(findings) and (size := largest_batch(cluster, nodes, policy)):
         message = f"These {len(nodes)} nodes cannot go together, but can go {size} at a time."
         findings.append(Finding("batch_too_large", BLOCKER, "Node", "", listed(nodes), message, f"Use serial: {size}."))
     findings += cordoning.held_by_others(call, cluster, wanted)
-    itinerary = Itinerary(cluster, nodes)
-    itinerary.take(result.moves)
-    return Outlook(
+    drain_state = DrainState(cluster, nodes)
+    drain_state.take(result.moves)
+    return DrainPlan(
         cluster,
         reader.versions,
         nodes,
         skipped=skipped,
         moves=result.moves,
         findings=findings,
-        itinerary=itinerary,
+        drain_state=drain_state,
         owned=[name for name in nodes if cordoning.is_ours(cluster, name, policy)],
         diff=_diff(cluster, nodes, result.moves),
     )

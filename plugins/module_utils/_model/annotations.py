@@ -17,11 +17,11 @@ SOFT_TAINT = "safeupgrade.k8s/upgrade-pending"
 HANDOVER_SETTING = "safeupgrade.k8s/handover"
 HEARTBEAT_EXPIRY = 20.0
 
-M = TypeVar("M", bound="Mark")
+M = TypeVar("M", bound="Annotation")
 
 
 @dataclass(frozen=True)
-class Mark:
+class Annotation:
     KEY: ClassVar[str]
 
     def encode(self) -> str:
@@ -29,7 +29,7 @@ class Mark:
 
     @classmethod
     def read(cls: type[M], annotations: Labels) -> M | None:
-        """None if the mark is absent, or is not one that this version can act on: see `unreadable_marks`."""
+        """None if the mark is absent, or is not one that this version can act on: see `unreadable_annotations`."""
         if cls.KEY not in annotations:
             return None
         try:
@@ -44,7 +44,7 @@ class Mark:
 
 @cache
 def _field_types(key: str) -> dict[str, Any]:
-    mark = next(mark for mark in _MARKS if key == mark.KEY)
+    mark = next(mark for mark in _ANNOTATIONS if key == mark.KEY)
     hints = get_type_hints(mark)
     return {item.name: hints[item.name] for item in fields(mark)}
 
@@ -60,7 +60,7 @@ def _is_a(wanted: Any, value: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Cordon(Mark):
+class Cordon(Annotation):
     """What a node was like when we took it out of service."""
 
     KEY = "safeupgrade.k8s/cordon"
@@ -80,7 +80,7 @@ class Cordon(Mark):
 
 
 @dataclass(frozen=True)
-class RollRecord(Mark):
+class RollRecord(Annotation):
     """Which run has a node, and what was wrong with the cluster before. It stays until the cluster's check passes."""
 
     KEY = "safeupgrade.k8s/roll"
@@ -101,20 +101,20 @@ def short_digest(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Heartbeat(Mark):
+class Heartbeat(Annotation):
     KEY = "safeupgrade.k8s/heartbeat"
     run: str
     at: int  # by the API server's clock
 
 
 @dataclass(frozen=True)
-class SoftTaint(Mark):
+class SoftTaint(Annotation):
     KEY = "safeupgrade.k8s/soft-taint"
     run: str
 
 
 @dataclass(frozen=True)
-class Finished(Mark):
+class Finished(Annotation):
     KEY = "safeupgrade.k8s/finished"
     roll: str
     at: int = 0  # by the API server's clock; 0 in a mark of release 0.1.0
@@ -122,7 +122,7 @@ class Finished(Mark):
 
 
 @dataclass(frozen=True)
-class Released(Mark):
+class Released(Annotation):
     """A pod in hand-over."""
 
     KEY = "safeupgrade.k8s/released"
@@ -144,20 +144,20 @@ class Released(Mark):
 
 
 @dataclass(frozen=True)
-class Relaxed(Mark):
+class Relaxed(Annotation):
     KEY = "safeupgrade.k8s/relaxed"
     original: dict[str, object]
     nodes: list[str]
 
 
-_MARKS = (Cordon, RollRecord, Heartbeat, SoftTaint, Finished, Released, Relaxed)
+_ANNOTATIONS = (Cordon, RollRecord, Heartbeat, SoftTaint, Finished, Released, Relaxed)
 
 
-def unreadable_marks(annotations: Labels) -> list[str]:
+def unreadable_annotations(annotations: Labels) -> list[str]:
     """Marks that are damaged or were written by a later version."""
-    return [mark.KEY for mark in _MARKS if mark.KEY in annotations and mark.read(annotations) is None]
+    return [mark.KEY for mark in _ANNOTATIONS if mark.KEY in annotations and mark.read(annotations) is None]
 
 
-def annotate(*marks: Mark, remove: tuple[type[Mark], ...] = ()) -> Json:
+def annotate(*marks: Annotation, remove: tuple[type[Annotation], ...] = ()) -> Json:
     """The `annotations` of a merge patch."""
     return {**{mark.KEY: None for mark in remove}, **{mark.KEY: mark.encode() for mark in marks}}

@@ -8,8 +8,18 @@ from dataclasses import replace
 
 from .._kube.api import Api
 from .._kube.kinds import path_of
+from .._model.annotations import (
+    FIELD_MANAGER,
+    SOFT_TAINT,
+    Annotation,
+    Cordon,
+    Finished,
+    Heartbeat,
+    RollRecord,
+    SoftTaint,
+    annotate,
+)
 from .._model.errors import UserError
-from .._model.marks import FIELD_MANAGER, SOFT_TAINT, Cordon, Finished, Heartbeat, Mark, RollRecord, SoftTaint, annotate
 from .._model.node import Node, parse_node
 from .._model.raw import Json, dig, timestamp
 
@@ -22,7 +32,7 @@ def _patch(annotations: Json, **spec: object) -> Json:
     return {"metadata": {"annotations": annotations}, **({"spec": spec} if spec else {})}
 
 
-def cordon(api: Api, name: str, record: Cordon, marks: Sequence[Mark], *, adopt: bool) -> None:
+def cordon(api: Api, name: str, record: Cordon, marks: Sequence[Annotation], *, adopt: bool) -> None:
     """Whose cordon it is gets decided on the very version of the node that is written."""
 
     def change(raw: Json) -> Json:
@@ -42,7 +52,7 @@ def beat(api: Api, name: str, run: str) -> None:
     api.update(_path(name), change)
 
 
-def rest(api: Api, name: str, phase: str) -> None:
+def set_phase(api: Api, name: str, phase: str) -> None:
     """Ends a run's work on a node that stays cordoned."""
 
     def change(raw: Json) -> Json:
@@ -56,7 +66,7 @@ def has_cordon_marks(node: Node) -> bool:
     return bool(node.cordon or node.cordon_is_stale or node.heartbeat)
 
 
-def _lifted(node: Node, *marks: Mark) -> Json:
+def _lifted(node: Node, *marks: Annotation) -> Json:
     spec = {"unschedulable": None} if node.cordon and node.cordon.owned else {}
     return _patch(annotate(*marks, remove=(Cordon, Heartbeat)), **spec)
 
@@ -81,7 +91,7 @@ def return_to_service(api: Api, seen: Node, holder: str, finished: Finished | No
 
     def change(raw: Json) -> Json | None:
         node = parse_node(raw)
-        marks: list[Mark] = [finished] if finished else []
+        marks: list[Annotation] = [finished] if finished else []
         if node.roll:
             if node.roll.holder not in expected_holders:
                 raise UserError(f"Another run has just taken {node.name}, so this one leaves it cordoned.")

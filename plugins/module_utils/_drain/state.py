@@ -15,7 +15,7 @@ REMOVE, RELEASE, ADOPT = "remove", "release", "adopt"
 
 
 @dataclass(eq=False)
-class Journey:
+class PodDrain:
     move: Move
     stage: int
     volumes: tuple[str, ...]
@@ -25,93 +25,96 @@ class Journey:
     refusal: Refusal | None = None
     refused_on: str = ""  # the version of the budget that refused
     retry_at: float = 0.0
-    how: str = ""  # evicted, deleted or handed_over, once the server has agreed
+    outcome: str = ""  # evicted, deleted or handed_over, once the server has agreed
     manifest: str = ""
     released_at: float = 0.0
     removed_at: float = 0.0
     gone_at: float = 0.0
 
     @property
-    def has_set_out(self) -> bool:
-        return bool(self.how or self.sent or self.in_doubt)
+    def started(self) -> bool:
+        return bool(self.outcome or self.sent or self.in_doubt)
 
 
 @dataclass(eq=False)
-class Convoy:
+class WorkloadDrain:
     """The pods of one workload, and the Ready count that it must get back to."""
 
     workload: Workload
     ready: int
     known: frozenset[str]  # its pods at the start: only newer ones have anything to prove
-    journeys: list[Journey] = field(default_factory=list)
+    pod_drains: list[PodDrain] = field(default_factory=list)
     services: tuple[str, ...] = ()  # a new pod counts only once these route to it
     routed_at: dict[str, float] = field(default_factory=dict)  # when each pod was first seen in all of them
     discarded: set[str] = field(default_factory=set)  # Pending pods that were evicted, for fresh ones
-    proven: bool = False  # a successor has come up
-    owed: bool = False  # an interrupted drain may have left it short
+    replacement_ready: bool = False  # a replacement has come up
+    resumed: bool = False  # an interrupted drain may have left it short
 
 
 def _stage(cluster: Cluster, move: Move, leaving: set[str]) -> int:
     hooks = {webhook.service for webhook in cluster.webhooks}
     endpoints = [cluster.endpoints.get(s.key, set()) for s in cluster.services_of(move.pod) if s.key in hooks]
     last_endpoint = move.pod.ready and any(ready and ready <= leaving for ready in endpoints)
-    if move.method == HAND_OVER and move.early:
+    if move.method == HAND_OVER and move.handover_first:
         return WEBHOOK_HANDOVERS if last_endpoint else HANDOVERS
     if last_endpoint:
         return WEBHOOKS
-    return CRITICAL if move.last else APPLICATIONS
+    return CRITICAL if move.evict_last else APPLICATIONS
 
 
-class Itinerary:
+class DrainState:
     def __init__(self, cluster: Cluster, nodes: list[str]) -> None:
         self._cluster = cluster
-        self.journeys: dict[str, Journey] = {}
-        self.convoys: dict[str, Convoy] = {}
-        self._owed: dict[str, int] = {}  # by workload, the Ready count that an interrupted drain had to reach
+        self.pod_drains: dict[str, PodDrain] = {}
+        self.workload_drains: dict[str, WorkloadDrain] = {}
+        self._resumed: dict[str, int] = {}  # by workload, the Ready count that an interrupted drain had to reach
         for node in (cluster.nodes[name] for name in nodes):
             if node.cordon and node.cordon.phase == "draining":
-                self._owed.update({key: counts.meanwhile for key, counts in node.displaced.items()})
+                self._resumed.update({key: counts.meanwhile for key, counts in node.displaced.items()})
         for workload in cluster.workloads.values():
-            if workload.key in self._owed:
-                self._convoy(workload).owed = True
+            if workload.key in self._resumed:
+                self._workload_drain(workload).resumed = True
 
-    def _convoy(self, workload: Workload) -> Convoy:
-        if workload.uid not in self.convoys:
+    def _workload_drain(self, workload: Workload) -> WorkloadDrain:
+        if workload.uid not in self.workload_drains:
             members = self._cluster.members(workload)
             promised = (pod.released.ready for pod in members if pod.released)
-            ready = max(self._cluster.ready_count(workload), self._owed.get(workload.key, 0), *promised)
-            # In a hand-over that is taken up again, any sibling may be the successor.
+            ready = max(self._cluster.ready_count(workload), self._resumed.get(workload.key, 0), *promised)
+            # In a hand-over that is taken up again, any sibling may be the replacement.
             known = () if any(pod.released for pod in members) else (pod.uid for pod in members if pod.ready)
-            self.convoys[workload.uid] = Convoy(workload, ready, frozenset(known))
-        return self.convoys[workload.uid]
+            self.workload_drains[workload.uid] = WorkloadDrain(workload, ready, frozenset(known))
+        return self.workload_drains[workload.uid]
 
     def take(self, moves: list[Move]) -> None:
-        """Adds a forecast's moves. A pod that has not set out yet follows the newest forecast."""
+        """Adds a forecast's moves. A pod that has not started yet follows the newest forecast."""
         leaving = {move.pod.uid for move in moves}
         for move in moves:
-            convoy = self._convoy(move.workload)
+            workload_drain = self._workload_drain(move.workload)
             stage = _stage(self._cluster, move, leaving)
-            known = self.journeys.get(move.pod.uid)
+            known = self.pod_drains.get(move.pod.uid)
             if known is None:
-                self._add(convoy, move, stage)
-            elif not (known.has_set_out or move.pod.released or move.pod.deletion_due or known.move.method == STAY):
+                self._add(workload_drain, move, stage)
+            elif not (known.started or move.pod.released or move.pod.deletion_due or known.move.method == STAY):
                 known.move, known.stage = move, stage
             if stage in (WEBHOOK_HANDOVERS, WEBHOOKS) or move.method == HAND_OVER:
-                convoy.services = tuple(service.key for service in self._cluster.services_of(move.pod))
+                workload_drain.services = tuple(service.key for service in self._cluster.services_of(move.pod))
 
-    def _add(self, convoy: Convoy, move: Move, stage: int) -> None:
-        if move.method != AWAIT and any(other.how for other in convoy.journeys):
+    def _add(self, workload_drain: WorkloadDrain, move: Move, stage: int) -> None:
+        if move.method != AWAIT and any(other.outcome for other in workload_drain.pod_drains):
             move.method = STAY  # it came back to the node, and would again
         claims = self._cluster.claims
         volumes = tuple(claims[key].volume for key in move.pod.claims if key in claims)
-        self.journeys[move.pod.uid] = Journey(move, stage, volumes)
-        convoy.journeys.append(self.journeys[move.pod.uid])
+        self.pod_drains[move.pod.uid] = PodDrain(move, stage, volumes)
+        workload_drain.pod_drains.append(self.pod_drains[move.pod.uid])
 
     def displaced(self, node: str) -> dict[str, list[int]]:
         """For the node's mark: each workload's Ready count, and what it can have while the node is out."""
         counts = {}
-        for convoy in self.convoys.values():
-            moves = [journey.move for journey in convoy.journeys if journey.move.serves]
+        for workload_drain in self.workload_drains.values():
+            moves = [pod_drain.move for pod_drain in workload_drain.pod_drains if pod_drain.move.serves]
             if any(move.pod.node == node for move in moves):
-                counts[convoy.workload.key] = [convoy.ready, convoy.ready - sum(move.stranded for move in moves)]
+                counts[workload_drain.workload.key] = [
+                    workload_drain.ready,
+                    workload_drain.ready - sum(move.unschedulable for move in moves),
+                ]
         return counts
