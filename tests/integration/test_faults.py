@@ -109,6 +109,7 @@ def test_a_live_drain_is_respected(lab, observer, run, drain):
         wait_for(lambda: len(lab.pods("lone")) == 2)
         recovery = run("upgrade_state", state="recovered")
         assert (recovery["changed"], {item["live"] for item in recovery["leftovers"]}) == (False, {True})
+        assert "leftover" in codes(recovery, "info")
         assert codes(drain(state="uncordoned", timeout="1s"), "blocker") == ["node_busy"]
     assert codes(running.result(), "blocker") == ["handover_failed"]
 
@@ -204,3 +205,21 @@ def test_a_cordon_that_is_lifted_in_mid_drain_fails_it(lab, observer, drain):
         lab.kubectl("uncordon", "w1")
     assert "Someone lifted the cordon of w1" in running.result()["msg"]
     assert_whole(lab, observer)
+
+
+def test_a_refused_eviction_ends_the_drain_and_an_undo_that_is_refused_says_so(lab, drain, proxy):
+    lab.nodes("w1", "w2")
+    lab.run(m.stateful_set("db", 2), on="w1")
+    forbidden = (403, {}, json.dumps({"message": "the right was taken away"}).encode())
+
+    def refuse_from_the_first_eviction(request):
+        evicted = any(earlier.path.endswith("/eviction") for earlier in proxy.requests)
+        return forbidden if evicted and request.is_write else None
+
+    proxy.before = refuse_from_the_first_eviction
+    result = drain(kubeconfig=proxy.kubeconfig)
+    assert codes(result, "blocker") == ["request_refused", "undo_failed"]
+    assert "the right was taken away" in finding(result, "request_refused")["message"]
+    assert (lab.ready("db"), lab.is_cordoned("w1")) == (2, True)
+    assert not drain(state="uncordoned")["failed"]
+    assert (lab.leftovers(), lab.is_cordoned("w1")) == ([], False)

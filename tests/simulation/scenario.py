@@ -4,7 +4,7 @@ from collections import Counter
 from random import Random
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon, RollRecord
 from tests.lab import manifests as m
 from tests.unit.scenes import objects_of, running
 
@@ -92,7 +92,9 @@ class Scenario:
     def _check_write(self, before, after):
         name, run = after["metadata"]["name"], self.acting
         was, now = (Cordon.read(node["metadata"].get("annotations", {})) for node in (before, after))
-        if now and now.phase == "draining" and (was != now or self.owners.get(name) is not run):
+        held_before, held = (RollRecord.read(node["metadata"].get("annotations", {})) for node in (before, after))
+        # A run also writes to nodes that it does not take, as when it clears its finished marks.
+        if now and now.phase == "draining" and (was != now or held != held_before):
             self._check_cordon(run, name, is_fresh=was is None)
         elif was and not now:
             assert name != self.drained_by_hand, "uncordoned a node that someone drained by hand"

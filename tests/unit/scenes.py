@@ -10,6 +10,10 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.version imp
 from tests.lab import manifests as m
 from tests.support import run_module
 
+_CLUSTER_SCOPED = ("Node", "Namespace", "PersistentVolume", "CSINode", "StorageClass", "PriorityClass", "RuntimeClass")
+_CLUSTER_SCOPED += ("APIService",)
+UNSCHEDULABLE = {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False"}]}
+
 
 def _owned(item, owner):
     identity = {key: owner["metadata"][key] for key in ("name", "uid")}
@@ -20,7 +24,7 @@ def _owned(item, owner):
 
 def identified(item):
     item["metadata"].setdefault("uid", f"{item['kind']}-{item['metadata']['name']}")
-    if item["kind"] not in ("Node", "PersistentVolume", "CSINode", "StorageClass", "PriorityClass", "RuntimeClass"):
+    if item["kind"] not in _CLUSTER_SCOPED:
         item["metadata"].setdefault("namespace", "default")
     if item["kind"] == "Pod":
         item.setdefault("status", {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]})
@@ -78,3 +82,20 @@ def drain_of(*items, nodes=("w1",), version="1.34.3", **options):
 
 def codes_of(result):
     return sorted({finding.code for finding in result.findings if finding.severity != "info"})
+
+
+def not_ready(pod):
+    pod["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+    return pod
+
+
+def with_condition(node, kind, is_true):
+    others = [condition for condition in node["status"]["conditions"] if condition["type"] != kind]
+    node["status"]["conditions"] = [*others, {"type": kind, "status": str(is_true)}]
+    return node
+
+
+def one_down(workload, *nodes):
+    """As `running`, but the last pod is not Ready."""
+    *items, last = running(workload, *nodes)
+    return [*items, not_ready(last)]

@@ -52,3 +52,39 @@ def test_each_package_imports_only_those_before_it():
     for place, package in enumerate(order):
         sources = "".join(path.read_text() for path in (ROOT / "plugins/module_utils" / package).rglob("*.py"))
         assert set(re.findall(r"from \.\.+(_\w+)", sources)) <= set(order[:place]), package
+
+
+def test_every_finding_is_named_by_a_test():
+    pages = [path for folder in ("unit", "integration") for path in (ROOT / "tests" / folder).glob("test_*.py")]
+    assert set(CODES) - set(re.findall(r'"([a-z_]+)"', "".join(path.read_text() for path in pages))) == set()
+
+
+def test_every_variable_is_in_the_table():
+    listed = set(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/variables.md").read_text(), re.M))
+    specs = [yaml.safe_load(path.read_text()) for path in ROOT.glob("roles/*/meta/argument_specs.yml")]
+    in_roles = {name for spec in specs for name in spec["argument_specs"]["main"]["options"]}
+    sources = [*ROOT.glob("playbooks/**/*.yml"), *ROOT.glob("plugins/plugin_utils/**/*.py")]
+    text = "".join(path.read_text() for path in sources)
+    with_defaults = set(re.findall(r"\b((?:safeupgrade|kubeadm_upgrade|patch_and_reboot)_\w+)\s+\| default", text))
+    read_by_steps = set(re.findall(r'\.(?:value|text|flag|number)\("(safeupgrade_\w+)"', text))
+    assert listed == in_roles | with_defaults | read_by_steps
+
+
+@pytest.mark.parametrize(
+    ("folder", "registry"),
+    [
+        ("_health/node_checks", "_health/node_health.py"),
+        ("_health/cluster_checks", "_health/cluster_health.py"),
+        ("_scheduler/filters", "_scheduler/plugins.py"),
+    ],
+)
+def test_no_check_or_filter_is_left_out_of_its_list(folder, registry):
+    package = ROOT / "plugins/module_utils"
+    first_parameter = r"^def ([a-z]\w+)\((?:context: \w+\) -> Iterator|_?simulated: \w+, _?pod: Pod\) -> Check)"
+    defined = [
+        f"{path.stem}.{name}"
+        for path in (package / folder).glob("*.py")
+        for name in re.findall(first_parameter, path.read_text(), re.M)
+    ]
+    assert defined
+    assert [name for name in defined if name not in (package / registry).read_text()] == []

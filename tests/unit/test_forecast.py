@@ -20,7 +20,11 @@ def verdict(*items, **options):
 
 def reasons(*items, **options):
     [move] = drain_of(*items, handover="never", **options).moves
-    return " ".join(move.fit_error.reasons) if move.fit_error else ""
+    if move.fit_error is None:
+        assert move.target
+        return ""
+    assert move.fit_error.reasons
+    return " ".join(move.fit_error.reasons)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +169,7 @@ def test_one_a_node_is_by_design_only_if_no_other_node_merely_lacks_room():
 
 
 @pytest.mark.parametrize(
-    ("own", "extra", "obstacle"),
+    ("own", "extra", "no_handover_reason"),
     [
         ({"paused": True}, [], "paused"),
         ({"strategy": {"rollingUpdate": {"maxSurge": 0}}}, [], "maxSurge: 0"),

@@ -24,6 +24,12 @@ FORMAT_1 = {
 }
 
 
+FORMAT_1['{"at":7,"digest":"d","roll":"patch","version":1}'] = marks.Finished("patch", 7, "d")
+FORMAT_1['{"holder":"r","known_issues":{"2d711642b726":2},"returned":true,"since":"s","version":1}'] = marks.RollRecord(
+    "r", "s", returned=True, known_issues={marks.short_digest("x"): 2}
+)
+
+
 @pytest.mark.parametrize(("text", "mark"), FORMAT_1.items(), ids=range(len(FORMAT_1)))
 def test_format_1_opens(text, mark):
     assert mark.read({mark.KEY: text}) == mark.read({mark.KEY: mark.encode()}) == mark

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Findings: what every module reports."""
 
 from __future__ import annotations
@@ -73,4 +75,9 @@ def is_safe(findings: Iterable[Finding]) -> bool:
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     rank = {BLOCKER: 0, WARNING: 1, INFO: 2}
-    return sorted(set(findings), key=lambda f: (rank[f.severity], f.workload, f.code, f.namespace, f.name, f.message))
+
+    def place(finding: Finding) -> tuple[object, ...]:
+        subject = (finding.workload, finding.code, finding.namespace, finding.name)
+        return (rank[finding.severity], *subject, finding.message, finding.node)
+
+    return sorted(set(findings), key=place)

@@ -1,0 +1,136 @@
+"""What a drain of w1 sends next, and what it waits for, given what has happened since its forecast."""
+
+import copy
+
+import pytest
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.pod_requests import BUDGET, Refusal
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.state import DrainState
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.steps import Decision
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Released
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
+from tests.lab import manifests as m
+
+from .scenes import cluster_of, identified, not_ready, objects_of, running
+
+
+class Drain:
+    def __init__(self, *items, **options):
+        self.objects = {(item["kind"], item["metadata"]["name"]): item for item in objects_of("w1", "w2", *items)}
+        self.cluster, self.policy = cluster_of(*self.objects.values()), parse_policy(options)
+        self.state = DrainState(self.cluster, ["w1"])
+        self.state.take(forecast(self.cluster, ["w1"], self.policy).moves)
+
+    def decide(self):
+        step = Decision(self.cluster, self.state, self.policy, now=1000, elapsed=1).step()
+        requests = [
+            f"{item.action}{' by delete' * item.bypass} {item.pod_drain.move.pod.name}" for item in step.requests
+        ]
+        return requests, [wait.code or wait.text for wait in step.waits]
+
+    def put(self, item):
+        self.objects[item["kind"], item["metadata"]["name"]] = item
+        self.cluster.put(item["kind"], identified(copy.deepcopy(item)))
+
+
+def evicted(drain, name="web-0", **meta):
+    drain.state.pod_drains[f"Pod-{name}"].outcome = "evicted"
+    pod = drain.objects["Pod", name]
+    drain.put(pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "1970-01-01T00:17:00Z", **meta}})
+
+
+def gone(drain):
+    evicted(drain)
+    drain.state.pod_drains["Pod-web-0"].gone_at = 999
+    drain.cluster.drop("Pod", "Pod-web-0")
+
+
+def replacement():
+    """Of the first pod, as the ReplicaSet makes it."""
+    pod = running(m.deployment("web"), "w2")[-1]
+    pod["metadata"]["name"] = "web-new"
+    return identified(pod)
+
+
+def replacement_starting(drain):
+    drain.put(not_ready(replacement()))
+
+
+def replacement_ready(drain):
+    drain.put(replacement())
+
+
+def refused(drain):
+    pod_drain = drain.state.pod_drains["Pod-web-0"]
+    pod_drain.refusal, pod_drain.retry_at = Refusal(BUDGET, "the budget is closed", 5), 5
+
+
+def released(drain):
+    mark = Released("abc", "web", "Deployment-web", generation=0, ready=1)
+    pod = drain.objects["Pod", "web-0"]
+    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "Deployment-web"}
+    meta = {"labels": {"app": "web"}, "annotations": {mark.KEY: mark.encode()}, "ownerReferences": [owner]}
+    drain.put(pod | {"metadata": pod["metadata"] | meta})
+
+
+def scaled_to_zero(drain):
+    deployment = drain.objects["Deployment", "web"]
+    deployment["metadata"]["generation"] = 2
+    deployment["spec"]["replicas"] = 0
+    drain.put(deployment)
+
+
+def web(*nodes):
+    return running(m.deployment("web"), *nodes)
+
+
+ONE_OF_TWO, LONE = web("w1", "w2"), web("w1")
+CASES = {
+    "a pod with a sibling elsewhere is evicted": (ONE_OF_TWO, [], (["remove web-0"], [])),
+    "a lone pod is handed over": (LONE, [], (["release web-0"], [])),
+    "two pods of three go one at a time": (
+        web("w1", "w1", "w2"),
+        [],
+        (["remove web-0"], ["another of its workload's pods to be Ready"]),
+    ),
+    "evictions under one budget go one at a time": (
+        [*web("w1", "w1", "w2", "w2"), m.budget("web", minAvailable=1)],
+        [],
+        (["remove web-0"], ["budget web to refill"]),
+    ),
+    "a refusal is not repeated at once": (ONE_OF_TWO, [refused], ([], ["budget_blocks"])),
+    "a Terminating pod is waited for": (ONE_OF_TWO, [evicted, replacement_ready], ([], ["pod_terminating"])),
+    "so is its replacement": (ONE_OF_TWO, [gone, replacement_starting], ([], ["workload_not_recovered"])),
+    "the drain ends once that is Ready": (ONE_OF_TWO, [gone, replacement_ready], ([], [])),
+    "a released pod stays until its replacement is Ready": (
+        LONE,
+        [released, replacement_starting],
+        ([], ["handover_failed"]),
+    ),
+    "and then goes": (LONE, [released, replacement_ready], (["remove web-0"], [])),
+    "a scale to zero gives it back": (LONE, [released, scaled_to_zero], (["adopt web-0"], [])),
+    "a critical pod goes after the others": (
+        [*ONE_OF_TWO, *running(m.deployment("dns", priority=2_000_000_000), "w1", "w2")],
+        [],
+        (["remove web-0"], ["the pods that go before it"]),
+    ),
+    "a DaemonSet's pod stays": (running(m.daemon_set("cni"), "w1"), [], ([], [])),
+}
+
+
+@pytest.mark.parametrize(("items", "events", "expected"), CASES.values(), ids=CASES)
+def test_the_next_step(items, events, expected):
+    drain = Drain(copy.deepcopy(items))
+    for event in events:
+        event(drain)
+    assert drain.decide() == expected
+
+
+def test_disable_eviction_deletes():
+    assert Drain(web("w1", "w2"), disable_eviction=True).decide() == (["remove by delete web-0"], [])
+
+
+def test_a_job_is_given_its_time():
+    job = running(m.job("batch"), "w1")
+    assert Drain(job, wait_for_jobs="60s", allow=[{"finding": "job_interrupted"}]).decide() == ([], ["drain_timeout"])
