@@ -25,7 +25,8 @@ lint: setup
 	KUBESPRAY_DIR=$(CURDIR)/tests/kubespray_shaped \
 	ANSIBLE_ROLES_PATH=$(CURDIR)/playbooks/kubespray/roles:$(CURDIR)/tests/kubespray_shaped/roles \
 	$(BIN)/ansible-lint --offline
-	$(BIN)/python -m tests.reference --check
+	$(BIN)/antsibull-changelog lint
+	$(BIN)/python -m tests.installed_copy sanity
 
 pytest: setup .venv-oldest/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
@@ -43,7 +44,7 @@ e2e: setup
 	$(BIN)/pytest --timeout 1800 --capture no --exitfirst tests/e2e $(ARGS)
 
 docs: setup
-	$(BIN)/python -m tests.reference
+	$(BIN)/python -m tests.installed_copy docs
 
 lock: $(UV)
 	for name in dev oldest; do \

@@ -1,5 +1,5 @@
 ---
-# Upgrades one kubeadm node to safeupgrade_kube_version. docs/rolling-upgrades.md lists the variables.
+# Upgrades one kubeadm node to safeupgrade_kube_version. docs/variables.md lists the variables.
 - name: Upgrade the node with kubeadm
   become: true
   vars:

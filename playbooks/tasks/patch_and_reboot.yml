@@ -1,5 +1,5 @@
 ---
-# Patches one node's operating system and reboots it. docs/rolling-upgrades.md lists the variables.
+# Patches one node's operating system and reboots it. docs/variables.md lists the variables.
 - name: Patch the node and reboot it
   become: true
   vars:

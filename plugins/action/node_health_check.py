@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """The controller's side of node_health_check."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Fails if kubespray's own drain roles would silently win over the overlay."""
 
 from __future__ import annotations

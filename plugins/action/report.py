@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Prints the findings of several results together, and fails on their blockers."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Connects one step of a roll to Ansible: the task's variables, its play, and its connection."""
 
 from __future__ import annotations

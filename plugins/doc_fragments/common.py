@@ -88,16 +88,40 @@ notes:
   - Each connection option falls back to its C(K8S_AUTH_) variable, such as E(K8S_AUTH_API_KEY), as in kubernetes.core.
   - Set them once for all modules with C(module_defaults) and the group C(group/safeupgrade.k8s.k8s).
   - Durations are seconds, or forms such as V(90s), V(6m), V(1h30m) and V(3d).
+"""
+
+    ATTRIBUTES = r"""
+options: {}
 attributes:
   check_mode:
-    description: In check mode the module only reads. It sends no dry run, since even that can set off an operator.
-    support: full
+    description: Can run in check mode, where it only reads and says what it would change.
   diff_mode:
-    description: Shows what changes, or would change.
-    support: full
+    description: Shows what changes, or would change, when run with C(--diff).
   idempotent:
     description: A second run with the same options changes nothing.
+"""
+
+    INFO_MODULE = r"""
+options: {}
+attributes:
+  check_mode:
     support: full
+    details: This module changes nothing.
+  diff_mode:
+    support: N/A
+    details: This module changes nothing.
+  idempotent:
+    support: full
+    details: This module changes nothing.
+"""
+
+    # A fragment for RETURN would keep ansible-doc 2.18 from opening the module.
+    FINDINGS = r"""
+options: {}
+notes:
+  - RV(safe) is false if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  - Each item of RV(findings) has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
+    It also has C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
 """
 
     ALLOW = r"""

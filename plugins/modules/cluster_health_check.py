@@ -19,6 +19,9 @@ extends_documentation_fragment:
   - safeupgrade.k8s.common.etcd
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.read_only
+  - safeupgrade.k8s.common.attributes
+  - safeupgrade.k8s.common.info_module
+  - safeupgrade.k8s.common.findings
 options:
   node:
     description: Nodes that are about to be taken out. etcd must keep its quorum without them.
@@ -56,13 +59,11 @@ EXAMPLES = r"""
 
 RETURN = r"""
 safe:
-  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  description: Whether it is safe to go on. See the notes.
   returned: always
   type: bool
 findings:
-  description:
-    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
-    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  description: What was found, with the blockers first. See the notes.
   returned: always
   type: list
   elements: dict

@@ -14,6 +14,9 @@ description:
   - Runs on a host of etcd, usually with C(become), and only reads. It needs neither etcdctl nor a Python package.
   - It finds the certificates of kubespray, kubeadm, k3s and RKE2 by itself.
   - It does not fail. Give its results to M(safeupgrade.k8s.cluster_health_check) as C(etcd_reports).
+extends_documentation_fragment:
+  - safeupgrade.k8s.common.attributes
+  - safeupgrade.k8s.common.info_module
 options:
   env_file:
     description: A file that sets C(ETCDCTL_ENDPOINTS), C(ETCDCTL_CACERT), C(ETCDCTL_CERT) and C(ETCDCTL_KEY).

@@ -12,6 +12,9 @@ author:
 description:
   - Looks up C(upgrade/pre-upgrade) and C(upgrade/post-upgrade) as Ansible would for kubespray's playbook.
   - If the stock roles would win, it fails with the line to add. It runs on the controller.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common.attributes
+  - safeupgrade.k8s.common.info_module
 options:
   kubespray_dir:
     description: The kubespray checkout.
@@ -27,13 +30,11 @@ EXAMPLES = r"""
 
 RETURN = r"""
 safe:
-  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  description: Whether the overlay is in effect.
   returned: always
   type: bool
 findings:
-  description:
-    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
-    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  description: Why it is not, in the form that M(safeupgrade.k8s.pdb_guard) describes.
   returned: always
   type: list
   elements: dict

@@ -12,6 +12,10 @@ author:
 description:
   - Prints text and findings as they are, where a callback would print JSON, and fails on the blockers.
   - It runs on the controller, and reads nothing.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common.attributes
+  - safeupgrade.k8s.common.info_module
+  - safeupgrade.k8s.common.findings
 options:
   results:
     description: Registered results of this collection's modules.
@@ -56,13 +60,11 @@ EXAMPLES = r"""
 
 RETURN = r"""
 safe:
-  description: False if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  description: Whether it is safe to go on. See the notes.
   returned: always
   type: bool
 findings:
-  description:
-    - Each has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
-    - Also C(workload), C(node), C(allowed), and C(rule), the narrowest allow rule that accepts it.
+  description: What was found, with the blockers first. See the notes.
   returned: always
   type: list
   elements: dict

@@ -15,6 +15,14 @@ description:
 extends_documentation_fragment:
   - safeupgrade.k8s.common
   - safeupgrade.k8s.common.take_over
+  - safeupgrade.k8s.common.attributes
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: none
+  idempotent:
+    support: full
 options:
   part:
     description: What to do.

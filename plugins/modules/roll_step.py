@@ -12,6 +12,15 @@ author:
 description:
   - This is part of the collection's roles and playbooks. It may change in any release, so do not use it.
   - It reads the roles' variables, and keeps the roll's state on the controller for as long as the run lasts.
+extends_documentation_fragment:
+  - safeupgrade.k8s.common.attributes
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: none
+  idempotent:
+    support: full
 options:
   step:
     description: The step's name.

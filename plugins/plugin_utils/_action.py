@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The action plugin of every module: live progress, interruption, and the work that belongs on the controller."""
 
 from __future__ import annotations

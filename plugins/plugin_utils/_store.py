@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What the tasks of one ansible-playbook run share. Each task has a process of its own, so it is kept in files."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Asks for every permission that a drain needs before it changes anything."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Who a run is, and whether another run is still alive.
 
 A run's name is host/process ID/process space/token.

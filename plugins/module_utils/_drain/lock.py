@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """A Lease that serialises "forecast, then cordon", so that two runs never count on the same spare room."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Carries out a forecast: listens, decides, sends, until the nodes are empty or time is up."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """A bare pod as a manifest that `kubectl apply` takes again."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Writes to nodes. Each change goes in one request with the mark that lets any later run undo it."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Live lines: how far a drain has come, what it waits for, and why."""
 
 from __future__ import annotations

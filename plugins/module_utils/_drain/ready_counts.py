@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """How many of a workload's pods serve right now, against how many should."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What interrupted runs left in the cluster, and its undoing."""
 
 from __future__ import annotations

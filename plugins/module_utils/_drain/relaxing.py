@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Relaxes budgets for people who keep another drain tool, and puts them back."""
 
 from __future__ import annotations
@@ -60,7 +62,8 @@ def original_rule(mark: Relaxed) -> str:
 
 
 def changed_since(budget: Budget) -> Finding:
-    assert budget.relaxed is not None
+    if budget.relaxed is None:
+        raise AssertionError("budget.relaxed is not set")
     message = f"Budget {budget.key} was changed after it was relaxed, and keeps its new value ({budget.rule})."
     remedy = f"Check that it is as you want it. Before, it had {original_rule(budget.relaxed)}."
     return Finding("budget_changed", WARNING, "PodDisruptionBudget", budget.namespace, budget.name, message, remedy)

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """One drain from its cordon to its end, undone if it fails."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The watches that a drain needs: its nodes' pods and their workloads' other pods, and not the whole cluster's."""
 
 from __future__ import annotations

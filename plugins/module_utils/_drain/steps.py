@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """One decision of a drain: given the cluster as it is now, what to send and what is being waited for. No I/O."""
 
 from __future__ import annotations
@@ -188,7 +190,8 @@ class Decision:
     def _end_handover(
         self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
     ) -> ReadyCounts:
-        assert pod.released is not None
+        if pod.released is None:
+            raise AssertionError("pod.released is not set")
         workload = counts.workload
         # A released pod would outlive a rollout or a scale to zero, so either ends the hand-over now.
         changed = workload.generation != pod.released.generation and not workload.deleting

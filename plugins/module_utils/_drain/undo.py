@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Ends hand-overs from what the cluster says alone, so that it works after a crash and from any machine."""
 
 from __future__ import annotations
@@ -34,7 +36,8 @@ def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
 
 
 def _read_deployment(api: Api, pod: Pod) -> Cluster:
-    assert pod.released is not None
+    if pod.released is None:
+        raise AssertionError("pod.released is not set")
     cluster = Cluster()
     raw = api.find(path_of("Deployment", pod.namespace, pod.released.deployment))
     if raw and raw["metadata"]["uid"] == pod.released.deployment_uid:
@@ -60,7 +63,8 @@ def _await_adoption(api: Api, pod: Pod) -> None:
 
 def _end_handover(api: Api, pod: Pod) -> str:
     """Finishes it if the replacement serves, since an undo might then cost another pod. Otherwise undoes it."""
-    assert pod.released is not None
+    if pod.released is None:
+        raise AssertionError("pod.released is not set")
     cluster = _read_deployment(api, pod)
     services = tuple(service.key for service in cluster.services_of(pod))
     workload_drain = WorkloadDrain(

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The forecast that every module shares: what a drain of some nodes, as one removal, would do."""
 
 from __future__ import annotations

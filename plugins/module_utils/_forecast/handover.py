@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Whether a pod may be handed over: replaced first, and stopped afterwards."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Pods that a controller wants and has not created. Under a quota, they compete with the replacements."""
 
 from __future__ import annotations

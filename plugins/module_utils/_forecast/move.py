@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What happens to one pod on a node that is drained."""
 
 from __future__ import annotations
@@ -44,7 +46,8 @@ class Move:
         return Move(self.pod, self.workload, self.replacement_spec, self.budgets, self.method, self.evict_last)
 
     def replacement(self) -> Pod:
-        assert self.replacement_spec is not None
+        if self.replacement_spec is None:
+            raise AssertionError("self.replacement_spec is not set")
         return replacement_of(self.pod, self.replacement_spec)
 
     @property

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The scheduler's part in a simulated drain: which node each replacement gets, if any."""
 
 from __future__ import annotations

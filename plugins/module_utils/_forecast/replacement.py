@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The pod that a controller would create in place of one that leaves: its template, as admitted today."""
 
 from __future__ import annotations
@@ -72,7 +74,8 @@ def template_spec_of(cluster: Cluster, owner: Workload) -> ReplacementSpec:
 
 
 def _from_template(cluster: Cluster, owner: Workload, identity: Labels) -> tuple[Labels, PodSpec]:
-    assert owner.template is not None
+    if owner.template is None:
+        raise AssertionError("owner.template is not set")
     labels = {**(dig(owner.template, "metadata", "labels") or {}), **identity}
     spec = parse_spec(owner.template["spec"], owner.namespace, labels, template=True)
     limits = cluster.limits.get(owner.namespace, [])

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """One possible order of a drain, in which a budget refills only if the replacement can be placed."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The scheduler is greedy and its order is not ours, so a close fit is tried in many orders."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The baseline, which tells a problem that was there before from a new one."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Whether a cluster is fit to lose a node."""
 
 from __future__ import annotations
@@ -93,7 +95,8 @@ def _against_records(
     explained = []
     for issue in issues:
         for node in unfinished:
-            assert node.roll is not None
+            if node.roll is None:
+                raise AssertionError("node.roll is not set")
             before = node.roll.level_before(issue.key)
             if issue.key and before < issue.level <= levels.get(issue.key, 0):
                 levels[issue.key] = before

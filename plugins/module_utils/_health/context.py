@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """All that a health check may look at. A check is a pure function of one of these."""
 
 from __future__ import annotations

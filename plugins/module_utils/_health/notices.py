@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Findings about the cluster as it stands: what could not be read, and what earlier runs left."""
 
 from __future__ import annotations
@@ -15,7 +17,8 @@ from .._model.workload import WORKLOAD_GROUPS
 
 
 def unfinished_handover(cluster: Cluster, pod: Pod) -> Finding:
-    assert pod.released is not None
+    if pod.released is None:
+        raise AssertionError("pod.released is not set")
     patch = json.dumps(pod.released.adoption_patch(), separators=(",", ":"))
     message = f"Pod {pod.key} is in a hand-over that has not ended. It would outlive a rollout or a scale to zero."
     remedy = (

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The Kubernetes API: JSON in and out, paging, and a bound on every wait."""
 
 from __future__ import annotations

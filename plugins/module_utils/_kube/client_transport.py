@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Requests through the `kubernetes` client, which supplies credentials and connections. Its models are not used."""
 
 from __future__ import annotations
@@ -167,7 +169,7 @@ class ClientTransport:
             sent.add("Impersonate-Group", group)
         limits = urllib3.Timeout(connect=min(CONNECT_TIMEOUT, timeout), read=timeout)
         try:
-            reply = self._pool.urlopen(
+            reply = self._pool.request(
                 method,
                 self._host + path,
                 body=body,

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Asks the etcd member on this host about itself and the others, over etcd's own HTTP interface."""
 
 from __future__ import annotations

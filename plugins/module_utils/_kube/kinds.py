@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The kinds of object that are read, and where the API keeps them."""
 
 from __future__ import annotations

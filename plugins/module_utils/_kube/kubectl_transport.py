@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Requests through `kubectl proxy`, for hosts that lack the Python client.
 
 The proxy carries the kubeconfig's full rights, so it listens on a Unix socket in a private directory, never on a

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Reads that are no list of objects: readiness, metrics, and what a kubelet says of itself."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Reads a live cluster, in pages, keeping only what the model needs."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Reads a cluster from what `kubectl get ... -o json` or `-o yaml` printed."""
 
 from __future__ import annotations

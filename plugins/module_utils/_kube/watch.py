@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Watches that survive drops, expiry and restarts. Threads only listen: the cluster changes on the caller's thread."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The objects that shape or refuse a pod as it is created."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The state that runs leave on the cluster: versioned JSON, in an annotation on the object that it concerns."""
 
 from __future__ import annotations

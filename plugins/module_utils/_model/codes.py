@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Every finding code. A new one is a line in CODES, and a row in docs/findings.md."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What a pod asks of its node and of its neighbours. Only hard rules: preferences strand nobody."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Which nodes serve the API and which hold the datastore, on every distribution."""
 
 from __future__ import annotations

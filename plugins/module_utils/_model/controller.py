@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What an operation needs from Ansible's controller, wherever the operation itself runs."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Where each Kubernetes distribution keeps things on a node. A new one is a row in DISTRIBUTIONS."""
 
 from __future__ import annotations

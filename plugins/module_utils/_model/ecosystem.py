@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What is known of other products. This file is data: to teach the collection a product, add to it.
 
 Patterns are regular expressions that must match a whole name.

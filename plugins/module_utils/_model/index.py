@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Indexes that keep a question about one pod from reading the whole cluster."""
 
 from __future__ import annotations

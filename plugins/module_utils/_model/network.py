@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Services, their endpoints, and the other objects that pick pods by label."""
 
 from __future__ import annotations

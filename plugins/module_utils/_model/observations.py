@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What probes of the API server, the kubelets and etcd report."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Whose a node is. It belongs to one run from its cordon to its return."""
 
 from __future__ import annotations
@@ -61,7 +63,8 @@ class Ownership:
         return [self._refusal(node) for node in nodes if self.is_anothers(node)]
 
     def _refusal(self, node: Node) -> Finding:
-        assert node.roll is not None
+        if node.roll is None:
+            raise AssertionError("node.roll is not set")
         message = f"Another run ({describe(node.roll.holder)}) has held {node.name} since {node.roll.since}."
         if self._holder_state(node) == ALIVE:
             remedy = "That run is still going. Wait for it, or stop it."

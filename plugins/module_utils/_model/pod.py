@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Pods, kept small: a large cluster has 150,000."""
 
 from __future__ import annotations

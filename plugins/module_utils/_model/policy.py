@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What the user has decided: allow rules and drain settings, for all nodes and for single ones."""
 
 from __future__ import annotations

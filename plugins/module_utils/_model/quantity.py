@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Resource quantities, held as whole thousandths so that no sum is rounded."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Access to API objects as the server sends them."""
 
 from __future__ import annotations

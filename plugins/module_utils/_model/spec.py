@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The parts of a pod spec that decide where the pod can run and what it would lose."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What a drain is about to do: one look at the cluster, and its forecast."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What the etcd member on a host says of itself and of the others."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What all modules share: options, the cluster that they read, and the shape of a result."""
 
 from __future__ import annotations

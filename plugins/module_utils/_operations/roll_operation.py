@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The parts of a roll that talk to the cluster. The action roll_step decides which comes next."""
 
 from __future__ import annotations

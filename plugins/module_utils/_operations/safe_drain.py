@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Forecast, refuse or cordon, move the pods, verify."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The whole upgrade, before it starts."""
 
 from __future__ import annotations

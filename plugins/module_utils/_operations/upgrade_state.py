@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Lists and undoes what runs left on the cluster, and keeps a roll's place."""
 
 from __future__ import annotations

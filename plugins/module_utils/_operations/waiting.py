@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Repeats a health check until it passes or time is up, riding out an API server that is away."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Whether the wanted pod and service networks are the live ones, and clear of all others."""
 
 from __future__ import annotations

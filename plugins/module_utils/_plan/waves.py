@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Waves: the largest sets of nodes that can go together, with placements carried from each to the next."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """A plan as sections of plain lines, which each format then dresses."""
 
 from __future__ import annotations

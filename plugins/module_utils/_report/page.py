@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """A plan as one HTML page that needs nothing else."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The controller's part, for an operation that runs in the controller's own process or has no action plugin."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Runs an operation on a delegated host while the controller keeps in touch.
 
 Ansible shows nothing of a module until it ends, and signals do not reach a remote one. So the operation runs in a

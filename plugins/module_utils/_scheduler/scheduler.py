@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Where the default scheduler could put one pod, and why not."""
 
 from __future__ import annotations

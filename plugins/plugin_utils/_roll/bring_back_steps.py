@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The steps that verify nodes and return them, and the step that ends a roll.
 
 The first host to come to `verify` or `bring_back` does it for its whole batch, and each of the others only collects

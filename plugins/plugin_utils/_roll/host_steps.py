@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The steps that each host runs for itself. They run side by side, so they only leave notes for the batch's steps."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """A roll as a state machine. Nothing here talks to Ansible or to a cluster.
 
 due -> prepared -> draining -> working -> verifying -> returned -> done        or skipped, or failed

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What every step of a roll works with: one task's view of the play, the run's shared state, and the cluster."""
 
 from __future__ import annotations

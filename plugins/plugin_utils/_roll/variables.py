@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Turns a host's variables, kubespray's included, into the options of the operations."""
 
 from __future__ import annotations

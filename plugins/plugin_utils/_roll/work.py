@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The task file that does the work on a node: where it is, whether it can run, and what it needs."""
 
 from __future__ import annotations

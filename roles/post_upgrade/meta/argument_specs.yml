@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Verify a node, and return it to service
+    version_added: 0.1.0
     description:
       - Waits until the node is healthy, lifts our cordon, then waits until nothing in the cluster is worse
         than before the drain. A sick node stays cordoned and stops the play.

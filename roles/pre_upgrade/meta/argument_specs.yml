@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Take the hosts of a batch out of service
+    version_added: 0.1.0
     description:
       - Checks the cluster, judges the hosts of a C(serial) batch as one removal, cordons them together and
         drains them side by side. If they cannot go together, it says which C(serial) would work.

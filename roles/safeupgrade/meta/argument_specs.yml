@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: The settings that the other roles and the playbooks share
+    version_added: 0.1.0
     description:
       - The other roles depend on this one, which only holds variables. Those marked I(per host) can be set
         for a group or a host, and never reach another node's pods.

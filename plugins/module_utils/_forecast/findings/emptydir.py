@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Which emptyDir volumes hold data, and which are plainly scratch."""
 
 from __future__ import annotations

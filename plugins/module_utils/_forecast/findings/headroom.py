@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """How much room a drain leaves on the nodes that remain."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Where a replacement fits its namespace's quota by our count, and may be refused all the same."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The datastore keeps its quorum. It is etcd, or dqlite on MicroK8s."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Pods, workloads and PodDisruptionBudgets are at full strength."""
 
 from __future__ import annotations

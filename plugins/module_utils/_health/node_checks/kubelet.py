@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """What the kubelet says of itself: its disks, its settings, and that it is alive."""
 
 from __future__ import annotations

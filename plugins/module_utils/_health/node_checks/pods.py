@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The pods on the node, apart from those of DaemonSets."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The work on the node has had the effect that was expected of it."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Verifies the nodes of a batch, returns the healthy ones to service, and waits until the cluster is as it was."""
 
 from __future__ import annotations
@@ -121,7 +123,8 @@ def _health_call(call: Call, api: Api, request: Json) -> Call:
         return health
     verifier = ClusterVerifier(health, api)
     verifier.look()
-    assert verifier.baseline is not None
+    if verifier.baseline is None:
+        raise AssertionError("verifier.baseline is not set")
     return call._replace(params={**health.params, "baseline": verifier.baseline.as_dict()})
 
 

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """A first look at the nodes, so that hosts can be matched to them and etcd's members can be asked."""
 
 from __future__ import annotations

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """Takes a batch out of service for a roll: the health gate, then the drain with its retries and its fallback."""
 
 from __future__ import annotations

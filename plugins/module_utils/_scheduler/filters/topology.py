@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The scheduler's filters that look at a pod's neighbours: topology spread, pod affinity and anti-affinity."""
 
 from __future__ import annotations

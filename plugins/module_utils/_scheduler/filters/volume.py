@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
 """The scheduler's filters for volumes: exclusive use, attach limits, and where a volume can be reached."""
 
 from __future__ import annotations
