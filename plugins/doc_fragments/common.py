@@ -12,6 +12,7 @@ options:
     description:
       - Path of a kubeconfig on the host that runs the module, or its contents as a mapping.
       - Defaults to E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG), C(~/.kube/config), then the pod's own service account.
+      - It means what it means to kubectl. Of several files, the first to define a name or the current context wins.
     type: raw
   context:
     description: The kubeconfig's context to use.
@@ -86,7 +87,8 @@ requirements:
   - C(jmespath) on the controller, for allow rules that use C(where)
 notes:
   - Each connection option falls back to its C(K8S_AUTH_) variable, such as E(K8S_AUTH_API_KEY), as in kubernetes.core.
-  - Set them once for all modules with C(module_defaults) and the group C(group/safeupgrade.k8s.k8s).
+  - The result's C(cluster) names the C(context) and the C(server) that were used, or the C(snapshot).
+  - Set the connection options once for all modules with C(module_defaults) and the group C(group/safeupgrade.k8s.k8s).
   - Durations are seconds, or forms such as V(90s), V(6m), V(1h30m) and V(3d).
 """
 

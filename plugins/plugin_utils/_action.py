@@ -20,7 +20,7 @@ from ansible.module_utils.ansible_release import __version__ as core_version
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport import HAS_CLIENT
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.api import HAS_CLIENT
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.operation import Operation

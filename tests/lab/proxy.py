@@ -44,7 +44,7 @@ class _Handler(BaseHTTPRequestHandler):
         upstream = http.client.HTTPSConnection("127.0.0.1", proxy.upstream, context=proxy.tls, timeout=60)
         self.close_connection = True
         with suppress(*GONE_AWAY):
-            upstream.request(request.method, request.path, request.body or None, dict(self.headers))
+            upstream.request(request.method, request.path, request.body or None, {**proxy.login, **self.headers})
             if "watch=1" in request.path:
                 proxy.watches.append(self.connection)
             reply = upstream.getresponse()
@@ -76,6 +76,7 @@ class FaultProxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream, self.tls = control_plane.port, ssl.create_default_context(cafile=control_plane.ca)
         self.kubeconfig = str(control_plane.kubeconfig(server=f"http://127.0.0.1:{self.server_port}", name="proxied"))
+        self.login = {"Authorization": f"Bearer {control_plane.tokens['admin']}"}  # none is sent without TLS
         self.requests, self.watches = [], []
         self.before = self.after = lambda request: None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -31,7 +31,8 @@ def test_the_invariants_hold(part, monkeypatch):
     seen, start = Counter(), FIRST_SEED + part * SEEDS_A_TEST
     for seed in range(start, start + SEEDS_A_TEST):
         scenario = Scenario(seed)
-        monkeypatch.setattr(operation, "connect", lambda *_, scenario=scenario, **__: nullcontext(Api(scenario, 1)))
+        transport = SimpleNamespace(open=scenario.open, context="simulation", server="")
+        monkeypatch.setattr(operation, "connect", lambda *_, transport=transport, **__: nullcontext(Api(transport, 1)))
         monkeypatch.setattr(run, "Drain", lambda *_, scenario=scenario: SimpleNamespace(run=scenario.drain))
         try:
             scenario.play()

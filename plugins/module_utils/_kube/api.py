@@ -6,10 +6,12 @@ from __future__ import annotations
 
 import json
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
+from importlib.util import find_spec
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -17,16 +19,17 @@ from .._model.annotations import FIELD_MANAGER
 from .._model.duration import parse_duration
 from .._model.errors import UserError
 from .._model.raw import Json
-from .client_transport import HAS_CLIENT, ClientTransport
 from .errors import ApiError, UnreachableError
 from .kubectl_transport import KubectlTransport
 from .transport import Response, Transport
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
+HAS_CLIENT = find_spec("kubernetes") is not None
 _PAGE = 500
 _FIRST_CONTACT = 2.0  # a server that has never answered is more likely a wrong address than a restart
 _RESTART = 60.0
+_RENEWAL_INTERVAL = 2.0
 
 T = TypeVar("T")
 
@@ -37,6 +40,7 @@ class Api:
         self._timeout = timeout
         self._clock_offset: float | None = None
         self._answered = has_answered
+        self._renewal, self._renewed_at = threading.Lock(), float("-inf")
         self.retry_seconds = _RESTART  # how long a request is repeated while the server is away
         self.interrupt: Callable[[], None] = lambda: None  # raises to end that wait early
 
@@ -51,11 +55,24 @@ class Api:
         try:
             return self._open(method, path, body, media, timeout)
         except ApiError as error:
-            if not error.lacks_permission:
+            if error.code == 401:
+                self._renew_credentials()
+            elif not error.lacks_permission:
                 raise
-            if self._is_starting():
+            elif self._is_starting():
                 raise UnreachableError(f"The API server is not ready to authorise requests: {error.message}") from None
-        return self._open(method, path, body, media, timeout)  # it may have got ready since it refused
+        return self._open(method, path, body, media, timeout)  # with new credentials, or a server that has got ready
+
+    def _renew_credentials(self) -> None:
+        """Many requests are refused at once, and one renewal serves them all."""
+        with self._renewal:
+            if time.monotonic() > self._renewed_at + _RENEWAL_INTERVAL:
+                self._transport.renew_credentials()
+                self._renewed_at = time.monotonic()
+
+    @property
+    def identity(self) -> Json:
+        return {"context": self._transport.context, "server": self._transport.server}
 
     def _is_starting(self) -> bool:
         """Until it has loaded its roles, a server refuses everyone, even what is public."""
@@ -169,15 +186,23 @@ def _api_error(request: str, response: Response) -> ApiError:
     return ApiError(request, response.status, status, float(wait) if wait.isdigit() else 0)
 
 
-@contextmanager
-def connect(options: Mapping[str, Any], *, has_answered: bool = False) -> Iterator[Api]:
-    timeout = parse_duration(options.get("request_timeout") or 30, "request_timeout") or 30
-    kubectl = options.get("kubectl") or (None if HAS_CLIENT else shutil.which("kubectl"))
-    if not kubectl and not HAS_CLIENT:
+def _transport_for(options: Mapping[str, Any], timeout: float) -> Transport:
+    if not options.get("kubectl") and HAS_CLIENT:
+        from .client_transport import ClientTransport  # needs packages that the kubernetes package brings
+
+        return ClientTransport(options, timeout)
+    kubectl = options.get("kubectl") or shutil.which("kubectl")
+    if not kubectl:
         raise UserError(
             "This host has neither the Python package 'kubernetes' nor kubectl. Install one, or set kubectl."
         )
-    transport = KubectlTransport(kubectl, options, timeout) if kubectl else ClientTransport(options, timeout)
+    return KubectlTransport(kubectl, options, timeout)
+
+
+@contextmanager
+def connect(options: Mapping[str, Any], *, has_answered: bool = False) -> Iterator[Api]:
+    timeout = parse_duration(options.get("request_timeout") or 30, "request_timeout") or 30
+    transport = _transport_for(options, timeout)
     try:
         yield Api(transport, timeout, has_answered=has_answered)
     finally:

@@ -1,177 +1,132 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Requests through the `kubernetes` client, which supplies credentials and connections. Its models are not used."""
+"""Requests from this process, through urllib3."""
 
 from __future__ import annotations
 
-import logging
 import os
 import re
-import shutil
+import ssl
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from .._model.errors import UserError, did_you_mean
+import urllib3
+
+from .._model.errors import UserError
+from .._model.raw import Json
+from .credentials import Credentials, content_of, credentials_of, impersonation_headers
 from .errors import UnreachableError
-from .transport import CONNECT_TIMEOUT, Response, shut_down
+from .kubeconfig import Context, load_context
+from .proxies import is_exempt, proxy_from_environment
+from .transport import CONNECT_TIMEOUT, Response, shut_down, without_password
 
-try:
-    import urllib3
-    import yaml
-    from kubernetes.client import Configuration
-    from kubernetes.client.rest import RESTClientObject
-    from kubernetes.config import ConfigException, kube_config, load_incluster_config
-
-    HAS_CLIENT = True
-except ImportError:
-    HAS_CLIENT = False
-
-_OVERRIDES = {
-    "host": "host",
-    "validate_certs": "verify_ssl",
-    "ca_cert": "ssl_ca_cert",
-    "client_cert": "cert_file",
-    "client_key": "key_file",
-    "proxy": "proxy",
-    "no_proxy": "no_proxy",
-}
-_TOKEN_CHECK_INTERVAL = 30
+_CONNECTIONS = 32
 
 
-class _Complaints(logging.Filter):
-    """The client only logs a credential plugin's failure, with the plugin's output, which may hold a secret."""
+def _url_of(context: Context) -> str:
+    server = str(context.cluster["server"]).rstrip("/")
+    if "://" not in server:
+        server = f"http://{server}"
+    try:
+        if urllib3.util.parse_url(server).scheme in ("http", "https"):
+            return server
+    except ValueError:
+        pass
+    raise UserError("The API server's address is not a URL such as https://host:6443.")
 
-    heard = False
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        self.heard = self.heard or record.levelno >= logging.ERROR
-        return False
+def _tls_context(cluster: Json, key_pair: bytes) -> ssl.SSLContext:
+    # Python's default context has been stricter than kubectl since 3.13, and refuses MicroK8s's authority.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.verify_flags |= getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0)  # new in Python 3.10
+    try:
+        if cluster.get("insecure-skip-tls-verify"):
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        elif authority := content_of(cluster, "certificate-authority"):
+            tls.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
+        else:
+            tls.load_default_certs()
+        if key_pair:
+            with tempfile.NamedTemporaryFile() as file:
+                file.write(key_pair)
+                file.flush()
+                tls.load_cert_chain(file.name, password="")
+    except ssl.SSLError as error:
+        raise UserError(f"A certificate or key of the kubeconfig cannot be used: {error.strerror or error}") from None
+    return tls
 
 
-def _with_credentials(work: Callable[[], None], timeout: float) -> None:
-    """Runs what may start a credential plugin, which the client would wait for without end."""
-    errors: list[BaseException] = []
+def _proxy_for(url: str, cluster: Json, options: Mapping[str, Any]) -> str:
+    if options.get("no_proxy") and is_exempt(url, options["no_proxy"]):
+        return ""
+    proxy = str(options.get("proxy") or cluster.get("proxy-url") or proxy_from_environment(url, os.environ))
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
-    def guarded() -> None:
-        try:
-            work()
-        except Exception as error:
-            errors.append(error)
 
-    complaints, thread = _Complaints(), threading.Thread(target=guarded, daemon=True)
-    logging.getLogger().addFilter(complaints)
-    thread.start()
-    thread.join(timeout)
-    logging.getLogger().removeFilter(complaints)
-    if errors:
-        raise errors[0]
-    if thread.is_alive() or complaints.heard:
-        outcome = f"did not answer in {timeout:g}s" if thread.is_alive() else "failed"
-        raise UserError(f"The kubeconfig's credential plugin (exec) {outcome}. Run kubectl with it to see why.")
+def _pool_for(url: str, cluster: Json, key_pair: bytes, options: Mapping[str, Any]) -> urllib3.PoolManager:
+    settings: Json = {"maxsize": _CONNECTIONS, "retries": False}
+    if url.startswith("https:"):
+        tls = _tls_context(cluster, key_pair)
+        settings.update(ssl_context=tls, cert_reqs=tls.verify_mode, server_hostname=cluster.get("tls-server-name"))
+    proxy = _proxy_for(url, cluster, options)
+    if not proxy:
+        return urllib3.PoolManager(**settings)
+    if not proxy.startswith(("http://", "https://")):
+        raise UserError(f"The proxy {without_password(proxy)} is not an HTTP proxy. To use it, set the kubectl option.")
+    login = unquote(urlsplit(proxy).netloc.rpartition("@")[0]) or None
+    given = {name: value for name, value in (options.get("proxy_headers") or {}).items() if value}
+    headers = urllib3.make_headers(**{"proxy_basic_auth": login, **given})
+    return urllib3.ProxyManager(without_password(proxy), proxy_headers=headers, **settings)
 
 
 class ClientTransport:
     def __init__(self, options: Mapping[str, Any], timeout: float) -> None:
         self._options, self._timeout = options, timeout
-        self._private = tempfile.mkdtemp(prefix="safeupgrade-")  # the client writes embedded keys to files
-        self._config = Configuration()
         self._lock = threading.Lock()
-        self._authorization, self._checked = "", -float(_TOKEN_CHECK_INTERVAL)
-        try:
-            self._configure()
-        except BaseException:
-            shutil.rmtree(self._private, ignore_errors=True)
-            raise
-        self._host = str(self._config.host).rstrip("/")
-        self._config.retries = False
-        self._config.connection_pool_maxsize = 32
-        self._pool = RESTClientObject(self._config).pool_manager
+        self._context = load_context(options)
+        self._url = _url_of(self._context)
+        self.context, self.server = self._context.name, without_password(self._url)
+        self._credentials = self._fresh_credentials()
+        self._pool = _pool_for(self._url, self._context.cluster, self._credentials.key_pair, options)
 
-    def _configure(self) -> None:
-        options = self._options
-        source = options.get("kubeconfig") or (None if options.get("host") else os.environ.get("KUBECONFIG"))
-        default = os.path.expanduser("~/.kube/config")
-        if source or (os.path.exists(default) and not (options.get("host") and options.get("api_key"))):
-            self._load(source or default)
-        elif os.environ.get("KUBERNETES_SERVICE_HOST") and not options.get("host"):
-            try:
-                load_incluster_config(self._config)
-            except ConfigException as error:
-                raise UserError(f"No kubeconfig is given, and the pod's own credentials do not load: {error}") from None
-        elif not options.get("host"):
-            raise UserError(f"No kubeconfig: {default} does not exist. Set the kubeconfig option, or KUBECONFIG.")
-        for option, setting in _OVERRIDES.items():
-            if options.get(option) is not None:
-                setattr(self._config, setting, options[option])
-        if options.get("proxy_headers"):
-            self._config.proxy_headers = urllib3.make_headers(**options["proxy_headers"])
-        if not self._config.verify_ssl:
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    def _fresh_credentials(self) -> Credentials:
+        if self._url.startswith("http:") and not (self._options.get("api_key") or self._options.get("username")):
+            return Credentials()  # kubectl sends none of a kubeconfig's secrets without TLS
+        return credentials_of(self._context, self._timeout, persist=bool(self._options.get("persist_config")))
 
-    def _load(self, source: str | dict[str, Any]) -> None:
-        name = f"The kubeconfig {source}" if isinstance(source, str) else "The inline kubeconfig"
-        if isinstance(source, str) and not any(os.path.isfile(os.path.expanduser(p)) for p in source.split(os.pathsep)):
-            raise UserError(f"{name} does not exist, or is not a file.")
-        load = kube_config.load_kube_config if isinstance(source, str) else kube_config.load_kube_config_from_dict
-        context, with_retries = self._options.get("context"), bool(self._options.get("persist_config"))
-        kube_config._cleanup_temp_files()  # or it would reuse the files of a transport that is closed
-        try:
-            _with_credentials(lambda: load(source, context, self._config, with_retries, self._private), self._timeout)
-        except UserError:
-            raise
-        except yaml.YAMLError as error:  # its text quotes the file, keys and all
-            mark = getattr(error, "problem_mark", None)
-            raise UserError(f"{name} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}.") from None
-        except OSError as error:
-            raise UserError(f"{name} cannot be read: {error.strerror}.") from None
-        except ConfigException as error:
-            raise UserError(f"{name} cannot be used: {self._config_problem(source, error)}") from None
-        except Exception as error:
-            raise UserError(
-                f"{name} is malformed ({type(error).__name__}). Check it with kubectl config view."
-            ) from None
+    def _refresh(self) -> None:
+        fresh = self._fresh_credentials()
+        if fresh.key_pair != self._credentials.key_pair:
+            self._pool = _pool_for(self._url, self._context.cluster, fresh.key_pair, self._options)
+        self._credentials = fresh
 
-    def _config_problem(self, source: str | dict[str, Any], error: Exception) -> str:
-        context = self._options.get("context")
-        if context and isinstance(source, str) and "contexts list" in str(error):
-            known = [item["name"] for item in kube_config.KubeConfigMerger(source).config["contexts"]]
-            return f"it has no context '{context}'.{did_you_mean(context, known)}"
-        return str(error).partition("{")[0]
-
-    def _credentials(self) -> str:
-        options = self._options
-        if options.get("api_key"):
-            return f"Bearer {options['api_key'].strip()}"
-        if options.get("username") and options.get("password"):
-            return urllib3.make_headers(basic_auth=f"{options['username']}:{options['password']}")["authorization"]
-
-        def refresh() -> None:
-            if self._config.refresh_api_key_hook:
-                self._config.refresh_api_key_hook(self._config)
-
+    def renew_credentials(self) -> None:
         with self._lock:
-            if time.monotonic() > self._checked + _TOKEN_CHECK_INTERVAL:
-                _with_credentials(refresh, self._timeout)
-                self._authorization = str(next(iter(self._config.api_key.values()), "")).strip()
-                self._checked = time.monotonic()
-            return self._authorization
+            context = load_context({**self._options, "context": self.context})
+            if _url_of(context) != self._url:
+                raise UserError(f"The kubeconfig's context '{self.context}' now names another server.")
+            self._context = context
+            self._refresh()
 
     def open(self, method: str, path: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Response:
+        with self._lock:
+            if time.time() > self._credentials.expires:
+                self._refresh()
         sent = urllib3.HTTPResponse(headers=headers).headers  # a HTTPHeaderDict, which urllib3 1 does not export
-        if authorization := self._credentials():
-            sent["Authorization"] = authorization
-        if self._options.get("impersonate_user"):
-            sent["Impersonate-User"] = self._options["impersonate_user"]
-        for group in self._options.get("impersonate_groups") or ():
-            sent.add("Impersonate-Group", group)
+        if self._credentials.authorization:
+            sent["Authorization"] = self._credentials.authorization
+        for name, value in impersonation_headers(self._context.user):
+            sent.add(name, str(value))
         limits = urllib3.Timeout(connect=min(CONNECT_TIMEOUT, timeout), read=timeout)
         try:
             reply = self._pool.request(
                 method,
-                self._host + path,
+                self._url + path,
                 body=body,
                 headers=sent,
                 timeout=limits,
@@ -195,16 +150,14 @@ class ClientTransport:
         return Response(reply.status, {name.lower(): value for name, value in reply.headers.items()}, chunks(), abort)
 
     def _failure(self, error: Exception) -> UserError:
-        server = re.sub(r"//[^/]*@", "//", self._host)
         cause = re.sub(r"<[^>]*>[:,] ?|HTTPS?Connection\w*\([^)]*\): |//[^/\s]*@", "", str(error))
         if isinstance(error, urllib3.exceptions.SSLError) and re.search(
             "CERTIFICATE|PEM|KEY_VALUES|No such file", cause
         ):
-            return UserError(f"TLS with the API server at {server} failed: {cause}. Check the certificates and dates.")
-        if isinstance(error, urllib3.exceptions.LocationValueError):
-            return UserError("The API server's address is not a URL such as https://host:6443.")
-        return UnreachableError(f"Cannot reach the API server at {server}: {cause}")
+            return UserError(
+                f"TLS with the API server at {self.server} failed: {cause}. Check the certificates and dates."
+            )
+        return UnreachableError(f"Cannot reach the API server at {self.server}: {cause}")
 
     def close(self) -> None:
         self._pool.clear()
-        shutil.rmtree(self._private, ignore_errors=True)

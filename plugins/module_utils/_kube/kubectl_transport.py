@@ -20,15 +20,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from .._model.errors import UserError
 from .._model.raw import Json
 from .errors import UnreachableError
-from .transport import Response, shut_down
+from .transport import Response, kubeconfig_paths, shut_down, without_password
 
 _PR_SET_PDEATHSIG = 1
+_CONTEXT_AND_SERVER = '{.current-context}{"\\n"}{.clusters[0].cluster.server}'
 _FLAGS = {
     "context": "--context",
     "host": "--server",
@@ -55,11 +57,30 @@ class KubectlTransport:
         self._private = Path(tempfile.mkdtemp(prefix="safeupgrade-", dir="/tmp"))  # a socket's path must be short
         self._socket, self._log = str(self._private / "proxy"), self._private / "log"
         self._process: subprocess.Popen[bytes] | None = None
+        # The proxy dies with the thread that started it, so one thread that lasts starts it every time.
+        self._starter = ThreadPoolExecutor(1)
+        self._kubectl, self._options, self._timeout = kubectl, options, timeout
+        self.context = self.server = ""
         try:
-            self._start(kubectl, options, timeout)
+            self._starter.submit(self._start, kubectl, options, timeout).result()
         except BaseException:
             self.close()
             raise
+
+    def renew_credentials(self) -> None:
+        """kubectl reads the kubeconfig only when it starts. Watches that break connect again."""
+        self._stop()
+        options = {**self._options, "context": self.context}
+        self._starter.submit(self._start, self._kubectl, options, self._timeout).result()
+
+    def _identify(self, view: str, host: str | None) -> None:
+        context, _, server = view.rpartition("\n")
+        server = without_password(host or server)
+        if not server:  # kubectl would try whatever listens on localhost:8080
+            raise UserError(f"The kubeconfig names no server that kubectl can use: {self._last_complaint()}")
+        if self.server not in ("", server):
+            raise UserError(f"The kubeconfig's context '{self.context}' now names another server.")
+        self.context, self.server = context, server
 
     def _start(self, kubectl: str, options: Mapping[str, Any], timeout: float) -> None:
         flags, environment = self._settings(options)
@@ -67,15 +88,9 @@ class KubectlTransport:
         prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: 0
         try:
             with self._log.open("wb") as log:
-                if not options.get("host"):  # given no server, kubectl would try whatever listens on localhost:8080
-                    view = [kubectl, "config", "view", "--minify", "--output=jsonpath={.clusters[0].cluster.server}"]
-                    server = subprocess.run(
-                        [*view, *flags], env=environment, stdout=subprocess.PIPE, stderr=log, timeout=timeout
-                    )
-                    if not server.stdout:
-                        raise UserError(
-                            f"The kubeconfig names no server that kubectl can use: {self._last_complaint()}"
-                        )
+                view = [kubectl, "config", "view", "--minify", f"--output=jsonpath={_CONTEXT_AND_SERVER}", *flags]
+                seen = subprocess.run(view, env=environment, stdout=subprocess.PIPE, stderr=log, timeout=timeout)
+                self._identify(seen.stdout.decode(), options.get("host"))
                 # A session of its own, so that Ctrl-C leaves it running for the undo.
                 self._process = subprocess.Popen(
                     command,
@@ -104,11 +119,8 @@ class KubectlTransport:
         flags += [f"--as-group={group}" for group in options.get("impersonate_groups") or ()]
         if options.get("validate_certs") is False:
             flags.append("--insecure-skip-tls-verify")
-        source = options.get("kubeconfig") or environment.get("KUBECONFIG") or "~/.kube/config"
-        paths = [self._write("inline", source)] if isinstance(source, dict) else source.split(os.pathsep)
-        paths = [path for path in map(os.path.expanduser, paths) if os.path.isfile(path)]
-        if not paths and (options.get("kubeconfig") or not options.get("host")):
-            raise UserError(f"The kubeconfig {source} does not exist, or is not a file.")
+        inline = options.get("kubeconfig")
+        paths = [self._write("inline", inline)] if isinstance(inline, dict) else kubeconfig_paths(options)
         user = {
             "token": options.get("api_key"),
             "username": options.get("username"),
@@ -117,7 +129,7 @@ class KubectlTransport:
         if any(user.values()):  # in a file: a command line is for everyone to read
             paths.insert(0, self._write("user", {"users": [{"name": "safeupgrade", "user": user}]}))
             flags.append("--user=safeupgrade")
-        environment["KUBECONFIG"] = os.pathsep.join(paths)
+        environment["KUBECONFIG"] = os.pathsep.join(paths) or os.devnull
         for name, option in (("HTTPS_PROXY", "proxy"), ("NO_PROXY", "no_proxy")):
             if options.get(option):
                 environment[name] = options[option]
@@ -156,8 +168,12 @@ class KubectlTransport:
 
         return Response(reply.status, received, chunks(), lambda: shut_down(sock))
 
-    def close(self) -> None:
+    def _stop(self) -> None:
         if self._process:
             self._process.kill()
             self._process.wait()
+
+    def close(self) -> None:
+        self._stop()
+        self._starter.shutdown()
         shutil.rmtree(self._private, ignore_errors=True)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import json
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -21,6 +22,7 @@ from .kinds import path_of
 from .transport import Response
 
 _WATCH_SECONDS = 20  # also how long a connection that died in silence can go unnoticed
+_RENEWAL_WAIT = 10
 
 
 class WatchSpec(NamedTuple):
@@ -28,6 +30,10 @@ class WatchSpec(NamedTuple):
     query: Mapping[str, str] = {}
     holds: Callable[[str], bool] = lambda key: True  # whether a known object is this watch's to keep up to date
     takes: Callable[[Json], bool] = lambda raw: True
+
+
+def _raise(error: Exception) -> None:
+    raise error
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -45,6 +51,7 @@ class Watcher:
         self._streams: dict[int, Response] = {}
         self._broken: dict[int, str] = {}
         self._count = 0
+        self._refused_since = 0.0
 
     @property
     def problem(self) -> str:
@@ -85,9 +92,18 @@ class Watcher:
                 expired = isinstance(error, ApiError) and error.code in (410, 504)
                 version = "" if expired else version
                 self.post(partial(self._broken.__setitem__, number, str(error)))
+                self._note_refusal(error)
                 self._closed.wait(0.05 if expired else max(0.3, min(getattr(error, "retry_after", 0), 5)))
             else:
                 self._closed.wait(0.05)
+
+    def _note_refusal(self, error: Exception) -> None:
+        """Credentials that stay refused end the work, after a while in which someone may renew them."""
+        if not isinstance(error, ApiError) or error.code != 401:
+            return
+        self._refused_since = self._refused_since or time.monotonic()
+        if time.monotonic() > self._refused_since + _RENEWAL_WAIT:
+            self.post(partial(_raise, error))
 
     def _stream(self, number: int, scope: WatchSpec, version: str) -> Iterator[str]:
         """Posts each event, and yields the version to resume from."""
@@ -101,6 +117,7 @@ class Watcher:
         stream = self._streams[number] = self._api.open("GET", path, timeout=_WATCH_SECONDS + 5)
         if self._closed.is_set():
             stream.abort()
+        self._refused_since = 0.0
         self.post(partial(self._broken.pop, number, None))
         for line in _lines(stream.chunks):
             event = json.loads(line)

@@ -28,6 +28,7 @@ class Call(NamedTuple):
     check_mode: bool
     diff_mode: bool
     controller: AnsibleController
+    source: Json  # filled in with the context and the server, or the snapshot, once that is opened
 
 
 class Operation(NamedTuple):
@@ -143,6 +144,7 @@ def ownership_of(call: Call, cluster: Cluster) -> Ownership:
 def api_of(call: Call) -> Iterator[Api]:
     with connect(call.params, has_answered=call.controller.has_reached_cluster) as api:
         api.interrupt = call.controller.check
+        call.source.update(api.identity)
         yield api
 
 
@@ -150,6 +152,7 @@ def api_of(call: Call) -> Iterator[Api]:
 def source_of(call: Call) -> Iterator[Api | None]:
     """None stands for a snapshot file."""
     if call.params.get("snapshot"):
+        call.source.update(snapshot=call.params["snapshot"])
         yield None
         return
     with api_of(call) as api:

@@ -76,14 +76,16 @@ def perform(
     if "kubeconfig" in operation.options:
         params = with_environment(params)
     kubeconfig = params.get("kubeconfig")
+    call = Call(params, check_mode, diff_mode, controller, {})
     try:
         if not isinstance(kubeconfig, (str, dict, type(None))) or (
             isinstance(kubeconfig, str) and _is_content(kubeconfig)
         ):
             raise UserError("kubeconfig: give a path, or the contents as a mapping (pass text through from_yaml).")
-        return operation.run(Call(params, check_mode, diff_mode, controller))
+        result = operation.run(call)
     except UserError as error:
-        return failure(str(error), secrets_in(params))
+        result = failure(str(error), secrets_in(params))
+    return {**result, "cluster": call.source} if call.source else result
 
 
 def validated(operation: Operation, arguments: Json) -> Json:

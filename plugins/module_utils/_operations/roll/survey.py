@@ -34,6 +34,8 @@ def survey(call: Call) -> Json:
     connection = _find_connection(call.params["kubectl"]) if call.params["request"]["find_kubeconfig"] else {}
     with source_of(call._replace(params={**call.params, **connection})) as api:
         cluster = read_control_plane(api) if api else read_snapshot(call.params["snapshot"])
+    if call.source.get("context"):  # a roll stays on its cluster if someone switches the current context
+        connection["context"] = call.source["context"]
     servers = api_server_nodes(cluster)
     members = [name for name in datastore_members(cluster) if name in cluster.nodes]
     return {
