@@ -223,3 +223,12 @@ def test_kubelet_settings_that_only_look_different():
         "featureGates.X: (not set) -> false",
         "syncFrequency: 1m0s -> 1h0m0s",
     ]
+
+
+@pytest.mark.parametrize(("declaring", "expected"), [("w1", ["pod_unschedulable"]), ("w1 w2", []), ("", [])])
+def test_a_pod_needs_a_node_that_declares_its_features(declaring, expected):
+    nodes = {name: m.node(name) for name in ("w1", "w2")}
+    for name in declaring.split():
+        nodes[name]["status"]["declaredFeatures"] = ["UserNamespacesHostNetworkSupport"]
+    app = running(m.deployment("a", hostNetwork=True, hostUsers=False), "w1")
+    assert codes_of(drain_of(*nodes.values(), app)) == expected

@@ -41,6 +41,7 @@ class Node:
     pressures: tuple[str, ...]
     condition_taint: Taint | None  # the taint that its conditions earn, whether or not it has arrived
     etcd_voter: Json  # the condition EtcdIsVoter, which k3s and RKE2 keep up to date
+    declared_features: frozenset[str]
     kubelet_version: str
     runtime_version: str
     boot_id: str
@@ -103,6 +104,7 @@ def parse_node(raw: Json) -> Node:
         pressures=pressures,
         condition_taint=_condition_taint(ready, pressures),
         etcd_voter=condition(raw, "EtcdIsVoter"),
+        declared_features=frozenset(status.get("declaredFeatures") or ()),
         kubelet_version=info.get("kubeletVersion", ""),
         runtime_version=info.get("containerRuntimeVersion", ""),
         boot_id=info.get("bootID", ""),

@@ -91,6 +91,7 @@ class PodSpec:
     runs_to_completion: bool
     unpredictable: str  # why the default scheduler's filters do not settle where it goes
     pinned_node: str  # a template's nodeName
+    required_features: frozenset[str]  # that its node must declare
 
     @cached_property
     def requests(self) -> Resources:
@@ -157,7 +158,19 @@ def parse_spec(raw: Json, namespace: str, labels: Labels, *, template: bool) -> 
         runs_to_completion=raw.get("restartPolicy", "Always") != "Always",
         unpredictable=_unpredictable(raw),
         pinned_node=raw.get("nodeName", "") if template else "",
+        required_features=_required_features(raw),
     )
+
+
+def _required_features(raw: Json) -> frozenset[str]:
+    containers = (*(raw.get("initContainers") or ()), *(raw.get("containers") or ()))
+    rules = [rule for container in containers for rule in container.get("restartPolicyRules") or ()]
+    features = set()
+    if any(rule.get("action") == "RestartAllContainers" for rule in rules):
+        features.add("RestartAllContainersOnContainerExits")
+    if raw.get("hostNetwork") and raw.get("hostUsers") is False:
+        features.add("UserNamespacesHostNetworkSupport")
+    return frozenset(features)
 
 
 def _container(raw: Json, role: str, host_network: bool, template: bool) -> Container:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._model.pod import Pod
 from .cluster import SimulatedCluster
-from .filters import node, topology, volume
+from .filters import features, node, topology, volume
 from .reason import Check
 
 
@@ -40,4 +40,5 @@ FILTERS = [
     Filter("PodTopologySpread", topology.pod_topology_spread, topology.owners_in_spread),
     Filter("InterPodAffinity", topology.pod_affinity, topology.owners_in_affinity),
     Filter("InterPodAffinity, for anti-affinity", topology.pod_anti_affinity, topology.owners_in_anti_affinity),
+    Filter("NodeDeclaredFeatures", features.node_declared_features, _no_owners),
 ]
