@@ -35,6 +35,9 @@ CASES = {
         [("critical_pod", "pods of Pod default/dns")],
     ),
     "Pending pod": ([m.pod("big") | {"status": UNSCHEDULABLE}], {}, [("pod_pending", "pods of Pod default/big")]),
+    "Ceph at rest": ([m.budget("rook-ceph-osd", maxUnavailable=1)], {}, []),
+    "Ceph recovering": ([m.budget("rook-ceph-osd-host-w1", maxUnavailable=0)], {}, [("budget_degraded", "")]),
+    "Ceph waiting for a node": ([m.budget("rook-ceph-osd-host-w1", maxUnavailable=0)], {"resuming": ["w1"]}, []),
     "workload and its budget": (
         [one_down(m.deployment("web"), "w1", "w1"), m.budget("web", minAvailable=2)],
         {},

@@ -16,7 +16,7 @@ from .._model.node import Node
 from .._model.policy import Policy
 from . import node_health
 from .baseline import Baseline, judged, recorded_on
-from .cluster_checks import api, nodes, quorum, workloads
+from .cluster_checks import api, ceph, nodes, quorum, workloads
 from .context import ClusterContext
 from .issue import HealthIssue
 
@@ -39,6 +39,7 @@ CLUSTER_CHECKS: list[ClusterCheck] = [
     workloads.pods_running,
     workloads.workloads_ready,
     workloads.budgets_met,
+    ceph.ceph_recovered,
 ]
 
 

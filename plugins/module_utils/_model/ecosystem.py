@@ -57,4 +57,5 @@ NODE_BOUND_OWNER_KINDS = ("InstanceManager",)  # Longhorn
 DATABASE_ROLE_LABELS = ("spilo-role", "cnpg.io/instanceRole")  # a budget that selects on one guards the primary
 DATABASE_OWNER_KINDS = ("StatefulSet", "Cluster")  # with one member, there is nowhere to fail over to
 OPERATOR_BUDGET_PREFIXES = ("rook-ceph-osd",)
+RECOVERY_BUDGET_PREFIX = "rook-ceph-osd-"  # and a failure domain. These exist only while Ceph recovers
 VIRTUAL_MACHINE_LABEL = ("kubevirt.io", "virt-launcher")
