@@ -30,3 +30,10 @@
       delegate_to: "{{ safeupgrade_delegate }}"
       become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
       run_once: true  # noqa: run-once[task]
+
+    # A task of its own, since a callback prints the whole result of one that fails.
+    - name: Fail if the plan has blockers
+      ansible.builtin.fail:
+        msg: "{{ safeupgrade_plan.msg }}"
+      when: safeupgrade_plan.has_blockers | default(false)
+      run_once: true  # noqa: run-once[task]

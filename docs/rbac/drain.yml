@@ -8,7 +8,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, watch, patch]
-  # patch is for hand-overs, and delete for budgets that a rule allows.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  # patch is for hand-overs, and delete for PodDisruptionBudgets that a rule allows.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, watch, patch, delete]

@@ -40,7 +40,7 @@ class ActionModule(ActionBase):
             parts.append(headline)
             parts += [listing(title, some) for title, some in (("Warnings", warnings), ("Blockers", blockers)) if some]
             rules = allow_block(blockers, "safeupgrade_allow")
-            parts += ["\n".join(("To accept the blockers instead of curing them:", *rules))] if rules else []
+            parts += ["\n".join(("To accept the blockers instead of fixing them:", *rules))] if rules else []
         if parts and not self._task.no_log:
             show("\n".join(parts))
         safe = not blockers and all(result.get("safe", True) for result in params["results"])

@@ -134,6 +134,7 @@ options:
       - A rule is a mapping. C(finding) is required and names the code. All its other keys must match too.
       - C(namespace), C(name) and C(node) take shell wildcards. C(name) is that of the pod, its workload or its budget.
       - C(labels) is a mapping of the pod's labels. C(where) is a JMESPath expression on the pod.
+      - C(volume) names the volumes whose loss is accepted, with wildcards. For C(hostpath_data) it names the claim.
       - A rule that matched nothing is reported as C(rule_unused).
     type: list
     elements: raw

@@ -51,6 +51,23 @@ options:
     description: Judges every node, alone and against today's cluster, for a roll whose order is not this plan's.
     type: bool
     default: false
+  ask_admission:
+    description:
+      - Asks the API server, by a dry run, whether it would admit each replacement. That needs the right to create pods.
+      - It is not asked in check mode.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  list_moves:
+    description: Lists each workload's moves in RV(text), which otherwise only counts them.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  timeout:
+    description: The timeout that each drain will have. A pod that may take longer to stop gets a warning.
+    type: str
+    default: 360s
+    version_added: 0.2.0
   skip_blocked:
     description: Reports the blockers of workers as warnings, for a roll that skips those nodes.
     type: bool

@@ -1,6 +1,6 @@
 """A pod's replacement starts before the pod stops."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import datetime
 
 import pytest
@@ -131,6 +131,37 @@ def test_a_change_of_the_deployment_in_mid_handover(lab, drain, change, ready):
     assert (lab.pods(on="w1"), released(lab, "web")) == ([], [])
     wait_for(lambda: lab.ready("web") == len(lab.pods("web")) == ready)
     assert observer.lowest["web"] == min(ready, 1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"spec": {"replicas": 2}},
+        {"metadata": {"annotations": {"note": "x"}}},
+        {"spec": {"template": {"metadata": {"annotations": {"note": "x"}}}}},
+    ],
+    ids=["scale", "annotate", "rollout"],
+)
+def test_force_does_not_take_a_pod_in_handover_for_a_bare_one(lab, drain, change):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("web", lab={"start": 1.5}), on="w1")
+    observer = lab.observe()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(drain, force=True)
+        wait_for(lambda: released(lab, "web"))
+        lab.api.patch("Deployment", "web", change)
+    assert (running.result()["failed"], observer.lowest["web"]) == (False, 1), running.result()["msg"]
+
+
+def test_annotations_that_keep_coming_do_not_restart_the_handover(lab, drain):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("web", lab={"start": 2}), on="w1")
+    observer = lab.observe()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(drain, timeout="20s")
+        while not wait([running], timeout=0.3).done:
+            lab.api.patch("Deployment", "web", {"metadata": {"annotations": {"seen": str(datetime.now())}}})
+    assert (running.result()["failed"], observer.lowest["web"], observer.moves) == (False, 1, 1)
 
 
 def test_the_node_that_was_to_take_the_pod_dies(lab, drain):

@@ -107,6 +107,10 @@ def test_reports_keep_cluster_text_as_text(lab, plan, tmp_path):
     assert "must end in .md or .html" in plan(report="plan.pdf")["msg"]
 
 
+def without_the_source(result):
+    return {**result, "cluster": None, "text": re.sub("The cluster is .*", "", result.get("text", ""))}
+
+
 @pytest.mark.parametrize("form", ["json", "yaml"])
 def test_the_documented_snapshot_gives_what_the_live_cluster_gives(lab, run, tmp_path, form):
     lab.nodes(m.control_plane_node("cp"), "w1", "w2", "w3")
@@ -118,7 +122,8 @@ def test_the_documented_snapshot_gives_what_the_live_cluster_gives(lab, run, tmp
     subprocess.run(command.replace("-o json", f"-o {form}"), shell=True, check=True, cwd=tmp_path, env=environment)
     for module in ("pdb_guard", "node_capacity_check", "upgrade_plan", "cluster_health_check"):
         params = {} if module in ("upgrade_plan", "cluster_health_check") else {"node": "w1"}
-        assert run_module(module, snapshot=str(tmp_path / "cluster.json"), **params) == run(module, **params), module
+        offline = run_module(module, snapshot=str(tmp_path / "cluster.json"), **params)
+        assert without_the_source(offline) == without_the_source(run(module, **params)), module
     assert codes(run_module("node_health_check", snapshot=str(tmp_path / "cluster.json"), node="w1")) == []
 
 

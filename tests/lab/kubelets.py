@@ -38,6 +38,7 @@ class Kubelets:
         self.failing = {}  # by the label `app`, why its new pods do not start
         self.settings = defaultdict(lambda: {"runtimeRequestTimeout": "2m0s", "maxPods": 110})
         self.free_disk = defaultdict(lambda: 60)  # percent
+        self.pod_stats = {}  # by node
         self._names = {}
         self.endpoint = KubeletEndpoint(directory, self._answer)
         self._pods = Informer(client, "Pod", self._observe)
@@ -52,7 +53,7 @@ class Kubelets:
             self._wake.notify_all()
 
     def reset(self):
-        for table in (self.alive, self.failing, self.settings, self.free_disk, self._names):
+        for table in (self.alive, self.failing, self.settings, self.free_disk, self.pod_stats, self._names):
             table.clear()
 
     def _answer(self, address, path):
@@ -60,9 +61,8 @@ class Kubelets:
         if name not in self.alive:
             return None
         disk = {"capacityBytes": 100 << 30, "availableBytes": self.free_disk[name] << 30}
-        return {"/configz": {"kubeletconfig": self.settings[name]}, "/stats/summary": {"node": {"fs": disk}}}.get(
-            path, {}
-        )
+        summary = {"node": {"fs": disk}, "pods": self.pod_stats.get(name, [])}
+        return {"/configz": {"kubeletconfig": self.settings[name]}, "/stats/summary": summary}.get(path, {})
 
     def register(self, node):
         name, address = node["metadata"]["name"], f"{NODE_NETWORK}{len(self._names) % 250 + 1}"
@@ -103,6 +103,7 @@ class Kubelets:
         """Running and Ready, unless a reason for waiting is given."""
         ready = phase == "Running" and not waiting
         state = {"waiting": {"reason": waiting, "message": "simulated"}} if waiting else {"running": {}}
+        state = {"running": {}} if waiting == "NotReady" else state
         state = {"terminated": {"exitCode": int(phase == "Failed")}} if phase in ("Succeeded", "Failed") else state
         number = self._addresses[pod["metadata"]["uid"]]
         address = f"198.18.{number >> 8 & 255}.{number & 255}"
@@ -153,7 +154,7 @@ class Kubelets:
             return
         annotations = pod["metadata"].get("annotations", {})
         waiting = annotations.get("lab/fails") or self.failing.get(pod["metadata"].get("labels", {}).get("app"), "")
-        self.set_status(pod, "Running" if waiting in ("", "CrashLoopBackOff") else "Pending", waiting)
+        self.set_status(pod, "Running" if waiting in ("", "CrashLoopBackOff", "NotReady") else "Pending", waiting)
         if "lab/runs-for" in annotations:
             self._after(float(annotations["lab/runs-for"]), self._succeed, uid)
 

@@ -24,7 +24,7 @@ class Request(NamedTuple):
 
     @property
     def is_write(self):
-        return self.method != "GET" and "selfsubjectaccessreviews" not in self.path
+        return self.method != "GET" and "selfsubjectaccessreviews" not in self.path and "dryRun" not in self.path
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -9,7 +9,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.waves import
 from tests.benchmarks.synthetic import objects
 from tests.lab import manifests as m
 
-from .scenes import cluster_of, codes_of, drain_of, running
+from .scenes import cluster_of, codes_of, drain_of, objects_of, running
 
 
 def verdict(*items, **options):
@@ -81,13 +81,43 @@ def owned_by(kind, name, node, **options):
             "waits",
         ),
         (
+            [
+                *running(m.stateful_set("a"), "w1", "w2"),
+                m.budget("a", maxUnavailable=0),
+                m.webhook("other", "pods/eviction", matchConditions=[{"name": "x", "expression": "false"}]),
+            ],
+            {},
+            "never",
+        ),
+        (
+            [
+                owned_by("Elasticsearch", "a", "w1", labels={"elasticsearch.k8s.elastic.co/node-master": "true"}),
+                m.budget("a", minAvailable=1),
+            ],
+            {},
+            "never",
+        ),
+        ([owned_by("Unheard", "a", "w1"), m.budget("a", minAvailable=1)], {}, "never"),
+        (
             [*running(m.stateful_set("a"), "w1", "w2"), m.budget("a", maxUnavailable=0)],
             {"operator_budgets": ["default/*"]},
             "waits",
         ),
         ([*running(m.stateful_set("a"), "w1", "w2"), m.budget("a", maxUnavailable=0)], {}, "never"),
     ],
-    ids=["Longhorn", "CloudNativePG", "one member", "Job", "Rook", "Strimzi", "named", "nobody"],
+    ids=[
+        "Longhorn",
+        "CloudNativePG",
+        "one member",
+        "Job",
+        "Rook",
+        "Strimzi",
+        "another's webhook",
+        "ECK's one master",
+        "any owner",
+        "named",
+        "nobody",
+    ],
 )
 def test_budgets_that_someone_will_open(items, options, expected):
     assert verdict(items, **options) == expected
@@ -232,3 +262,22 @@ def test_a_pod_needs_a_node_that_declares_its_features(declaring, expected):
         nodes[name]["status"]["declaredFeatures"] = ["UserNamespacesHostNetworkSupport"]
     app = running(m.deployment("a", hostNetwork=True, hostUsers=False), "w1")
     assert codes_of(drain_of(*nodes.values(), app)) == expected
+
+
+@pytest.mark.parametrize(("operator", "expected"), [("Gt", []), ("Lt", ["pod_unschedulable"])])
+def test_a_toleration_that_compares_numbers(operator, expected):
+    tainted = m.node("w2", taints=[{"key": "sla", "value": "950", "effect": "NoSchedule"}])
+    app = m.deployment("a", tolerations=[{"key": "sla", "operator": operator, "value": "900"}])
+    assert codes_of(drain_of("w1", tainted, running(app, "w1"))) == expected
+
+
+def test_what_is_not_modelled_is_said_to_be_unknown():
+    gang = running(m.deployment("a", 2, schedulingGroup={"podGroupName": "g"}), "w1", "w2")
+    assert codes_of(drain_of("w1", "w2", gang)) == ["placement_unknown"]
+    gpu = running(
+        m.deployment("a", containers=[m.container() | {"resources": {"requests": {"x.io/gpu": "1"}}}]), "w1", "w2"
+    )
+    for pod in gpu[2:]:
+        claimed = {"requestMappings": [{"resourceName": "x.io/gpu"}]}
+        pod["status"] = {**objects_of(pod)[0]["status"], "extendedResourceClaimStatus": claimed}
+    assert codes_of(drain_of("w1", "w2", gpu)) == ["placement_unknown"]

@@ -7,6 +7,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._forecast.move import Move
+from .._model.annotations import HANDOVER_SETTING
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, Finding
@@ -15,13 +17,14 @@ from .pod_requests import Refusal
 from .state import PodDrain
 from .steps import Wait
 
+_RAISE_TIMEOUT = "raise pre_upgrade_timeout (timeout, for a module)"
 _REMEDIES = {
-    "handover_failed": "Mend what keeps the new pod from starting: the old one has served throughout.",
-    "workload_not_recovered": "Mend what keeps the new pod from starting, or raise timeout.",
-    "pod_terminating": "Mend the finalizer's controller or the kubelet, or raise timeout. Nothing was forced.",
-    "volume_attached": "Check the CSI driver on the node, or raise timeout.",
-    "budget_blocks": "Find out why the budget did not open: it may be guarding data.",
-    "drain_timeout": "Remove that cause, or raise timeout.",
+    "handover_failed": "Fix what keeps the new pod from starting. The old one has served throughout.",
+    "workload_not_recovered": f"Fix what keeps the new pod from starting, or {_RAISE_TIMEOUT}.",
+    "pod_terminating": f"Fix the finalizer's controller or the kubelet, or {_RAISE_TIMEOUT}. Nothing was forced.",
+    "volume_attached": f"Check the CSI driver on the node, or {_RAISE_TIMEOUT}.",
+    "budget_blocks": "Find out why the PodDisruptionBudget still allows no disruption: it may be guarding data.",
+    "drain_timeout": f"Remove that cause, or {_RAISE_TIMEOUT}.",
 }
 
 
@@ -36,6 +39,22 @@ def refusal_finding(pod_drain: PodDrain, refusal: Refusal) -> Finding:
     message = f"Pod {pod.key} could not be moved: {refusal.message}"
     remedy = "Remove that cause and drain again."
     return Finding("request_refused", BLOCKER, "Pod", pod.namespace, pod.name, message, remedy, workload, pod.node)
+
+
+def impossible_handover(move: Move, message: str) -> Finding:
+    pod, workload = move.pod, move.workload
+    remedy = (
+        f"Turn the hand-over off: kubectl -n {pod.namespace} annotate deployment {workload.name} "
+        f"{HANDOVER_SETTING}=never. For all workloads, set safeupgrade_handover: never (handover: never, for a "
+        "module). The pod is then evicted, so a lone one is down until its replacement is Ready, and a "
+        "PodDisruptionBudget that needs it blocks the drain."
+    )
+    return Finding("handover_failed", BLOCKER, "Pod", pod.namespace, pod.name, message, remedy, workload.key, pod.node)
+
+
+def refused_handover(pod_drain: PodDrain, refusal: Refusal) -> Finding:
+    message = f"A hand-over must change the labels of {pod_drain.move.pod.key}, which is refused: {refusal.message}"
+    return impossible_handover(pod_drain.move, message)
 
 
 def describe_wait(wait: Wait) -> str:

@@ -21,7 +21,8 @@ from .._model.finding import Finding, blockers
 from .._model.policy import Policy
 from .._model.raw import Json
 from . import pod_requests, scopes
-from .failure import DrainError, refusal_finding, timeout_findings
+from .diagnosis import Diagnosis
+from .failure import DrainError, refusal_finding, refused_handover, timeout_findings
 from .pod_requests import FATAL, NO_ANSWER, Refusal, classify
 from .progress import Progress
 from .ready_counts import is_routed
@@ -32,7 +33,7 @@ _TICK = 0.2
 _LEAST_TICK = 0.005  # lets a burst of events arrive as one
 _SENDERS = 8
 _FORECAST_EVERY = 2.0
-_DESTRUCTIVE_CODES = ("unmanaged_pod", "emptydir_data", "webhook_deadlock")
+_DESTRUCTIVE_CODES = ("unmanaged_pod", "emptydir_data", "hostpath_data", "vm_shutdown", "webhook_deadlock")
 
 
 class Drain:
@@ -50,6 +51,7 @@ class Drain:
         self._drain_state, self._policy, self._controller = drain_state, policy, controller
         self._after_forecast: Callable[[], None] = lambda: None
         self._watcher = Watcher(api, cluster)
+        self._diagnosis = Diagnosis(api, cluster)
         self._started = time.monotonic()
         self._next_forecast_at = 0.0
         self._followed: set[WorkloadDrain] = set()
@@ -77,10 +79,9 @@ class Drain:
                 if step.done and not self._watcher.problem:
                     return
                 if began > deadline and (not step.requests or began > deadline + 2):
-                    waits = timeout_findings(
-                        self._cluster, step.waits, self._policy, self._nodes, self._watcher.problem
-                    )
-                    raise DrainError("the timeout ran out", [*waits, *self._unforeseen])
+                    raise self._timeout(step)
+                if hopeless := self._diagnosis.leader_findings(step.waits):
+                    raise DrainError("a hand-over cannot finish", hopeless)
                 if not self._watcher.problem:  # with a watch down, a sibling may have failed unseen
                     self._dispatch(step, senders)
                 progress.update(step, self._watcher.problem)
@@ -89,6 +90,12 @@ class Drain:
         finally:
             self._watcher.close()
             senders.shutdown(cancel_futures=True)
+
+    def _timeout(self, step: Step) -> DrainError:
+        problem = self._watcher.problem
+        waits = step.waits if problem else self._diagnosis.explained(step.waits)
+        findings = timeout_findings(self._cluster, waits, self._policy, self._nodes, problem)
+        return DrainError("the timeout ran out", [*findings, *self._unforeseen])
 
     def _dispatch(self, step: Step, senders: ThreadPoolExecutor) -> None:
         for request in step.requests:
@@ -200,7 +207,9 @@ class Drain:
             return partial(pod_requests.adopt, api, pod, pod.released)
         workload_drain = self._drain_state.workload_drains[pod_drain.move.workload.uid]
         owner = pod_drain.move.workload
-        mark = Released(pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, workload_drain.ready)
+        mark = Released(
+            pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, workload_drain.ready, owner.template_digest
+        )
         return partial(pod_requests.release, api, pod, mark)
 
     def _send(self, request: Request, call: Callable[[], Json | None]) -> None:
@@ -230,5 +239,7 @@ class Drain:
         pod_drain.sent, pod_drain.in_doubt = "", request.action if refusal.cause == NO_ANSWER else ""
         pod_drain.refusal, pod_drain.refused_on = refusal, request.budget_version
         pod_drain.retry_at, pod_drain.attempts = self._elapsed + refusal.retry_in, pod_drain.attempts + 1
+        if request.action == RELEASE and refusal.is_denial:
+            raise DrainError("a hand-over was refused", [refused_handover(pod_drain, refusal)])
         if refusal.cause == FATAL:
             raise DrainError("the API server refused", [refusal_finding(pod_drain, refusal)])

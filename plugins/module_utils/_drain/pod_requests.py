@@ -23,6 +23,7 @@ class Refusal(NamedTuple):
     cause: str
     message: str
     retry_in: float
+    is_denial: bool = False
 
 
 def classify(error: UserError) -> Refusal:
@@ -32,8 +33,8 @@ def classify(error: UserError) -> Refusal:
     if "DisruptionBudget" in error.causes:
         # Only a budget whose status is out of date sends Retry-After. It catches up long before that time.
         return Refusal(STALE if error.retry_after else BUDGET, error.causes["DisruptionBudget"], 2)
-    if error.from_webhook:
-        return Refusal(WEBHOOK, error.message, 2)
+    if error.from_webhook or error.is_denial:
+        return Refusal(WEBHOOK, error.message, 2, error.is_denial)
     overlap = error.code == 500 and "more than one PodDisruptionBudget" in error.message
     if overlap or error.code in (400, 401) or error.lacks_permission:
         return Refusal(FATAL, str(error), 0)

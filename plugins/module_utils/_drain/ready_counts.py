@@ -16,6 +16,7 @@ from .state import RELEASE, REMOVE, PodDrain, WorkloadDrain
 # withdrawal would wait out that second, and connections would go to a server that has exited.
 _PROXY_SYNC = 1.5
 _MOST_DISCARDS = 3
+NO_NEW_POD = "no new pod has been created yet"
 
 
 class ReadyCounts(NamedTuple):
@@ -117,4 +118,4 @@ def why_short(cluster: Cluster, counts: ReadyCounts) -> str:
         pod = max(counts.starting, key=lambda pod: pod.version)
         return f"new pod {pod.name}: {pod.not_ready_reason or 'Ready, but not yet available and in its Services'}"
     owners = (cluster.workloads.get(uid) for uid in cluster.owner_uids(counts.workload))
-    return next((owner.failure for owner in owners if owner and owner.failure), "no new pod has been created yet")
+    return next((owner.failure for owner in owners if owner and owner.failure), NO_NEW_POD)

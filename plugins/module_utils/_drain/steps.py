@@ -166,7 +166,7 @@ class Decision:
         under_way = sum(
             self._is_in_handover(other, counts) for other in workload_drain.pod_drains if other is not pod_drain
         )
-        changed = workload.generation != pod_drain.move.workload.generation or counts.desired == 0
+        changed = workload.template_digest != pod_drain.move.workload.template_digest or counts.desired == 0
         if workload.rolling_out or changed or not pod.ready or self._is_offline(pod):
             self._step.stuck = True
             text = "its Deployment or the pod has changed, and is to settle first"
@@ -194,7 +194,7 @@ class Decision:
             raise AssertionError("pod.released is not set")
         workload = counts.workload
         # A released pod would outlive a rollout or a scale to zero, so either ends the hand-over now.
-        changed = workload.generation != pod.released.generation and not workload.deleting
+        changed = pod.released.is_outdated(workload.generation, workload.template_digest) and not workload.deleting
         changed = changed and workload.uid in self._cluster.workloads
         spare = counts.can_spare(pod.uid)
         if changed and (not spare or pod_drain.refusal or workload.replicas == 0):
@@ -212,7 +212,7 @@ class Decision:
     def _evict(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts) -> ReadyCounts:
         move = pod_drain.move
         serves = pod.ready and move.serves
-        if move.workload.kind == "Job" and not pod.finished and self._elapsed < self._policy.wait_for_jobs:
+        if pod.runs_once and not pod.finished and self._elapsed < self._policy.wait_for_jobs:
             self._wait("drain_timeout", workload_drain, pod, "its Job is given time to finish")
         elif serves and counts.total - 1 < self._floor(workload_drain, pod_drain, counts):
             self._step.stuck |= not counts.starting and not any(other.outcome for other in workload_drain.pod_drains)

@@ -14,7 +14,8 @@ from .._model.workload import Workload
 from .._scheduler.cluster import SimulatedCluster
 from .._scheduler.scheduler import FitError
 from .findings.budgets import budget_findings
-from .findings.pods import about_move, pod_findings
+from .findings.notes import about_move
+from .findings.pods import pod_findings
 from .findings.quota import quota_findings
 from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
@@ -161,7 +162,7 @@ def _on_a_single_node(drain: SimulatedDrain, findings: list[Finding], policy: Po
         return findings
     name = drain.nodes[0]
     message = f"{name} is the cluster's only node, so its pods have nowhere to go."
-    remedy = "Upgrade it in place, with its pods left where they are: set drain_nodes: false."
+    remedy = "To upgrade it with its pods in place, set pre_upgrade_drain: false (drain_nodes, in kubespray)."
     finding = policy.judge(Finding("single_node", BLOCKER, "Node", "", name, message, remedy, node=name))
     if not finding.allowed_by:
         return [finding, *findings]

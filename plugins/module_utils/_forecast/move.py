@@ -33,6 +33,7 @@ class Move:
     deferred: bool = False  # its replacement stays Pending until other pods have moved
     fit_error: FitError | None = None
     pinned_reason: str = ""  # why only its own node will do
+    is_node_helper: bool = False  # it serves only its own node, so nobody misses it while that is out
     opened_by: str = ""  # who is expected to open its budget
     blocked: bool = False  # its budget never opens
     outage: bool = False  # its workload has no Ready pod for a while

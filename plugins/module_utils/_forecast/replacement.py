@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 from .._model import ecosystem
@@ -54,8 +54,20 @@ def replacement_spec_for(simulated: SimulatedCluster, pod: Pod, workload: Worklo
     known = simulated.cached(_REPLACEMENT_SPECS)
     if pod.spec not in known:
         replacement_spec = _admitted(cluster, pod, cluster.workloads.get(pod.owner.uid))
+        if pod.device_resources:
+            replacement_spec = replacement_spec._replace(spec=_without_devices(replacement_spec.spec, pod))
         known[pod.spec] = known[replacement_spec.spec] = replacement_spec
     return known[pod.spec]
+
+
+def _without_devices(spec: PodSpec, pod: Pod) -> PodSpec:
+    """A DeviceClass meets these requests, so no Node need list the resource."""
+    containers = []
+    for container in spec.containers:
+        requests = {name: amount for name, amount in container.requests.items() if name not in pod.device_resources}
+        containers.append(container._replace(requests=requests))
+    doubt = f"it gets {', '.join(pod.device_resources)} through dynamic resource allocation"
+    return replace(spec, containers=tuple(containers), unpredictable=doubt)
 
 
 def replacement_of(pod: Pod, replacement_spec: ReplacementSpec) -> Pod:
@@ -96,7 +108,7 @@ def _admitted(cluster: Cluster, pod: Pod, owner: Workload | None) -> Replacement
     if pod.labels.get("controller-revision-hash", owner.update_revision) == owner.update_revision:
         _add_injections(cluster, spec, pod)
     refusal = _apply_classes(cluster, spec, pod.spec) or _limit_refusal(spec, cluster.limits.get(pod.namespace, []))
-    return ReplacementSpec(labels, spec, refusal)
+    return ReplacementSpec(labels, spec, refusal or cluster.admission_refusals.get(owner.uid, ""))
 
 
 def _keeps_its_revision(pod: Pod, owner: Workload) -> bool:

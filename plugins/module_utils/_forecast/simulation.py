@@ -10,8 +10,10 @@ from .._admission.budgets import BudgetStatus, budget_status_of
 from .._admission.operators import opener_of
 from .._model.annotations import HASH_LABEL
 from .._model.budget import Budget
+from .._model.ecosystem import NODE_HELPER_APPS
 from .._model.policy import Policy
 from .._scheduler.cluster import Cache, SimulatedCluster
+from .._scheduler.scheduler import PINNED_BY_SELECTOR
 from .handover import handover_mode, permission_for, why_no_handover
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
 from .placer import Placer, SchedulingOrder
@@ -58,7 +60,8 @@ class Simulation:
         self._placer.explain_unschedulable(unschedulable)
         self._placer.finish()
         for move in unschedulable:
-            move.down_until_uncordon = move.serves and not self._serves_on(move)
+            move.is_node_helper = self._is_node_helper(move)
+            move.down_until_uncordon = move.serves and not move.is_node_helper and not self._serves_on(move)
         return self._started
 
     def _settle_at_once(self, move: Move) -> bool:
@@ -190,6 +193,22 @@ class Simulation:
         if move:
             self._pending.remove(move)
         return move is not None
+
+    def _is_node_helper(self, move: Move) -> bool:
+        """An operator runs one on each node, with no data and nothing that routes to it."""
+        pod, cluster = move.pod, self._simulated.cluster
+        if move.pinned_reason != PINNED_BY_SELECTOR or move.budgets or pod.spec.volumes.has_claims:
+            return False
+        if pod.labels.get("app") in NODE_HELPER_APPS:
+            return True
+        operator = move.workload.owner
+        if operator is None or "app" not in pod.labels or cluster.services_of(pod):
+            return False
+        peers = (other for other in cluster.index.namespaces[pod.namespace] if other.node != pod.node)
+        return any(
+            other.labels.get("app") == pod.labels["app"] and cluster.workload_of(other).owner == operator
+            for other in peers
+        )
 
     def _serves_on(self, move: Move) -> bool:
         if self._simulated.ready(move.workload) > 0:

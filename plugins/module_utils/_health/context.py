@@ -16,6 +16,7 @@ from .._model.ownership import Ownership
 from .._model.raw import Json
 from .._model.selector import Selector
 from .._model.version import Version
+from .._scheduler.pending import PendingPods
 from .baseline import Baseline, NodeBaseline
 
 
@@ -63,6 +64,10 @@ class ClusterContext:
     etcd_nodes: Sequence[str] = ()  # the members that the inventory names
     etcd_reports: Mapping[str, EtcdReport] | None = None  # None: nobody tried to ask them
     is_roll: bool = False  # members go one at a time, even where the quorum could spare two
+
+    @cached_property
+    def pending_pods(self) -> PendingPods:
+        return PendingPods(self.cluster)
 
     @cached_property
     def known_members(self) -> list[str]:

@@ -13,7 +13,10 @@ from .._model.finding import WARNING, Finding
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.policy import Policy
+from .._model.text import listed
 from .._model.workload import WORKLOAD_GROUPS
+
+_GRANT = "Grant that right, as docs/rbac/read-only.yml of the collection does."
 
 
 def unfinished_handover(cluster: Cluster, pod: Pod) -> Finding:
@@ -44,9 +47,13 @@ def cluster_notices(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
     mattering = _kinds_that_matter(cluster) if cluster.from_file else cluster.unread.keys()
     for kind, why in cluster.unread.items():
         if kind in mattering:
-            remedy = "If the cluster has any, write the snapshot again with them." if cluster.from_file else "Grant it."
+            remedy = "If the cluster has any, write the snapshot again with them." if cluster.from_file else _GRANT
             message = f"{why} What depends on {kind} objects was not checked."
             yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, remedy))
+    if cluster.ignored_kinds:
+        message = f"The snapshot holds kinds that no check reads: {listed(cluster.ignored_kinds)}."
+        remedy = "If one of them is misspelt, or has the wrong apiVersion, write the snapshot again."
+        yield policy.judge(Finding("not_checked", WARNING, "Snapshot", "", "kinds", message, remedy))
     for pod in cluster.pods.values():
         if pod.released and not pod.deletion_due:
             yield unfinished_handover(cluster, pod)

@@ -34,6 +34,13 @@ class ApiError(UserError):
         return self.code == 403 and not self.causes and not self.from_webhook and " cannot " in self.message
 
     @property
+    def is_denial(self) -> bool:
+        """Whether an admission webhook, a policy or Pod Security has judged the object, and said no."""
+        return "denied the request" in self.message or any(
+            text in self.message for text in ("ValidatingAdmissionPolicy '", "violates PodSecurity")
+        )
+
+    @property
     def retryable(self) -> bool:
         """Whether the same request may succeed later."""
         return self.code == 429 or self.code >= 500

@@ -47,6 +47,7 @@ KINDS = {
     "NetworkPolicy": Kind("networking.k8s.io/v1", "networkpolicies"),
     "APIService": Kind("apiregistration.k8s.io/v1", "apiservices"),
     "ServiceCIDR": Kind("networking.k8s.io/v1", "servicecidrs"),
+    "VirtualMachineInstance": Kind("kubevirt.io/v1", "virtualmachineinstances"),
     "Lease": Kind("coordination.k8s.io/v1", "leases", namespace="kube-node-lease"),
 }
 FOR_FORECAST = tuple(name for name in KINDS if name not in ("APIService", "ServiceCIDR", "Lease"))

@@ -11,7 +11,7 @@ from .._model.errors import UserError
 from .._model.observations import ApiInUse, Disk, Readiness
 from .._model.raw import Json, dig
 from .api import Api
-from .errors import ApiError
+from .errors import ApiError, UnreachableError
 from .kinds import path_of
 
 _KUBELET_TIMEOUT = 5
@@ -52,6 +52,32 @@ def disks(api: Api, node: str) -> list[Disk] | str:
         for name, stats in found.items()
         if stats and stats.get("capacityBytes") and "availableBytes" in stats
     ]
+
+
+def volume_sizes(api: Api, node: str) -> dict[tuple[str, str], int]:
+    """The bytes in use, by the pod's UID and the volume's name. Empty if the kubelet does not tell."""
+    answer = _ask_kubelet(api, node, "stats/summary")
+    pods = [] if isinstance(answer, str) else answer.get("pods") or []
+    return {
+        (pod["podRef"]["uid"], volume["name"]): volume["usedBytes"]
+        for pod in pods
+        for volume in pod.get("volume") or ()
+        if "usedBytes" in volume
+    }
+
+
+def admission_refusal(api: Api, pod: Json) -> str:
+    """Why admission refuses this pod, by a dry run. Empty if it does not, or if we may not ask."""
+    path = f"{path_of('Pod', pod['metadata']['namespace'])}?dryRun=All"
+    try:
+        api.send("POST", path, pod)
+    except ApiError as error:
+        # A quota is no refusal: the old pod frees its share, and the forecast counts that.
+        is_refusal = error.is_denial or "error looking up service account" in error.message
+        return error.message.split("is forbidden: ", 1)[-1].rstrip(".") if is_refusal else ""
+    except UnreachableError:
+        return ""
+    return ""
 
 
 def apis_in_use(metrics: str) -> list[ApiInUse]:

@@ -66,7 +66,10 @@ class Reader:
         with gc_paused():
             for kind in first:
                 fetch(kind)
-            parallel_map(fetch, [kind for kind in kinds if kind not in first], 4)
+            rest = [kind for kind in kinds if kind not in first]
+            if not any(pod.runs_a_virtual_machine for pod in self.cluster.pods.values()):
+                rest = [kind for kind in rest if kind != "VirtualMachineInstance"]
+            parallel_map(fetch, rest, 4)
         return self.cluster
 
     def _list(self, kind: str, queries: Sequence[Mapping[str, str]], restarts: int = 2) -> None:

@@ -28,6 +28,10 @@ LARGEST_YAML = 64 << 20  # YAML takes some thirty times as long to read
 _DEEPEST_YAML = 2000
 _SPELLINGS = {kind.lower(): kind for kind in KINDS}
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
+# What often comes along with kubectl get all, or with a dump.
+_IRRELEVANT_KINDS = {"ConfigMap", "CronJob", "Endpoints", "Event", "HorizontalPodAutoscaler", "Ingress", "Secret"}
+# kubectl cluster-info dump prints each container's log between its lists.
+_DUMPED_LOG = re.compile(r"^==== START logs for (.+) ====\r?$(?s:.*?)==== END logs for \1 ====\r?$", re.MULTILINE)
 _MALFORMED = (KeyError, TypeError, AttributeError, ValueError, IndexError)
 _AGAIN = "Write it again with kubectl get ... -A -o json."
 
@@ -69,6 +73,8 @@ def _is_json(text: str) -> bool:
 
 
 def _documents(text: str) -> list[Any]:
+    if "==== START logs for " in text:
+        text = _DUMPED_LOG.sub("", text)
     if not _is_json(text):
         return _yaml_documents(text)
     if not text[-4096:].rstrip(" \t\r\n\x1a").endswith(("}", "]")):
@@ -95,12 +101,26 @@ def _yaml_documents(text: str) -> list[Any]:
     for tag in ("timestamp", "value"):
         loader.add_constructor(f"tag:yaml.org,2002:{tag}", loader.construct_yaml_str)
     try:
-        return [document for document in yaml.load_all(text.replace("\ufeff", ""), loader) if document is not None]
+        roots = yaml.compose_all(text.replace("\ufeff", ""), loader)
+        documents = [loader("").construct_document(part) for root in roots for part in _joined_outputs(root)]
+        return [document for document in documents if document is not None]
     except (yaml.YAMLError, ValueError) as error:  # its text quotes the file, which may hold secrets
         mark = getattr(error, "problem_mark", None)
         raise UserError(
             f"is truncated or is not valid YAML{f' at line {mark.line + 1}' if mark else ''}. {_AGAIN}"
         ) from None
+
+
+def _joined_outputs(root: Any) -> list[Any]:
+    """Outputs that were joined with >> are one mapping to YAML, in which each key would replace the one before."""
+    if not isinstance(root, yaml.MappingNode):
+        return [root]
+    parts: list[dict[str, Any]] = [{}]
+    for key, value in root.value:
+        if str(key.value) in parts[-1]:
+            parts.append({})
+        parts[-1][str(key.value)] = (key, value)
+    return [yaml.MappingNode(root.tag, list(part.values())) for part in parts]
 
 
 def _objects(documents: list[Any], implied: str = "") -> Iterator[tuple[str, Json]]:
@@ -119,9 +139,14 @@ def _objects(documents: list[Any], implied: str = "") -> Iterator[tuple[str, Jso
             yield from _objects(document["items"] or [], kind[: -len("List")])
             continue
         known = _SPELLINGS.get(kind.lower())
-        if known and str(document.get("apiVersion", KINDS[known].api)).rpartition("/")[0] == KINDS[known].group:
-            if kind != known:
-                raise UserError(f"holds the kind {kind}, which Kubernetes spells {known}. {_AGAIN}")
+        api = str(document.get("apiVersion", KINDS[known].api if known else ""))
+        if not known:
+            yield kind, document
+        elif api.rpartition("/")[0] != KINDS[known].group:
+            yield f"{kind} of {api}", document
+        elif kind != known:
+            raise UserError(f"holds the kind {kind}, which Kubernetes spells {known}. {_AGAIN}")
+        else:
             yield kind, document
 
 
@@ -134,6 +159,7 @@ def _cluster_of(objects: Iterator[tuple[str, Json]], where_matcher: WhereMatcher
     cluster = Cluster()
     cluster.from_file = True
     cluster.unread = {kind: f"The snapshot holds no {kind}." for kind in KINDS if kind not in by_kind}
+    cluster.ignored_kinds = sorted(by_kind.keys() - KINDS.keys() - _IRRELEVANT_KINDS)
     for kind, items in by_kind.items():
         try:
             _put_whole(cluster, kind, items, where_matcher)

@@ -133,6 +133,13 @@ class Released(Annotation):
     deployment_uid: str
     generation: int
     ready: int  # the Ready count to keep
+    template_digest: str = ""  # empty in a mark of release 0.1.0
+
+    def is_outdated(self, generation: int, template_digest: str) -> bool:
+        """Whether the Deployment has been scaled or rolled out since."""
+        if self.template_digest:
+            return template_digest != self.template_digest
+        return generation != self.generation
 
     def adoption_patch(self) -> Json:
         """The strategic merge patch that gives the pod back to its ReplicaSet."""

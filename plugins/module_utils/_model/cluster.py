@@ -18,6 +18,7 @@ from .raw import Json, Labels, Owner, dig, epoch, key_of
 from .selector import Selector
 from .text import listed
 from .version import Version, version_in
+from .virtual_machine import VirtualMachine, parse_virtual_machine
 from .workload import WORKLOAD_GROUPS, Workload, parse_workload
 
 _NEWEST_KNOWN_MINOR = 35
@@ -52,6 +53,10 @@ class Cluster:
         self.api_services: dict[str, network.ApiService] = {}
         self.service_cidrs: dict[str, list[str]] = {}
         self.lease_renewals: dict[str, float] = {}
+        self.virtual_machines: dict[str, VirtualMachine] = {}
+        self.admission_refusals: dict[str, str] = {}  # by a pod's owner: why a dry run of a new pod was refused
+        self.volume_sizes: dict[tuple[str, str], int] = {}  # in bytes, by the pod's UID and the volume's name
+        self.ignored_kinds: list[str] = []  # in a snapshot
         self._mutating: dict[str, list[admission.Webhook]] = {}
         self._validating: dict[str, list[admission.Webhook]] = {}
         self._on_node: dict[str, Pods] = {}
@@ -79,6 +84,7 @@ class Cluster:
             "NetworkPolicy": (self.network_policies, network.parse_network_policy),
             "APIService": (self.api_services, network.parse_api_service),
             "ServiceCIDR": (self.service_cidrs, lambda raw: dig(raw, "spec", "cidrs") or []),
+            "VirtualMachineInstance": (self.virtual_machines, parse_virtual_machine),
             "Lease": (self.lease_renewals, lambda raw: epoch(dig(raw, "spec", "renewTime") or "")),
         }
 
@@ -124,10 +130,20 @@ class Cluster:
             if known.version > pod.version:  # two watches can carry one pod, at different speeds
                 return
             self.drop("Pod", pod.uid)
+            if pod.owner is None and not pod.released:
+                pod.owner = self._adopter(pod, self.workload_of(known))
         pod.matched = matched or (known.matched if known else matched)
         self.pods[pod.uid] = pod
         self.index.add(pod)
         self._on_node.setdefault(pod.node, {})[pod] = None
+
+    def _adopter(self, pod: Pod, workload: Workload) -> Owner | None:
+        """A pod that a hand-over gives back has no owner until its ReplicaSet sees it, but it is no bare pod."""
+        for uid in self._children.get(workload.uid, ()):
+            replica_set = self.workloads.get(uid)
+            if replica_set and replica_set.selector.matches(pod.labels):
+                return Owner("ReplicaSet", replica_set.name, uid, "apps")
+        return None
 
     def _changed(self, kind: str) -> None:
         stale = {"PodDisruptionBudget": "_budget_index", "EndpointSlice": "endpoints"}.get(kind)

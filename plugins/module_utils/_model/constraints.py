@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .raw import Json, Labels
-from .selector import NOTHING, Selector, requirements_of, selector_of
+from .selector import NOTHING, Requirement, Selector, requirements_of, selector_of
 
 
 class Taint(NamedTuple):
@@ -29,6 +29,8 @@ class Toleration(NamedTuple):
     def covers(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            return Requirement(taint.key, self.operator, (self.value,)).holds({taint.key: taint.value})
         return self.operator == "Exists" or (self.operator == "Equal" and self.value == taint.value)
 
 

@@ -25,8 +25,30 @@ RUNTIME_ANNOTATIONS = (
     "k8s.v1.cni.cncf.io/network-status",
 )
 
-# emptyDir volumes that injected sidecars use as scratch space.
-SIDECAR_VOLUMES = (
+# Labels whose value names the program that a pod runs.
+APP_LABELS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/part-of")
+
+# By program, or program/component, the emptyDir volumes that it fills again by itself, though nothing in their names says so.
+SCRATCH_VOLUMES_OF = {
+    "argocd(-.*)?": "argocd-home|plugins-home|gpg-keyring|static-files|helm-working-dir",
+    "(source|image-reflector)-controller": "data",  # Flux
+    "rook-ceph-(mgr|mds|rgw|rbd-mirror|fs-mirror)": "ceph-daemon-data",
+    "traefik": "data",
+    "keycloak": "empty-dir",  # Bitnami's, which has a database of its own
+    "(elastic|open)search/ingest": "data|empty-dir",
+    "airflow": "empty-dir",  # Bitnami's too
+    "harbor/trivy": "data",
+    "tempo/compactor": "tempo-compactor-store",
+}
+# The parts of a distributed store that only pass requests on. Charts give them the same volumes as the rest.
+COMPONENT_LABEL = "app.kubernetes.io/component"
+STATELESS_COMPONENTS = "coordinating(-only)?|distributor|querier|query-(frontend|scheduler)"
+# Directories under which images keep their data.
+DATA_ROOTS = ("/var/lib/", "/bitnami/")
+# emptyDir volumes that operators and injected sidecars use as scratch space, in any pod.
+SCRATCH_VOLUMES = (
+    "scratch-data",  # CloudNativePG
+    "elastic-internal-.*|kibana-data",  # ECK
     "istio-(envoy|data)",
     "istiod-ca-cert",
     "(workload|credential)-socket",  # Istio
@@ -52,10 +74,24 @@ STORAGE_APP_PREFIXES = ("rook-ceph",)  # of the label app
 STORAGE_CONTAINER_PREFIXES = ("csi-",)
 # These run one pod on each node, which needs no other home.
 NODE_BOUND_OWNER_KINDS = ("InstanceManager",)  # Longhorn
+NODE_HELPER_APPS = ("rook-ceph-crashcollector", "rook-ceph-exporter")
 
 # PodDisruptionBudgets that an operator opens once the node is cordoned.
 DATABASE_ROLE_LABELS = ("spilo-role", "cnpg.io/instanceRole")  # a budget that selects on one guards the primary
 DATABASE_OWNER_KINDS = ("StatefulSet", "Cluster")  # with one member, there is nowhere to fail over to
+# Owners, of a budget or of its pods, whose operators do that. Most owners do not.
+OPENING_OWNER_KINDS = (
+    "Cluster",  # CloudNativePG
+    "CephCluster",
+    "Elasticsearch",
+    "InstanceManager",  # Longhorn
+    "Kafka",
+    "StrimziPodSet",
+    "VirtualMachineInstance",
+    "postgresql",  # Zalando
+)
+# A budget stays closed for good over the only pod that has one of these labels set to "true".
+SOLE_ROLE_LABELS = tuple(f"elasticsearch.k8s.elastic.co/node-{role}" for role in ("master", "data", "ingest"))
 OPERATOR_BUDGET_PREFIXES = ("rook-ceph-osd",)
 RECOVERY_BUDGET_PREFIX = "rook-ceph-osd-"  # and a failure domain. These exist only while Ceph recovers
 VIRTUAL_MACHINE_LABEL = ("kubevirt.io", "virt-launcher")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from . import ecosystem
 from .annotations import Released
 from .quantity import Resources, parse_resources, raise_into
-from .raw import Json, Labels, Owner, condition, controller_of
+from .raw import Json, Labels, Owner, condition, controller_of, dig
 from .spec import PodSpec, effective, parse_spec
 
 TIER_SETTING = "safeupgrade.k8s/order"
@@ -17,6 +17,7 @@ _MIRROR = "kubernetes.io/config.mirror"
 _KEPT_ANNOTATIONS = {TIER_SETTING, _MIRROR, Released.KEY, *ecosystem.POD_ANNOTATIONS}
 _KEPT_FLAGS = ("--cluster-cidr=", "--service-cluster-ip-range=")
 CRITICAL_PRIORITY = 2_000_000_000
+RUNNING_UNREADY = "running but not Ready"
 
 
 @dataclass(eq=False)
@@ -44,6 +45,7 @@ class Pod:
     version: int = 0
     image: str = ""  # of a static pod
     flags: tuple[str, ...] = ()  # those of a static pod that name networks
+    device_resources: tuple[str, ...] = ()  # extended resources that it got by dynamic resource allocation
     matched: frozenset[str] = frozenset()  # the `where` expressions that hold for it
 
     @property
@@ -66,6 +68,15 @@ class Pod:
     @property
     def daemon(self) -> bool:
         return self.owner is not None and self.owner.kind == "DaemonSet" and self.owner.group == "apps"
+
+    @property
+    def runs_a_virtual_machine(self) -> bool:
+        return ecosystem.VIRTUAL_MACHINE_LABEL in self.labels.items()
+
+    @property
+    def runs_once(self) -> bool:
+        """As a Job's pod does, or a step of a workflow or a pipeline."""
+        return self.spec.runs_to_completion and self.owner is not None and not self.runs_a_virtual_machine
 
     @property
     def owner_uid(self) -> str:
@@ -135,6 +146,8 @@ def _add_annotations(pod: Pod, raw: Json) -> None:
 def _add_status(pod: Pod, raw: Json) -> None:
     status = raw.get("status") or {}
     pod.phase = status.get("phase", "Pending")
+    if claimed := status.get("extendedResourceClaimStatus"):
+        pod.device_resources = tuple(mapping["resourceName"] for mapping in claimed["requestMappings"])
     for item in status.get("conditions") or ():
         if item["type"] == "Ready" and item["status"] == "True":
             pod.ready = True
@@ -173,7 +186,10 @@ def _usage_in_resize(raw: Json, spec: PodSpec) -> Resources:
             raise_into(held, parse_resources(status["resources"].get("requests")))
             raise_into(held, parse_resources(status.get("allocatedResources")))
         amounts.append((container.role, held))
-    return effective(amounts, spec.pod_requests, spec.overhead)
+    pod_level = dict(spec.pod_requests)
+    for reported in (dig(raw, "status", "resources", "requests"), dig(raw, "status", "allocatedResources")):
+        raise_into(pod_level, {name: amount for name, amount in parse_resources(reported).items() if name in pod_level})
+    return effective(amounts, pod_level, spec.overhead)
 
 
 def _not_ready_reason(raw: Json) -> str:
@@ -189,4 +205,4 @@ def _not_ready_reason(raw: Json) -> str:
         return f"{status['reason']}: {status.get('message', '')}".rstrip(".: ")
     if not raw["spec"].get("nodeName"):
         return "not scheduled yet"
-    return "running but not Ready" if status.get("phase") == "Running" else str(status.get("phase", "Pending"))
+    return RUNNING_UNREADY if status.get("phase") == "Running" else str(status.get("phase", "Pending"))

@@ -19,7 +19,7 @@ from .pod import Pod
 from .raw import Json
 from .selector import EVERYTHING, Selector, equal_to, parse_selector
 
-_RULE_KEYS = ("finding", "namespace", "name", "labels", "node", "where")
+_RULE_KEYS = ("finding", "namespace", "name", "labels", "node", "volume", "where")
 _BLANKETS = {
     "delete_emptydir_data": ("emptydir_data",),
     "force": ("unmanaged_pod",),
@@ -36,6 +36,7 @@ class Rule:
     node: str = "*"
     labels: Selector = EVERYTHING
     where: str = ""
+    volume: str = ""  # if set, it accepts only the loss of these volumes
 
     @property
     def blanket(self) -> bool:
@@ -95,6 +96,9 @@ class Policy:
         rules = self.on(pod.node).rules
         return [r for r in rules if r.finding == code and r.matches(pod.namespace, (pod.name, *names), pod.node, pod)]
 
+    def allowing_volume(self, code: str, pod: Pod, workload: str, volume: str) -> list[Rule]:
+        return [rule for rule in self.allowing(code, pod, workload) if fnmatchcase(volume, rule.volume)]
+
     def judge(self, finding: Finding, pod: Pod | None = None, *names: str) -> Finding:
         """The finding with its narrowest rule, and made `info` if a rule accepts it. The first name is the rule's."""
         names = (*names, finding.name, *([pod.name] if pod else []))
@@ -106,6 +110,7 @@ class Policy:
             for rule in candidates
             if rule.finding == finding.code and rule.matches(finding.namespace, names, finding.node, pod)
         ]
+        rules = [rule for rule in rules if not rule.volume]
         return accepted(finding, rules)
 
     def unused_rules(
@@ -180,7 +185,9 @@ def _rule(raw: object, number: int) -> Rule:
     if code not in ALLOWABLE_CODES:
         problem = "cannot be allowed." if code in CODES else f"is no finding.{did_you_mean(code, ALLOWABLE_CODES)}"
         raise UserError(f"{place}: '{code}' {problem}")
-    text = {key: str(raw[key]) for key in ("namespace", "name", "node", "where") if key in raw}
+    if "volume" in raw and code not in ("emptydir_data", "hostpath_data"):
+        raise UserError(f"{place}: 'volume' goes only with emptydir_data or hostpath_data.")
+    text = {key: str(raw[key]) for key in ("namespace", "name", "node", "volume", "where") if key in raw}
     return Rule(code, json.dumps(raw, sort_keys=True, default=str), labels=_labels(raw.get("labels"), place), **text)
 
 

@@ -36,10 +36,17 @@ class Container(NamedTuple):
     ports: tuple[HostPort, ...]
 
 
+class Mount(NamedTuple):
+    container: str
+    path: str
+    read_only: bool
+    only_at_start: bool  # by an init container that is no sidecar
+
+
 class EmptyDir(NamedTuple):
     name: str
     in_memory: bool
-    mounts: tuple[tuple[str, str], ...]  # container name and path
+    mounts: tuple[Mount, ...]
 
 
 class InlineDisk(NamedTuple):
@@ -190,16 +197,21 @@ def _unpredictable(raw: Json) -> str:
         return f"it is placed by the scheduler {raw['schedulerName']}"
     if raw.get("resourceClaims"):
         return "it claims devices through dynamic resource allocation"
+    if raw.get("schedulingGroup") or raw.get("workloadRef"):
+        return "it is scheduled together with its group"
     return "it has scheduling gates" if raw.get("schedulingGates") else ""
 
 
-def _mounts(spec: Json, volume: str) -> list[tuple[str, Json]]:
-    return [
-        (container["name"], mount)
-        for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ()))
-        for mount in (*(container.get("volumeMounts") or ()), *(container.get("volumeDevices") or ()))
-        if mount["name"] == volume
-    ]
+def _mounts(spec: Json, volume: str) -> tuple[Mount, ...]:
+    mounts = []
+    for key in ("initContainers", "containers"):
+        for container in spec.get(key) or ():
+            only_at_start = key == "initContainers" and container.get("restartPolicy") != "Always"
+            for mount in (*(container.get("volumeMounts") or ()), *(container.get("volumeDevices") or ())):
+                if mount["name"] == volume:
+                    path = mount.get("mountPath", "").rstrip("/")
+                    mounts.append(Mount(container["name"], path, bool(mount.get("readOnly")), only_at_start))
+    return tuple(mounts)
 
 
 def _volumes(spec: Json) -> Volumes:
@@ -207,7 +219,7 @@ def _volumes(spec: Json) -> Volumes:
     for volume in spec.get("volumes") or ():
         name = volume["name"]
         if "emptyDir" in volume:
-            mounts = tuple((container, mount.get("mountPath", "")) for container, mount in _mounts(spec, name))
+            mounts = _mounts(spec, name)
             empty_dirs.append(EmptyDir(name, dig(volume, "emptyDir", "medium") not in (None, ""), mounts))
         elif "ephemeral" in volume:
             fresh.append(fresh_claim(dig(volume, "ephemeral", "volumeClaimTemplate", "spec") or {}))
@@ -220,7 +232,7 @@ def _volumes(spec: Json) -> Volumes:
                 shareable = bool(source.get("readOnly")) and kind != "awsElasticBlockStore"
                 disks.append(InlineDisk(f"{kind} {source.get('pool', '')}{source.get(_DISK_IDS[kind])}", shareable))
             mounted = _mounts(spec, name)
-            if not source.get("readOnly") and not (mounted and all(mount.get("readOnly") for _, mount in mounted)):
+            if not source.get("readOnly") and not (mounted and all(mount.read_only for mount in mounted)):
                 written.append(name)
     return Volumes(tuple(claims), tuple(fresh), tuple(ephemeral), tuple(empty_dirs), tuple(disks), tuple(written))
 

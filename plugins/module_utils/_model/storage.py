@@ -35,6 +35,7 @@ class Volume(NamedTuple):
     storage_class: str
     size: int
     available: bool
+    host_path: str  # of a hostPath volume
 
     def reaches(self, labels: Labels) -> bool:
         return self.node_terms is None or any(term.labels.matches(labels) for term in self.node_terms)
@@ -77,6 +78,7 @@ def parse_volume(raw: Json) -> Volume:
         storage_class=spec.get("storageClassName", ""),
         size=parse_quantity(str(dig(spec, "capacity", "storage") or 0)),
         available=dig(raw, "status", "phase") == "Available",
+        host_path=dig(spec, "hostPath", "path") or "",
     )
 
 

@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .annotations import HANDOVER_SETTING
+from .annotations import HANDOVER_SETTING, short_digest
 from .quantity import count_or_percent, scaled
 from .raw import Json, Owner, condition, controller_of, dig, whole
 from .selector import Selector, equal_to, selector_of
@@ -36,6 +37,7 @@ class Workload:
     raw_selector: Json | None = None
     template: Json | None = None
     generation: int = 0
+    template_digest: str = ""  # of a Deployment's template and replicas. Its generation also counts annotations
     deleting: bool = False
     min_ready_seconds: int = 0
     recreates: bool = False
@@ -106,6 +108,7 @@ def parse_workload(kind: str, raw: Json) -> Workload:
         raw_selector=spec.get("selector"),
         template=spec.get("template") if makes_pods else None,
         generation=generation,
+        template_digest=_template_digest(spec) if kind == "Deployment" else "",
         deleting=bool(meta.get("deletionTimestamp")),
         min_ready_seconds=whole(spec.get("minReadySeconds")),
         recreates=strategy.get("type") == "Recreate",
@@ -120,6 +123,10 @@ def parse_workload(kind: str, raw: Json) -> Workload:
         update_revision=status.get("updateRevision", ""),
         retries_left=_retries_left(spec, status) if kind == "Job" else None,
     )
+
+
+def _template_digest(spec: Json) -> str:
+    return short_digest(json.dumps([spec.get("template"), spec.get("replicas")], sort_keys=True, default=str))
 
 
 def _retries_left(spec: Json, status: Json) -> int | None:

@@ -22,6 +22,7 @@ from .._model.policy import Policy
 from .._model.raw import Json
 from .._model.text import listed
 from . import cordoning
+from .live_facts import add_live_facts
 from .operation import Call, where_matcher_for
 
 
@@ -57,6 +58,7 @@ def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy) -> Drain
     cluster = reader.read(FOR_FORECAST)
     cordoning.require_workable(cluster, wanted)
     cluster.require_nodes(call.params["avoid_nodes"] or ())
+    add_live_facts(api, cluster, wanted, policy, asks_admission=not call.check_mode)
     skippable: set[str] = set()
     if call.params["skip_blocked"]:  # never the control plane: the workers would overtake it
         skippable = set(wanted) - serial_nodes(cluster, call.params.get("etcd_nodes") or ())

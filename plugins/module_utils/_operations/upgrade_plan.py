@@ -26,11 +26,11 @@ from .._model.errors import UserError
 from .._model.finding import INFO, WARNING, Finding, in_order
 from .._model.policy import Policy, parse_policy
 from .._model.quantity import scaled
-from .._model.raw import Json
+from .._model.raw import Json, timestamp
 from .._model.text import listed
 from .._model.version import Version, parse_version
 from .._plan.networks import network_findings, parse_networks
-from .._plan.plan import Goal, Plan, due_nodes
+from .._plan.plan import Goal, Plan, due_nodes, findings_of_waves
 from .._plan.versions import removed_api_findings, version_findings
 from .._plan.waves import Wave, WavePlanner
 from .._report import outline
@@ -38,6 +38,7 @@ from .._report.findings import allow_rules
 from .._report.markdown import as_markdown
 from .._report.page import as_page
 from .cluster_health_check import context_of
+from .live_facts import add_live_facts
 from .operation import (
     CONNECTION,
     ETCD,
@@ -128,13 +129,16 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
         changes, skipped = due_nodes(cluster, names, goal, live, policy)
         if params["each_alone"]:  # such a roll drains every node, whatever it has already
             changes, skipped = {name: changes.get(name, []) for name in sorted(names)}, {}
+        if api:
+            asks_admission = params["ask_admission"] and not call.check_mode
+            add_live_facts(api, cluster, changes, policy, asks_admission=asks_admission)
         general = [*_network_findings(params, api, cluster), *_unread_settings(live)]
         if goal.version:
             general += [*version_findings(cluster, changes, goal.version), *_api_findings(api, goal.version)]
         health = context_of(call, cluster, list(changes), is_roll=True)
         health = replace(health, leaving=(), readiness=probes.readiness(api) if api else None)
     waves = _waves(params, health, names, list(changes), policy)
-    findings = [finding for wave in waves for finding in wave.findings]
+    findings = findings_of_waves(waves)
     if params["skip_blocked"]:  # never the control plane: the workers would overtake it
         skippable = changes.keys() - serial_nodes(cluster, health.etcd_nodes)
         findings = [finding.softened() if finding.node in skippable else finding for finding in findings]
@@ -193,16 +197,17 @@ def run(call: Call) -> Json:
     hosts = params["inventory_names"] or {}
     with gc_paused():
         plan, baseline = make_plan(call)
-        sections = outline.outline_of(
-            plan, hosts, params["apply_command"] or _how_to_apply(plan, params["max_parallel"])
-        )
+        how_to_apply = params["apply_command"] or _how_to_apply(plan, params["max_parallel"])
+        sections = outline.outline_of(plan, hosts, how_to_apply, call.source)
         result = result_of(plan.findings, "Upgrade plan", params["fail_on"], **_data(plan, hosts))
-    result.update(text=outline.as_text(sections), allow=allow_rules(result["findings"]), baseline=baseline.as_dict())
+    text = outline.as_text(sections, with_detail=params["list_moves"])
+    result.update(text=text, allow=allow_rules(result["findings"]), baseline=baseline.as_dict())
     if call.diff_mode:
         result["diff"] = {"prepared": result["text"]}
     if params["report"]:
+        dated = sections._replace(source=f"{sections.source} Planned at {timestamp(time.time())}.")
         is_page = params["report"].lower().endswith((".html", ".htm"))
-        text = as_page(plan, sections) if is_page else as_markdown(sections)
+        text = as_page(plan, dated) if is_page else as_markdown(dated)
         result["report"] = call.controller.save(params["report"], text, False)
     return result
 
@@ -221,6 +226,9 @@ OPERATION = Operation(
         "kubelet_config": {"type": "dict"},
         "max_parallel": {"type": "str", "default": "20%"},
         "skip_blocked": {"type": "bool", "default": False},
+        "ask_admission": {"type": "bool", "default": False},
+        "list_moves": {"type": "bool", "default": False},
+        "timeout": {"type": "str", "default": "360s"},
         "each_alone": {"type": "bool", "default": False},
         **{name: {"type": "list", "elements": "str"} for name in ("pod_cidr", "service_cidr", "reserved_networks")},
         "inventory_names": {"type": "dict"},

@@ -82,3 +82,12 @@ def _changes(cluster: Cluster, name: str, goal: Goal, live_settings: Json | str 
         unread = [change._replace(old="(unknown)") for change in setting_changes({}, goal.settings)]
         changes += unread or [Change("kubelet settings", "(unknown)", "as wanted")]
     return changes
+
+
+def findings_of_waves(waves: Sequence[Wave]) -> list[Finding]:
+    """A pod that moves twice has the same problem twice, and only the first is kept."""
+    first: dict[tuple[str, ...], Finding] = {}
+    for finding in (finding for wave in waves for finding in wave.findings):
+        subject = (finding.code, finding.severity, finding.kind, finding.namespace, finding.name, finding.workload)
+        first.setdefault((*subject, finding.message.replace(finding.node, "")), finding)
+    return list(first.values())

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from .._model.finding import BLOCKER, WARNING, rule_text
 from .._model.raw import Json
-from .._model.text import counted
+from .._model.text import counted, listed
 
 
 def of_severity(findings: Iterable[Json], severity: str) -> list[Json]:
@@ -29,13 +29,31 @@ def grouped_lines(findings: Iterable[Json]) -> list[tuple[int, str]]:
     lines = []
     for subject, group in by_subject(findings).items():
         lines.append((0, subject))
-        by_fix: dict[str, list[str]] = {}
+        by_fix: dict[str, list[Json]] = {}
         for finding in group:
-            by_fix.setdefault(finding["fix"], []).append(f"[{finding['code']}] {finding['message']}")
-        for fix, messages in by_fix.items():
-            lines += [(1, message) for message in dict.fromkeys(messages)]
+            by_fix.setdefault(finding["fix"], []).append(finding)
+        for fix, same_fix in by_fix.items():
+            lines += [(1, message) for message in _messages(same_fix)]
             lines += [(2, f"Fix: {fix}")] if fix else []
     return lines
+
+
+def _messages(findings: Iterable[Json]) -> list[str]:
+    """One message stands for all that differ only in the pod's name."""
+    alike: dict[str, dict[str, str]] = {}
+    for finding in findings:
+        message = f"[{finding['code']}] {finding['message']}"
+        pattern = message.replace(finding["name"], "") if finding["kind"] == "Pod" else message
+        alike.setdefault(pattern, {})[message] = finding["name"]
+    messages = []
+    for by_message in alike.values():
+        first, *others = by_message
+        messages.append(
+            f"{first} The same holds for {listed([by_message[other] for other in others], most=3)}."
+            if others
+            else first
+        )
+    return messages
 
 
 def allow_rules(findings: Iterable[Json]) -> list[Json]:

@@ -17,9 +17,9 @@ def _text(line: str) -> str:
 
 
 def as_markdown(outline: Outline) -> str:
-    lines = [f"# {_text(outline.headline)}"]
+    lines = [f"# {_text(outline.headline)}", "", _text(outline.source)]
     for section in outline.sections:
         lines += ["", f"## {section.title}", ""]
-        lines += [f"{'  ' * depth}- {_text(text)}" for depth, text in section.lines]
+        lines += [f"{'  ' * depth}- {_text(text)}" for depth, text in section.detail or section.lines]
         lines += [f"    {text}" for text in section.verbatim]  # indented, so that no text can close the block
     return "\n".join((*lines, "", _text(outline.last_line), ""))

@@ -5,27 +5,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY, Move
-from .._model.finding import BLOCKER, WARNING, Finding
+from .._model.finding import BLOCKER, INFO, WARNING, Finding
+from .._model.raw import Json
 from .._model.text import counted, listed, one_line
 from .._plan.plan import Plan
-from .findings import allow_block, count_line, grouped_lines, of_severity
+from .findings import allow_block, by_subject, count_line, grouped_lines, of_severity
 
 Lines = list[tuple[int, str]]  # depth and text
 _MOST_WORKLOADS_A_WAVE = 25
+_LOSSES = {
+    "emptydir_data": "its emptyDir data",
+    "hostpath_data": "the use of its hostPath data, which stays on the node",
+    "unmanaged_pod": "the pod itself, which nothing replaces",
+}
 
 
 class Section(NamedTuple):
     title: str
     lines: Lines
-    verbatim: list[str] = []  # noqa: RUF012 - never changed
+    verbatim: Sequence[str] = ()
+    detail: Sequence[tuple[int, str]] = ()  # the lines in full, for a reader who asks for them
 
 
 class Outline(NamedTuple):
     headline: str
+    source: str  # which cluster it is about
     sections: list[Section]
     last_line: str
 
@@ -60,7 +69,16 @@ def _changes(plan: Plan) -> Lines:
     return lines
 
 
-def _waves(plan: Plan) -> Lines:
+def _wave_counts(plan: Plan) -> Lines:
+    lines = []
+    for number, wave in enumerate(plan.waves, 1):
+        ways = "; ".join(f"{count} {way}" for way, count in Counter(map(how, wave.moves)).most_common())
+        pods = f"{counted(len(wave.moves), 'pod')}: {ways}" if wave.moves else "no pod to move"
+        lines.append((0, f"Wave {number} ({wave.role}): {listed(wave.nodes, most=12)}, with {pods}"))
+    return lines
+
+
+def _wave_moves(plan: Plan) -> Lines:
     lines = []
     for number, wave in enumerate(plan.waves, 1):
         lines.append((0, f"Wave {number} ({wave.role}): {listed(wave.nodes, most=12)}"))
@@ -85,15 +103,21 @@ def _waves(plan: Plan) -> Lines:
 def outages(plan: Plan) -> Iterator[tuple[int, Move, str]]:
     """The wave's number, the move, and for how long."""
     for number, wave in enumerate(plan.waves, 1):
-        for move in {move.workload: move for move in wave.moves if move.down_until_uncordon or move.outage}.values():
-            if move.down_until_uncordon:
+        stopped = {f.workload for f in wave.findings if f.code == "vm_shutdown"}
+        down = (m for m in wave.moves if m.down_until_uncordon or m.outage or m.workload.key in stopped)
+        for move in {move.workload: move for move in down if not move.is_node_helper}.values():
+            if move.workload.key in stopped:
+                yield number, move, "until the virtual machine is started again"
+            elif move.pod.runs_a_virtual_machine:
+                continue  # it is migrated
+            elif move.down_until_uncordon:
                 yield number, move, f"until {move.pod.node} is back"
             else:
                 yield number, move, f"until its new pod is Ready ({move.no_handover_reason})"
 
 
 def losses(plan: Plan) -> list[Finding]:
-    return [finding for finding in plan.findings if finding.code in ("emptydir_data", "unmanaged_pod")]
+    return [finding for finding in plan.findings if finding.code in _LOSSES]
 
 
 def worker_batches(plan: Plan, hosts: Mapping[str, str]) -> list[list[str]]:
@@ -111,41 +135,85 @@ def _for_kubespray(plan: Plan, hosts: Mapping[str, str]) -> list[str]:
     return [f"order of [kube_node]: {' '.join(order)}", f"-e '{{\"serial\": {serial}}}'"]
 
 
-def outline_of(plan: Plan, hosts: Mapping[str, str], how_to_apply: str) -> Outline:
-    findings = [finding.as_dict() for finding in plan.findings if finding.severity in (BLOCKER, WARNING)]
-    blockers, warnings = of_severity(findings, BLOCKER), of_severity(findings, WARNING)
+def _down(plan: Plan) -> Lines:
+    waves: dict[tuple[str, str], list[str]] = {}
+    for number, move, span in outages(plan):
+        waves.setdefault((move.workload.key, span), []).append(str(number))
+    return [
+        (0, f"{workload}, in wave{'s' if len(numbers) > 1 else ''} {listed(numbers)}, {span}")
+        for (workload, span), numbers in waves.items()
+    ]
+
+
+def _lost(plan: Plan) -> Lines:
+    lines = (f"{f.workload or f.name}: {_LOSSES[f.code]}{', as allowed' if f.allowed_by else ''}" for f in losses(plan))
+    return [(0, line) for line in dict.fromkeys(lines)]
+
+
+def _blockers_and_warnings(plan: Plan) -> tuple[Lines, Lines]:
+    """A workload that has both is listed once, among the blockers. The rules have a section of their own."""
+    groups = by_subject(replace(f, rule=()).as_dict() for f in plan.findings if f.severity != INFO).values()
+    blocked = [finding for group in groups if of_severity(group, BLOCKER) for finding in group]
+    warned = [finding for group in groups if not of_severity(group, BLOCKER) for finding in group]
+    for finding in of_severity(blocked, WARNING):
+        finding["code"] += ", a warning"
+    return grouped_lines(blocked), grouped_lines(warned)
+
+
+def _notes(plan: Plan) -> Lines:
+    routine = {f.name for f in plan.findings if f.code == "budget_waits" and f.severity == INFO and not f.allowed_by}
+    text = f"Their operator is expected to open {counted(len(routine), 'PodDisruptionBudget')} after each cordon"
+    return [(0, f"{text}: {listed(sorted(routine), most=2)}")] if routine else []
+
+
+def _source(source: Json) -> str:
+    if "snapshot" in source:
+        return f"The cluster is the snapshot {source['snapshot']}."
+    context = f", of the context {source['context']}" if source.get("context") else ""
+    return f"The cluster is {source['server']}{context}."
+
+
+def outline_of(plan: Plan, hosts: Mapping[str, str], how_to_apply: str, source: Json) -> Outline:
+    findings = [finding.as_dict() for finding in plan.findings if finding.severity != INFO]
+    blockers, warnings = _blockers_and_warnings(plan)
     moved = sum(move.method != STAY for wave in plan.waves for move in wave.moves)
-    down = [(0, f"{move.workload.key}, in wave {number}, {span}") for number, move, span in outages(plan)]
-    lost = [(0, finding.message + (" Allowed." if finding.allowed_by else "")) for finding in losses(plan)]
+    nothing = [(0, "nothing")]
     sections = [
-        Section("Will change", _changes(plan) or [(0, "nothing")]),
-        Section("Will move", _waves(plan) or [(0, "nothing")]),
-        Section("Will be down", down or [(0, "nothing")]),
-        Section("Will be lost", lost or [(0, "nothing")]),
+        Section("Blockers", blockers),
+        Section("Will be down", _down(plan) or nothing),
+        Section("Will be lost", _lost(plan) or nothing),
+        Section("To accept the blockers instead of fixing them", [], allow_block(findings, "safeupgrade_allow")),
+        Section("Warnings", warnings),
+        Section("For information", _notes(plan)),
+        Section("Will change", _changes(plan) or nothing),
+        Section("Will move", _wave_counts(plan) or nothing, detail=_wave_moves(plan)),
         Section("The same waves in kubespray", [], _for_kubespray(plan, hosts)),
-        Section("Warnings", grouped_lines(warnings)),
-        Section("Blockers", grouped_lines(blockers)),
-        Section("To accept the blockers instead of curing them", [], allow_block(blockers, "safeupgrade_allow")),
     ]
     sizes = f"{counted(len(plan.changes), 'node')} in {counted(len(plan.waves), 'wave')}, {counted(moved, 'pod move')}"
     if not plan.waves:
         last_line = "Nothing to apply: no node is due."
     else:
-        last_line = f"{'Cure or allow the blockers. Then, to' if blockers else 'To'} apply: {how_to_apply}"
+        last_line = f"{'Fix or allow the blockers. Then, to' if blockers else 'To'} apply: {how_to_apply}"
     return Outline(
         f"Upgrade plan{f' for {plan.target}' if plan.target else ''}: {sizes}; {count_line(findings)}",
+        one_line(_source(source)),
         [
-            Section(title, [(depth, one_line(text)) for depth, text in lines], list(map(one_line, verbatim)))
-            for title, lines, verbatim in sections
+            Section(title, _one_line_each(lines), list(map(one_line, verbatim)), _one_line_each(detail))
+            for title, lines, verbatim, detail in sections
             if lines or verbatim
         ],
         last_line,
     )
 
 
-def as_text(outline: Outline) -> str:
-    lines = [outline.headline]
+def _one_line_each(lines: Sequence[tuple[int, str]]) -> Lines:
+    return [(depth, one_line(text)) for depth, text in lines]
+
+
+def as_text(outline: Outline, *, with_detail: bool) -> str:
+    lines = [outline.headline, outline.source]
     for section in outline.sections:
-        lines += ["", section.title, *(f"{'  ' * (depth + 1)}{text}" for depth, text in section.lines)]
+        shown = section.detail if with_detail and section.detail else section.lines
+        lines += ["", section.title, *(f"{'  ' * (depth + 1)}{text}" for depth, text in shown)]
         lines += [f"  {text}" for text in section.verbatim]
     return "\n".join((*lines, "", outline.last_line, ""))

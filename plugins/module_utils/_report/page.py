@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from html import escape
 
 from .._model.text import counted, one_line
@@ -20,6 +21,7 @@ h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; border-bottom: 1px solid var(--
 p { margin: .15rem 0; overflow-wrap: anywhere } .d0 { margin-top: .6rem } .head { font-weight: 600 }
 .d1 { margin-left: 1.5rem } .d2 { margin-left: 3rem; opacity: .8 }
 pre, .apply { background: #8882; padding: .7rem 1rem; border-radius: 6px; overflow-x: auto } .apply { margin-top: 2rem }
+details { margin-top: 1rem } summary { cursor: pointer; font-weight: 600 }
 .blockers h2 { color: var(--hot) } .chart { overflow-x: auto }
 table { border-spacing: 3px; font-size: 13px } th { text-align: left; white-space: nowrap; padding: 0 .4rem }
 th small { display: block; font-weight: 400; opacity: .75 }
@@ -63,32 +65,44 @@ def _chart(plan: Plan) -> str:
     cut = len(names) > _MOST_ROWS or len(plan.waves) > _MOST_COLUMNS
     note = f" Only the first {_MOST_ROWS} nodes and {_MOST_COLUMNS} waves are drawn." if cut else ""
     return (
-        f'<h2>Waves and load</h2><p class="key">{legend}</p>'
+        f'<details><summary>The load on each node in each wave</summary><p class="key">{legend}</p>'
         f"<p>Load is the fullest of a node's requested CPU, requested memory and pod slots.{note}</p>"
-        f'<div class="chart"><table><tr><th></th>{heads}</tr>\n{chr(10).join(rows)}</table></div>'
+        f'<div class="chart"><table><tr><th></th>{heads}</tr>\n{chr(10).join(rows)}</table></div></details>'
+    )
+
+
+def _paragraphs(lines: Sequence[tuple[int, str]]) -> str:
+    below = [depth for depth, _ in lines[1:]] + [0]
+    return "\n".join(
+        f'<p class="d{depth}{" head" if depth == 0 < deeper else ""}">{_text(text)}</p>'
+        for (depth, text), deeper in zip(lines, below)
     )
 
 
 def _section(section: Section) -> str:
-    below = [depth for depth, _ in section.lines[1:]] + [0]
-    body = "\n".join(
-        f'<p class="d{depth}{" head" if depth == 0 < deeper else ""}">{_text(text)}</p>'
-        for (depth, text), deeper in zip(section.lines, below)
-    )
-    verbatim = f"<pre>{escape(chr(10).join(section.verbatim))}</pre>" if section.verbatim else ""
-    return f'<section class="{section.title.split()[0].lower()}"><h2>{section.title}</h2>\n{body}{verbatim}</section>'
+    body = _paragraphs(section.lines)
+    if section.verbatim:
+        body += f"<pre>{escape(chr(10).join(section.verbatim))}</pre>"
+    if section.detail:
+        body += f"<details><summary>Each workload's moves</summary>{_paragraphs(section.detail)}</details>"
+    return f'<section class="{section.title.split()[0].lower()}"><h2>{section.title}</h2>\n{body}</section>'
 
 
-def as_page(plan: Plan, outline: Outline) -> str:
+def document(title: str, outline: Outline, chart: str, style: str = "") -> str:
+    """`chart` is HTML, and comes after the sections."""
     return "\n".join(
         (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
             """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>Upgrade plan</title><style>{_STYLE}</style></head><body>",
-            f"<h1>{_text(outline.headline)}</h1>",
-            _chart(plan),
+            f"<title>{title}</title><style>{_STYLE}{style}</style></head><body>",
+            f"<h1>{_text(outline.headline)}</h1><p>{_text(outline.source)}</p>",
             *map(_section, outline.sections),
+            chart,
             f'<p class="apply">{_text(outline.last_line)}</p></body></html>\n',
         )
     )
+
+
+def as_page(plan: Plan, outline: Outline) -> str:
+    return document("Upgrade plan", outline, _chart(plan))

@@ -21,6 +21,8 @@ from .reason import Check, Reason, Reasons
 _PLACEMENT_FILTERS = [item.prepare for item in FILTERS if not item.has_fast_path]
 _REPLACE_AT_ONCE = ("ReplicaSet", "ReplicationController")  # while the old pod is still stopping
 _FEW_NODES = 32
+PINNED_BY_VOLUME = "no other node reaches its volume"
+PINNED_BY_SELECTOR = "it selects this node alone"
 _PREEMPTION_CANDIDATES = 100
 
 
@@ -82,9 +84,9 @@ class PodScheduler:
         if self._refusal:
             return ""
         if self._homes is not None and all(node_info.cordoned for node_info in self._homes.values()):
-            return "no other node reaches its volume"
+            return PINNED_BY_VOLUME
         if list(self.simulated.selected(spec.node_selector, spec.node_terms)) == [home]:
-            return "it selects this node alone"
+            return PINNED_BY_SELECTOR
         apart = False
         for node_info in self._candidates():
             if not any(reason.by_design for check in self._checks for reason in check(node_info)):

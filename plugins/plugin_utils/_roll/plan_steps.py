@@ -43,7 +43,7 @@ def preflight(step: Step, _: Json) -> Json:
         shared = {name: options[name] for name in ("expected_nodes", "etcd_nodes", "etcd_reports", "fail_on")}
         health = {**shared, "allow": step.cluster_rules(()), "tolerate_existing": True}
         return step.on_cluster(cluster_health_check.OPERATION, health)
-    return step.on_cluster(upgrade_plan.OPERATION, {**options, "each_alone": True})
+    return step.on_cluster(upgrade_plan.OPERATION, {**options, "each_alone": True, "ask_admission": True})
 
 
 def plan(step: Step, arguments: Json) -> Json:
@@ -57,6 +57,8 @@ def plan(step: Step, arguments: Json) -> Json:
         "max_parallel": variables.text("safeupgrade_max_parallel", "20%"),
         "report": variables.text("safeupgrade_report") or None,
         "snapshot": variables.text("safeupgrade_snapshot") or None,
+        "list_moves": variables.flag("safeupgrade_list_moves"),
+        "ask_admission": applies,
         "roll": roll_name,
         "roll_digest": work.digest,
         "resume_within": variables.text("safeupgrade_resume_within", "3d"),
@@ -69,7 +71,7 @@ def plan(step: Step, arguments: Json) -> Json:
     step.show(result["text"].rstrip().rpartition("\n")[0] if applies else result["text"])
     causes = failing(result["findings"], variables.text("preflight_fail_on", "blocker") if applies else "blocker")
     if not applies:
-        return {**result, "failed": bool(causes)}
+        return {**result, "has_blockers": bool(causes)}
     roll = _roll_of(result, options["inventory_names"])
     roll.is_check = step.is_check
     if causes:
@@ -173,7 +175,7 @@ def _plan_options(step: Step, work: Work) -> Json:
     }
     if not hosts:  # a play on localhost alone names no nodes, and its own settings hold for the whole cluster
         own = host_settings(variables).drain
-        options.update({name: own[name] for name in ("allow", "handover", "delete_emptydir_data", "force")})
+        options.update({name: own[name] for name in ("allow", "handover", "delete_emptydir_data", "force", "timeout")})
     return options
 
 

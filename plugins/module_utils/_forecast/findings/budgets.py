@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ..._admission.budgets import BudgetStatus
 from ..._model.budget import Budget
-from ..._model.finding import BLOCKER, WARNING, Finding
+from ..._model.ecosystem import NODE_BOUND_OWNER_KINDS
+from ..._model.finding import BLOCKER, INFO, WARNING, Finding
 from ..._model.policy import Policy, accepted
 from ..._model.text import listed
 from ..._scheduler.cluster import SimulatedCluster
@@ -84,7 +85,8 @@ def _finding(simulated: SimulatedCluster, move: Move, policy: Policy, unschedula
     if move.opened_by:
         message = f"Budget {budget.key} holds <pods>: {status}. It is expected to open through {move.opened_by}."
         remedy = "The drain cordons, keeps trying until its timeout, then undoes. The cordon may set off a failover."
-        finding = about("budget_waits", WARNING, message, remedy)
+        is_routine = move.workload.kind in NODE_BOUND_OWNER_KINDS  # it happens on every node, in every drain
+        finding = about("budget_waits", INFO if is_routine else WARNING, message, remedy)
         return accepted(finding, policy.allowing("budget_blocks", move.pod, budget.name, move.workload.name))
     if not move.blocked:
         names = listed(status.stale_disrupted_pods)
@@ -94,12 +96,17 @@ def _finding(simulated: SimulatedCluster, move: Move, policy: Policy, unschedula
     message = f"Budget {budget.key} never lets <pods> go: {status}."
     if not move.pod.ready:
         message += " The pod is not Ready, and the budget guards such pods too while it is short."
-        remedy = "Set unhealthyPodEvictionPolicy: AlwaysAllow on the budget, or mend the workload."
+        remedy = "Set unhealthyPodEvictionPolicy: AlwaysAllow on the budget, or fix the workload."
     elif budget in unschedulable and status.allowed(status.healthy):
         message += " That is spent on pods whose replacements cannot be placed, so it does not refill."
         remedy = "Make room for the replacements, or drain fewer nodes at once."
     else:
         remedy = _remedy(status)
+    if budget.owner:
+        remedy += (
+            f" Make that change in its owner, {budget.owner.kind} {budget.owner.name}."
+            f" If its operator opens it after a cordon, add {budget.key} to safeupgrade_operator_budgets."
+        )
     if move.no_handover_reason:
         message += f" No hand-over: {move.no_handover_reason}."
     return about("budget_blocks", BLOCKER, message, remedy)

@@ -1,30 +1,92 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Which emptyDir volumes hold data, and which are plainly scratch."""
+"""Which emptyDir volumes hold data, and which are scratch. Where the signs conflict, it is data."""
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
-from ..._model.ecosystem import SAFE_TO_EVICT, SAFE_VOLUMES, SIDECAR_CONTAINERS, SIDECAR_VOLUMES
+from ..._model import ecosystem
 from ..._model.pod import Pod
-from ..._model.spec import EmptyDir
-
-_SIDECAR_VOLUMES = re.compile("|".join(SIDECAR_VOLUMES))
-_SIDECARS = re.compile("|".join(SIDECAR_CONTAINERS))
-_SCRATCH_PATH = re.compile(r"^(/var)?/run(/|$)|^/dev/shm(/|$)|^/csi(/|$)|[/_.-](te?mp|caches?|sock|sockets?)([/_.-]|$)")
+from ..._model.spec import EmptyDir, Mount
 
 
-def _is_scratch(volume: EmptyDir) -> bool:
-    if volume.in_memory or _SIDECAR_VOLUMES.fullmatch(volume.name):
-        return True
-    return all(_SIDECARS.fullmatch(container) or _SCRATCH_PATH.search(path) for container, path in volume.mounts)
+def _words(*patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|[/_.-])(?:{'|'.join(patterns)})(?:[/_.-]|$)", re.IGNORECASE)
 
 
-def data_volumes(pod: Pod) -> list[EmptyDir]:
+_KNOWN_VOLUMES = re.compile("|".join(ecosystem.SCRATCH_VOLUMES))
+_SIDECARS = re.compile("|".join(ecosystem.SIDECAR_CONTAINERS))
+_DATA = _words(
+    r"\w*data(?:dir|base)?|db|tsdb|wal|journal|storage|store|backups?|dumps?|uploads?",
+    r"(?:kafka|kraft-combined|commit|bin|raft|txn)[-_]?logs?",  # a broker's log
+)
+_SCRATCH = _words(r"te?mp(?:dir|fs)?|scratch|caches?|sock|sockets?|plugins?|logs?|pids?")
+_CONFIGURATION = _words(r"etc|conf|config(?:s|dir|uration)?|cfg|certs?|secrets?|tls", r"[\w-]+\.d")
+_RUNTIME_PATH = re.compile(r"(?:/var)?/run(?:/|$)|/dev/shm(?:/|$)|/csi(?:/|$)")
+
+
+class DataVolume(NamedTuple):
+    name: str
+    path: str  # the mount at fault
+
+
+def data_volumes(pod: Pod) -> list[DataVolume]:
     """Those whose contents someone may miss. A pod that has finished or never started has none."""
     volumes = pod.spec.volumes.empty_dirs
-    if not volumes or pod.phase != "Running" or pod.annotations.get(SAFE_TO_EVICT) == "true":
+    if not volumes or pod.phase != "Running" or pod.annotations.get(ecosystem.SAFE_TO_EVICT) == "true":
         return []
-    released = {name.strip() for name in pod.annotations.get(SAFE_VOLUMES, "").split(",")}
-    return [volume for volume in volumes if volume.name not in released and not _is_scratch(volume)]
+    declared = {name.strip() for name in pod.annotations.get(ecosystem.SAFE_VOLUMES, "").split(",")}
+    unknown = (volume for volume in volumes if volume.name not in declared and not _is_known(pod, volume))
+    return [DataVolume(volume.name, mount.path) for volume in unknown if (mount := _data_mount(pod, volume))]
+
+
+def _is_known(pod: Pod, volume: EmptyDir) -> bool:
+    if volume.in_memory or _KNOWN_VOLUMES.fullmatch(volume.name):
+        return True
+    component = pod.labels.get(ecosystem.COMPONENT_LABEL, "")
+    if re.fullmatch(ecosystem.STATELESS_COMPONENTS, component):
+        return True
+    apps = [pod.labels[key] for key in ecosystem.APP_LABELS if key in pod.labels]
+    apps += [f"{app}/{component}" for app in apps]
+    return any(
+        re.fullmatch(volumes, volume.name) and any(re.fullmatch(program, app) for app in apps)
+        for program, volumes in ecosystem.SCRATCH_VOLUMES_OF.items()
+    )
+
+
+def _data_mount(pod: Pod, volume: EmptyDir) -> Mount | None:
+    own = [mount for mount in volume.mounts if not _SIDECARS.fullmatch(mount.container)]
+    mounts = [mount for mount in own if not mount.only_at_start] or own
+    if all(mount.read_only for mount in mounts):
+        return None
+    called_data = [mount for mount in mounts if _DATA.search(mount.path) or _DATA.search(volume.name)]
+    if called_data:
+        return next((mount for mount in called_data if not _is_scratch_path(mount)), called_data[0])
+    if _keeps_data_on_a_claim(pod):
+        return None
+    others = [mount for mount in mounts if not _is_scratch_path(mount)]
+    for mount in others:
+        if mount.path.startswith(ecosystem.DATA_ROOTS):
+            return mount
+    if not others or _SCRATCH.search(volume.name) or any(mount.path == "/tmp" for mount in mounts):
+        return None
+    is_filled_at_start = any(mount.only_at_start for mount in own)
+    if _CONFIGURATION.search(volume.name) and (is_filled_at_start or len(mounts) > 1):
+        return None
+    return others[0]
+
+
+def _is_scratch_path(mount: Mount) -> bool:
+    if _RUNTIME_PATH.match(mount.path):
+        return True
+    if mount.path.startswith(ecosystem.DATA_ROOTS):
+        return bool(re.search(r"/(?:te?mp|caches?|sockets?)(?:/|$)", mount.path))
+    if mount.path == "/config":  # where many applications for the home keep everything, their database too
+        return False
+    return bool(_SCRATCH.search(mount.path) or _CONFIGURATION.search(mount.path))
+
+
+def _keeps_data_on_a_claim(pod: Pod) -> bool:
+    return bool(pod.spec.volumes.claims and pod.spec.volumes.written)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""What a simulated drain means for each pod: what it loses, and where it cannot go."""
+"""What a simulated drain means for each pod: what is interrupted, and where it cannot go."""
 
 from __future__ import annotations
 
@@ -8,21 +8,16 @@ from collections.abc import Iterator
 
 from ..._model.cluster import Cluster
 from ..._model.duration import format_duration
-from ..._model.ecosystem import DO_NOT_EVICT, SAFE_VOLUMES
+from ..._model.ecosystem import DO_NOT_EVICT
 from ..._model.finding import BLOCKER, INFO, WARNING, Finding
 from ..._model.policy import Policy, accepted
 from ..._model.text import listed
+from ..._scheduler.scheduler import PINNED_BY_VOLUME
 from ..move import AWAIT, STAY, Move
-from .emptydir import data_volumes
+from .losses import loss_findings
+from .notes import Note, about_move
 
-Note = tuple[str, str, str, str]  # code, severity, message and fix
-
-
-def about_move(move: Move, policy: Policy, note: Note) -> Finding:
-    code, severity, message, remedy = note
-    pod, workload = move.pod, move.workload
-    finding = Finding(code, severity, "Pod", pod.namespace, pod.name, message, remedy, workload.key, pod.node)
-    return policy.judge(finding, pod, workload.name)
+_DRIVERS_FILTER_FROM = 37
 
 
 def staying(move: Move, policy: Policy) -> Finding:
@@ -35,10 +30,11 @@ def pod_findings(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Findi
     if move.method == STAY:
         yield staying(move, policy)
     elif move.method != AWAIT and not move.pod.finished:
+        yield from loss_findings(cluster, move, policy)
         for note in (
-            *_losses(cluster, move),
             *_interruptions(move, policy),
-            *_placement(move),
+            *_uncertainties(cluster, move),
+            *_placement(cluster, move),
             *_outage(cluster, move),
         ):
             yield about_move(move, policy, note)
@@ -47,51 +43,67 @@ def pod_findings(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Findi
             yield accepted(about_move(move, policy, note), move.permitting_rules)
 
 
-def _losses(cluster: Cluster, move: Move) -> Iterator[Note]:
-    pod = move.pod
-    if cluster.is_unmanaged(pod):
-        message = f"Pod {pod.key} has no controller, so nothing would bring it back."
-        remedy = "Put it under a Deployment, or delete it. If allowed, it is saved first."
-        yield "unmanaged_pod", BLOCKER, message, remedy
-    if volumes := data_volumes(pod):
-        where = listed(f"{volume.name} ({volume.mounts[0][1]})" for volume in volumes)
-        names = ",".join(volume.name for volume in volumes)
-        remedy = f"Move the data to a persistent volume or, if it is scratch, annotate the pod {SAFE_VOLUMES}: {names}."
-        yield "emptydir_data", BLOCKER, f"Pod {pod.key} would lose the data in its emptyDir {where}.", remedy
-
-
 def _interruptions(move: Move, policy: Policy) -> Iterator[Note]:
     pod = move.pod
     if any(pod.annotations.get(key) == value for key, value in DO_NOT_EVICT.items()):
         message = f"Pod {pod.key} is marked as not to be evicted by an autoscaler. The drain evicts it."
         yield "do_not_evict", WARNING, message, "Ask its owner, or guard it with a budget."
-    if move.workload.kind == "Job" and pod.phase == "Running" and not move.opened_by and not policy.wait_for_jobs:
+    if pod.runs_once and pod.phase == "Running" and not move.opened_by and not policy.wait_for_jobs:
         fatal = move.workload.retries_left is not None and move.workload.retries_left <= 0
         effect = "fails the Job, which has no retries left" if fatal else "makes it start again"
         message = f"Pod {pod.key} runs a Job. Evicting it {effect}."
-        yield "job_interrupted", WARNING if fatal else INFO, message, "Set wait_for_jobs to give it time to finish."
-    grace = pod.spec.grace_period
-    if policy.timeout and grace > max(policy.timeout, 30) and policy.on(pod.node).grace_period is None:
-        message = f"Pod {pod.key} may take {format_duration(grace)} to stop, which is longer than the timeout."
-        yield "long_grace_period", WARNING, message, "Raise timeout, or set grace_period."
+        if move.workload.kind != "Job":
+            fatal, message = True, f"Pod {pod.key} runs once, for {move.workload.key}. Evicting it may fail that run."
+        remedy = "To give it time to finish, set pre_upgrade_wait_for_jobs (wait_for_jobs, for a module)."
+        yield "job_interrupted", WARNING if fatal else INFO, message, remedy
+    grace, timeout = pod.spec.grace_period, policy.on(pod.node).timeout
+    if timeout and grace > max(timeout, 30) and policy.on(pod.node).grace_period is None:
+        message = f"Pod {pod.key} may take {format_duration(grace)} to stop, longer than the drain's timeout."
+        remedy = f"If it needs that long, set pre_upgrade_timeout (timeout, for a module) above {grace}s."
+        yield "long_grace_period", WARNING, message, remedy
 
 
-def _placement(move: Move) -> Iterator[Note]:
-    pod = move.pod
-    if move.replacement_spec and move.replacement_spec.spec.unpredictable:
-        message = (
-            f"Where the replacement of {pod.key} goes cannot be known: {move.replacement_spec.spec.unpredictable}."
-        )
+def _uncertainties(cluster: Cluster, move: Move) -> Iterator[Note]:
+    if move.replacement_spec is None:
+        return
+    if doubt := move.replacement_spec.spec.unpredictable or _missing_driver(cluster, move):
+        message = f"Where the replacement of {move.pod.key} goes cannot be known: {doubt}."
         yield "placement_unknown", WARNING, message, "Check by hand that another node can take it."
+
+
+def _missing_driver(cluster: Cluster, move: Move) -> str:
+    """A CSIDriver, which is not read, can ask the scheduler to keep pods off the nodes that lack it."""
+    if cluster.minor < _DRIVERS_FILTER_FROM or not move.target:
+        return ""
+    for key in move.pod.claims:
+        volume = cluster.volumes.get(cluster.claims[key].volume) if key in cluster.claims else None
+        here, there = (cluster.csi_nodes.get(name, {}) for name in (move.pod.node, move.target))
+        if volume and volume.driver in here and volume.driver not in there:
+            return f"{move.target} lacks its CSI driver {volume.driver}"
+    return ""
+
+
+def _placement(cluster: Cluster, move: Move) -> Iterator[Note]:
+    pod = move.pod
     if move.victims:
         victims = listed(victim.key for victim in move.victims)
         message = f"The replacement of {pod.key} fits only by preempting {victims} on {move.target}."
         yield "pod_preempts", WARNING, message, "Free room or add a node: preemption does not keep to budgets."
     if not move.unschedulable:
         return
-    if move.pinned_reason and not move.down_until_uncordon:
+    if refusal := cluster.admission_refusals.get(pod.owner_uid):
+        message = f"The replacement of {pod.key} would be refused, so the pod would not come back: {refusal}."
+        remedy = f"Change the pod template of {move.workload.key} until it is admitted, or change that policy."
+        yield "admission_refuses", BLOCKER if pod.ready else INFO, message, remedy
+    elif move.is_node_helper:
+        yield "pod_waits_for_node", INFO, f"Pod {pod.key} serves only {pod.node}, and comes back with it.", ""
+    elif move.pinned_reason and not move.down_until_uncordon:
         message = f"The replacement of {pod.key} stays Pending until {pod.node} is back: {move.pinned_reason}."
         yield "pod_waits_for_node", WARNING, message, "Nothing, if the node returns soon: the other pods serve on."
+    elif move.pinned_reason == PINNED_BY_VOLUME and pod.ready:
+        message = f"{move.workload.key} would be down until {pod.node} is back: {move.pinned_reason}."
+        remedy = "Run a replica on another node, or move the data to a volume that other nodes reach."
+        yield "pod_unschedulable", BLOCKER, message, remedy
     elif move.fit_error:
         message = f"The replacement of {pod.key} has nowhere to run: {move.fit_error.message}."
         if not pod.ready:
@@ -107,7 +119,12 @@ def _outage(cluster: Cluster, move: Move) -> Iterator[Note]:
     if not move.unschedulable and not move.opened_by:
         message = f"{move.workload.key} has no Ready pod until {move.pod.name} is replaced."
         message += f" No hand-over: {move.no_handover_reason}."
-        yield "brief_outage", WARNING, message, "Run a second replica, or remove what prevents the hand-over."
+        if move.workload.kind == "Deployment" and move.workload.max_surge == 0:
+            # Its authors chose this pause, and every rollout has it too.
+            severity = WARNING if _takes_traffic(cluster, move) else INFO
+            yield "brief_outage", severity, message, "Choose a quiet time. Or, if two copies can run, let it surge."
+        else:
+            yield "brief_outage", WARNING, message, "Run a second replica, or remove what prevents the hand-over."
     services = {service.key for service in cluster.services_of(move.pod)}
     for webhook in cluster.webhooks_for("pods", move.pod):
         alone = cluster.endpoints.get(webhook.service, set()) <= {pod.uid for pod in cluster.members(move.workload)}
@@ -118,3 +135,7 @@ def _outage(cluster: Cluster, move: Move) -> Iterator[Note]:
             )
             remedy = "Run a second replica, or exempt the webhook's own namespace with a namespaceSelector."
             yield "webhook_deadlock", BLOCKER, message, remedy
+
+
+def _takes_traffic(cluster: Cluster, move: Move) -> bool:
+    return "Service" in cluster.unread or bool(cluster.services_of(move.pod))

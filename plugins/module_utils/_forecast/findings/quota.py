@@ -14,7 +14,7 @@ from ..._model.policy import Policy
 from ..._model.text import listed
 from ..._scheduler.cluster import SimulatedCluster
 from ..move import HAND_OVER, Move
-from .pods import Note, about_move
+from .notes import Note, about_move
 
 _REMEDY = "Raise the ResourceQuota, or scale the namespace's workloads down."
 

@@ -13,7 +13,7 @@ from ..issue import HealthIssue
 
 
 def ceph_recovered(context: ClusterContext) -> Iterator[HealthIssue]:
-    """While a failure domain is out or recovers, Rook replaces its one budget with a closed one for each other domain."""
+    """While a failure domain recovers, Rook replaces its one budget with a closed one for each other domain."""
     has_a_node_out = any(node.cordon for node in context.cluster.nodes.values())
     if context.resuming or (has_a_node_out and not context.leaving):
         return  # Ceph cannot recover until that node is back

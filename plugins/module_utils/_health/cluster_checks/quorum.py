@@ -44,7 +44,7 @@ def members_asked(context: ClusterContext) -> Iterator[HealthIssue]:
     if not context.members:
         if any(context.cluster.nodes[name].control_plane for name in context.leaving):
             message = "Nothing shows which nodes hold etcd, so its quorum without these nodes is not known."
-            remedy = "Name them in etcd_nodes, or check it with etcdctl."
+            remedy = "Put them in the inventory's etcd group (etcd_nodes, for a module), or check it with etcdctl."
             yield HealthIssue(about_cluster("etcd", "not_checked", message, remedy, WARNING))
         return
     concerns_a_member = any(name in context.members for name in context.leaving) or (

@@ -6,9 +6,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._admission.budgets import budget_status_of
-from ..._model.cluster import Cluster
 from ..._model.finding import WARNING, Finding
 from ..._model.pod import CRITICAL_PRIORITY, Pod
 from ..._model.workload import Workload
@@ -20,7 +20,7 @@ _SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationControll
 
 def pods_running(context: ClusterContext) -> Iterator[HealthIssue]:
     cluster = context.cluster
-    found = [(pod, finding) for pod in cluster.pods.values() if (finding := _pod_finding(cluster, pod))]
+    found = [(pod, finding) for pod in cluster.pods.values() if (finding := _pod_finding(context, pod))]
     counts = Counter(finding.workload for _, finding in found)
     for pod, finding in found:
         # A queue of Jobs comes and goes by itself.
@@ -28,16 +28,20 @@ def pods_running(context: ClusterContext) -> Iterator[HealthIssue]:
         yield HealthIssue(finding, key, counts[finding.workload], pod)
 
 
-def _pod_finding(cluster: Cluster, pod: Pod) -> Finding | None:
+def _pod_finding(context: ClusterContext, pod: Pod) -> Finding | None:
     if pod.ready or pod.finished or pod.deletion_due:
         return None
     if pod.static or (pod.daemon and pod.node):  # the node's own checks see to these
         return None
+    cluster, reason = context.cluster, context.pending_pods.reason(pod)
     if pod.spec.priority >= CRITICAL_PRIORITY and not pod.spec.runs_to_completion:
-        return about_pod(cluster, pod, "critical_pod", f"Critical pod {pod.key} is down: {pod.not_ready_reason}.")
-    if pod.phase == "Pending":
-        return about_pod(cluster, pod, "pod_pending", f"Pod {pod.key} is Pending: {pod.not_ready_reason}.", WARNING)
-    return None
+        finding = about_pod(cluster, pod, "critical_pod", f"Critical pod {pod.key} is down: {reason}.")
+    elif pod.phase == "Pending":
+        finding = about_pod(cluster, pod, "pod_pending", f"Pod {pod.key} is Pending: {reason}.", WARNING)
+    else:
+        return None
+    fit_error = context.pending_pods.explain(pod)
+    return replace(finding, remedy=fit_error.remedy) if fit_error else finding
 
 
 def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
@@ -47,7 +51,7 @@ def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
         if ready >= wanted:
             continue
         pod = next((pod for pod in cluster.members(workload) if not pod.ready and not pod.finished), None)
-        example = f" ({pod.name}: {pod.not_ready_reason})" if pod else ""
+        example = f" ({pod.name}: {context.pending_pods.reason(pod)})" if pod else ""
         message = f"{workload.key} has {ready} of {wanted} pods Ready{example}."
         remedy = f"See kubectl -n {workload.namespace} describe {workload.kind.lower()} {workload.name}."
         subject = (workload.kind, workload.namespace, workload.name)

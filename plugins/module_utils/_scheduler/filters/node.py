@@ -35,7 +35,7 @@ def taint_toleration(_simulated: SimulatedCluster, pod: Pod) -> Check:
         if node.condition_taint is None:
             return (Reason(text, "", f"tolerate or remove the taint {taint.key}"),)
         state = f"under {', '.join(node.pressures)}" if node.ready else "NotReady"
-        return (Reason(text, f"{node_info.name} is {state}", "mend the sick nodes"),)
+        return (Reason(text, f"{node_info.name} is {state}", "repair the unhealthy nodes"),)
 
     return check
 
