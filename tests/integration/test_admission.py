@@ -62,13 +62,16 @@ def frozen_labels(lab):
     }
     for resource, spec in specs.items():
         lab.api.request("POST", f"{group}/{resource}", {"metadata": {"name": "frozen"}, "spec": spec})
-    name = lab.pods("web")[0]["metadata"]["name"]
-    relabel = ("Pod", f"{name}?dryRun=All", {"metadata": {"labels": {"x": "y"}}})
-    wait_for(lambda: is_refused(lab.api.patch, *relabel))
+
+    def are_frozen():
+        name = lab.pods("web")[0]["metadata"]["name"]
+        return is_refused(lab.api.patch, "Pod", f"{name}?dryRun=All", {"metadata": {"labels": {"x": "y"}}})
+
+    wait_for(are_frozen)
     yield
     for resource in specs:
         lab.api.request("DELETE", f"{group}/{resource}/frozen")
-    wait_for(lambda: not is_refused(lab.api.patch, *relabel))
+    wait_for(lambda: not are_frozen())
 
 
 def test_a_policy_that_freezes_labels_ends_the_handover_at_once(lab, drain):

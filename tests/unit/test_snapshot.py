@@ -27,6 +27,15 @@ FORMS = {
     "YAML List": lambda items: yaml.safe_dump({"apiVersion": "v1", "items": items, "kind": "List"}, allow_unicode=True),
     "JSON documents": lambda items: "\n".join(map(json.dumps, items)),
     "YAML documents": yaml.safe_dump_all,
+    "YAML Lists joined with >>": lambda items: "".join(
+        yaml.safe_dump(json.loads(FORMS["JSON List"](part))) for part in (items[:4], items[4:])
+    ),
+    "cluster-info dump": lambda items: "".join(
+        json.dumps({"kind": f"{item['kind']}List", "items": [item]}, indent=1)
+        + "\n==== START logs for container c of pod a/b ====\n"
+        + "{ not JSON\n==== END logs for container c of pod a/b ====\n"
+        for item in items
+    ),
     "typed Lists": lambda items: "".join(
         json.dumps({"kind": f"{i['kind']}List", "items": [{**i, "kind": None}]}) for i in items
     ),
@@ -107,3 +116,19 @@ def test_numbers_that_another_tool_has_rewritten(plan):
     for form in (r"\1.0", r'"\1"'):
         assert plan(re.sub(r"(?<=: )(\d+)(?=[,}])", form, text)) == plan(text)
     assert "Deployment web is incomplete" in plan(text.replace('"replicas": 3', '"replicas": "N/A"'))["msg"]
+
+
+def test_a_time_with_an_offset_is_the_same_time(plan):
+    def ending(stamp):
+        pod = m.pod("ending", "w1")
+        pod["metadata"]["deletionTimestamp"] = stamp
+        return plan(json.dumps([*ITEMS, *objects_of(pod)]))
+
+    assert ending("2026-01-02T03:04:05+00:00") == ending("2026-01-02T03:04:05Z")
+    assert "error" not in codes(ending("2026-01-02T03:04:05+00:00"))
+
+
+def test_an_unknown_kind_is_named(plan):
+    misspelt = m.budget("other", minAvailable=9) | {"kind": "PodDisruptionBudgets"}
+    result = plan(json.dumps([*ITEMS, misspelt]))
+    assert any("PodDisruptionBudgets" in item["message"] for item in result["findings"])

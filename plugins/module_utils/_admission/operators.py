@@ -51,6 +51,8 @@ def _named_operator(cluster: Cluster, budget: Budget, pod: Pod) -> str:
     workload = cluster.workload_of(pod)
     if budget.owner and budget.owner.kind in ecosystem.OPENING_OWNER_KINDS:
         return f"its owner, {budget.owner.kind} {budget.owner.name}"
+    if budget.owner and budget.asks_first and cluster.ready_count(workload) > 1:  # its owner has shut it on purpose
+        return f"its owner, {budget.owner.kind} {budget.owner.name}"
     if pod.owner and pod.owner.kind in ecosystem.OPENING_OWNER_KINDS:
         return f"the operator of {workload.key}"
     webhooks = list(filter(_is_aimed, cluster.webhooks_for("pods/eviction", pod)))

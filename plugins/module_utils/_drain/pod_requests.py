@@ -36,7 +36,8 @@ def classify(error: UserError) -> Refusal:
     if error.from_webhook or error.is_denial:
         return Refusal(WEBHOOK, error.message, 2, error.is_denial)
     overlap = error.code == 500 and "more than one PodDisruptionBudget" in error.message
-    if overlap or error.code in (400, 401) or error.lacks_permission:
+    is_forbidden = error.code == 403 and not error.causes
+    if overlap or is_forbidden or error.code in (400, 401):
         return Refusal(FATAL, str(error), 0)
     # A timeout inside the server leaves the write in doubt, just as a lost reply does.
     return Refusal(NO_ANSWER if error.code >= 500 else BUSY, error.message, min(max(error.retry_after, 0.5), 10))

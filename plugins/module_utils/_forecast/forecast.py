@@ -162,7 +162,7 @@ def _on_a_single_node(drain: SimulatedDrain, findings: list[Finding], policy: Po
         return findings
     name = drain.nodes[0]
     message = f"{name} is the cluster's only node, so its pods have nowhere to go."
-    remedy = "To upgrade it with its pods in place, set pre_upgrade_drain: false (drain_nodes, in kubespray)."
+    remedy = "To upgrade it with its pods in place, set pre_upgrade_drain: false, or kubespray's drain_nodes: false."
     finding = policy.judge(Finding("single_node", BLOCKER, "Node", "", name, message, remedy, node=name))
     if not finding.allowed_by:
         return [finding, *findings]

@@ -28,7 +28,7 @@ RUNTIME_ANNOTATIONS = (
 # Labels whose value names the program that a pod runs.
 APP_LABELS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/part-of")
 
-# By program, or program/component, the emptyDir volumes that it fills again by itself, though nothing in their names says so.
+# By program, or program/component: emptyDir volumes that it fills again, though their names do not say so.
 SCRATCH_VOLUMES_OF = {
     "argocd(-.*)?": "argocd-home|plugins-home|gpg-keyring|static-files|helm-working-dir",
     "(source|image-reflector)-controller": "data",  # Flux
