@@ -1,145 +1,45 @@
-"""Three kubeadm nodes in Linux namespaces, joined by a hub namespace that has no link to the host's network."""
+"""A kubeadm cluster of three control-plane nodes with stacked etcd, and a worker. Pods run on all four."""
 
 import json
-import os
-import subprocess
-import tempfile
-from contextlib import suppress
+import sys
 from pathlib import Path
 
-from tests.lab.client import wait_for
 from tests.lab.control_plane import spawn
-from tests.lab.programs import programs
-from tests.lab.sshd import key_pair, ssh_arguments
 
 from . import images
-from .node_files import ADDRESSES, GATEWAY, PACKAGE_FORMATS, PATH, POD_NETWORKS, SERVICE_NETWORK, lay_out
-
-_NAMESPACES = ("--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup")
-
-
-def _run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=400, **options)
-    assert done.returncode == 0, f"{command}: {done.stdout[-2000:]} {done.stderr[-2000:]}"
-    return done.stdout
+from .node_files import ADDRESSES, CONTROL_PLANE, GATEWAY, PACKAGE_FORMATS, PATCHES
+from .nodes import Nodes
 
 
-class RealCluster:
-    def __enter__(self):
-        assert os.geteuid() == 0, "the real nodes need root"
-        assert Path("/sys/fs/cgroup/memory").is_dir(), "the real nodes need cgroup v1"
-        images.build()
-        self.directory = Path(tempfile.mkdtemp(prefix="real-nodes-"))
-        self._processes, self._cgroups, self._inits = [], [], {}
-        try:
-            self._start_hub()
-            self._boot_nodes()
-            self._form_cluster()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        for process in self._processes:  # the end of a node's PID 1 ends its processes, mounts and links
-            process.kill()
-            process.wait()
-        wait_for(self._remove_cgroups, "the nodes' processes to end")
-        _run("rm", "-rf", "--one-file-system", self.directory)
-
-    @property
-    def in_hub(self):
-        return ["nsenter", f"--target={self._processes[0].pid}", "--net"]
-
-    def on(self, name, *command, **options):
-        entry = ["nsenter", f"--target={self._inits[name]}", *_NAMESPACES, "--root", "--wd"]
-        return _run(*entry, "env", "-i", f"PATH={PATH}", "HOME=/root", *command, **options)
-
+class RealCluster(Nodes):
     def kubectl(self, *arguments, **options):
         return self.on("n1", "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", *arguments, **options)
 
     def get(self, *what):
         return json.loads(self.kubectl("get", *what, "--output=json"))["items"]
 
-    def inventory(self):
-        shared = {
-            "ansible_connection": "ssh",
-            "ansible_user": "root",
-            "ansible_pipelining": True,
-            "ansible_python_interpreter": "/usr/bin/python3",
-            "ansible_ssh_executable": str(programs("openssh") / "ssh"),
-            "ansible_ssh_private_key_file": str(self.directory / "key"),
-            "ansible_ssh_args": ssh_arguments(self.directory),
-        }
-        return {"all": {"hosts": {name: {"ansible_host": address, **shared} for name, address in ADDRESSES.items()}}}
-
-    def _start_hub(self):
-        hub = spawn(["unshare", "--net", "sleep", "infinity"], self.directory / "hub.log")
-        self._processes.append(hub)
-        wait_for(lambda: os.readlink(f"/proc/{hub.pid}/ns/net") != os.readlink("/proc/self/ns/net"), "the hub")
-        links = ["link set lo up", "link add hub up type bridge", f"address add {GATEWAY}/24 dev hub"]
-        routes = [f"route add {SERVICE_NETWORK} via {ADDRESSES['n1']}"]
-        routes += [f"route add {POD_NETWORKS[name]} via {address}" for name, address in ADDRESSES.items()]
-        _run(*self.in_hub, "ip", "-batch", "-", input="\n".join((*links, *routes, "")))
-
-    def _make_cgroups(self, name):
-        """Beneath the caller's own, so that its limits bind the nodes too."""
-        made = []
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, own = line.split(":", 2)
-            parent = Path("/sys/fs/cgroup", controllers.removeprefix("name=") or "unified", own.lstrip("/"))
-            made.append(parent / f"{self.directory.name}-{name}")
-            made[-1].mkdir()
-            self._cgroups.append(made[-1])
-            for setting in ("cpuset.cpus", "cpuset.mems") if controllers == "cpuset" else ():
-                (made[-1] / setting).write_text((parent / setting).read_text())
-        return made
-
-    def _remove_cgroups(self):
-        for root in self._cgroups:
-            for path, _, _ in os.walk(root, topdown=False):
-                with suppress(OSError):
-                    os.rmdir(path)
-        return not any(root.exists() for root in self._cgroups)
-
-    def _boot(self, name, key):
-        directory = self.directory / name
-        with open(self.directory / "known_hosts", "a") as known:
-            known.write(f"{ADDRESSES[name]} {lay_out(directory, name, key)}")
-        join = "".join(f"echo $$ > {cgroup}/cgroup.procs; " for cgroup in self._make_cgroups(name))
-        isolate = ["unshare", *_NAMESPACES, "--fork", "--kill-child", "--propagation=private"]
-        boot = ["bash", Path(__file__).with_name("boot.sh"), directory, images.STORE, name, ADDRESSES[name], GATEWAY]
-        process = spawn(
-            ["sh", "-ec", f'{join} exec "$@"', "sh", *isolate, *boot], directory / "boot.log", env={"PATH": PATH}
-        )
-        self._processes.append(process)
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        init = self._inits[name] = wait_for(children.read_text, f"{name} to start").strip()
-        wiring = f"link add {name} type veth peer name eth0 netns {init}\nlink set {name} master hub up\n"
-        _run(*self.in_hub, "ip", "-batch", "-", input=wiring)
-
-        def booted():
-            assert process.poll() is None, (directory / "boot.log").read_text()
-            return Path(f"/proc/{init}/root/run/containerd/containerd.sock").exists()
-
-        wait_for(booted, f"containerd on {name}")
-
-    def _boot_nodes(self):
-        key = key_pair(self.directory / "key")
-        for name in ADDRESSES:
-            self._boot(name, key)
-            for image in sorted((images.STORE / "images").iterdir()):
-                if name == "n1" or image.name.startswith(("pause", "web", "kube-proxy")):
-                    self.on(name, "ctr", "--namespace=k8s.io", "images", "import", f"/store/images/{image.name}")
-            if name in PACKAGE_FORMATS:
-                script = Path(__file__).with_name("packages.sh").read_text()
-                self.on(name, "bash", "-c", script, "packages.sh", PACKAGE_FORMATS[name], images.OLD, images.NEW)
+    def _set_up(self):
+        servers = [ADDRESSES[name] for name in CONTROL_PLANE]
+        services = [sys.executable, Path(__file__).with_name("hub.py"), images.STORE / "images", GATEWAY, *servers]
+        self._processes.append(spawn([*self.in_hub, *services], self.directory / "hub.log"))
+        script = Path(__file__).with_name("packages.sh").read_text()
+        for name, package_format in PACKAGE_FORMATS.items():
+            self.on(name, "bash", "-c", script, "packages.sh", package_format, images.OLD, images.NEW)
+        for name in self.names:
             self.on(name, "systemctl", "enable", "kubelet")
+        self._form_cluster()
 
     def _form_cluster(self):
         self.on("n1", "kubeadm", "init", "--config=/etc/kubeadm.yaml", "--skip-token-print")
+        upload = ("kubeadm", "init", "phase", "upload-certs", "--upload-certs", "--config=/etc/kubeadm.yaml")
+        as_server = [
+            "--control-plane",
+            f"--certificate-key={self.on('n1', *upload).split()[-1]}",
+            f"--patches={PATCHES}",
+        ]
         join = self.on("n1", "kubeadm", "token", "create", "--print-join-command").split()
-        for name in ("n2", "n3"):
-            self.on(name, *join)
+        for name in self.names[1:]:
+            self.on(name, *join, *(as_server if name in CONTROL_PLANE else ()))
+        self.kubectl("taint", "node", *CONTROL_PLANE, "node-role.kubernetes.io/control-plane-")
         self.kubectl("wait", "node", "--all", "--for=condition=Ready", "--timeout=120s")
-        self.kubectl("rollout", "status", "daemonset/kube-proxy", "--namespace=kube-system", "--timeout=120s")
+        self.kubectl("wait", "pod", "--all", "--namespace=kube-system", "--for=condition=Ready", "--timeout=180s")

@@ -13,21 +13,24 @@ from .images import OLD, STORE
 
 PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
 GATEWAY = "10.200.0.1"
-ADDRESSES = {"n1": "10.200.0.11", "n2": "10.200.0.12", "n3": "10.200.0.13"}
+ADDRESSES = {"n1": "10.200.0.11", "n2": "10.200.0.12", "n3": "10.200.0.13", "n4": "10.200.0.14"}
+CONTROL_PLANE = ("n1", "n2", "n3")
 POD_NETWORKS = {name: f"10.244.{name[1]}.0/24" for name in ADDRESSES}
 SERVICE_NETWORK = "10.96.0.0/16"
-PACKAGE_FORMATS = {"n2": "deb", "n3": "rpm"}  # n1 has plain binaries
+PACKAGE_FORMATS = {"n2": "deb", "n3": "rpm"}  # the others have plain binaries
 PATCHES = "/etc/kubeadm-patches"
 _KUBELET = (
     "kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf "
     "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS"
 )
-_CONTAINERD = """version = 2
+_CONTAINERD = f"""version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "registry.k8s.io/pause:3.10"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni.bin_dir = "/usr/lib/cni"
+registry.mirrors."registry.k8s.io".endpoint = ["http://{GATEWAY}:5000"]
+registry.mirrors."lab.invalid".endpoint = ["http://{GATEWAY}:5000"]
 """
 
 
@@ -54,6 +57,7 @@ def _kubeadm_configuration():
             "ClusterConfiguration",
             {
                 "kubernetesVersion": f"v{OLD}",
+                "controlPlaneEndpoint": f"{GATEWAY}:6443",
                 "networking": {"podSubnet": "10.244.0.0/16", "serviceSubnet": SERVICE_NETWORK},
                 "etcd": {"local": {"imageTag": "3.4.16-0"}},
                 "dns": {"disabled": True},
