@@ -3,6 +3,9 @@ PYTHON ?= python3
 UV := .venv-bootstrap/bin/uv
 BIN := $(CURDIR)/.venv/bin
 OLDEST := $(CURDIR)/.venv-oldest/bin
+NEWEST_PYTHON := 3.13
+OLDEST_PYTHON := 3.10
+LOCK := $(UV) pip compile --quiet --upgrade --no-header --no-annotate
 LINK := .dev/ansible_collections/safeupgrade/k8s
 
 export PATH := $(BIN):$(PATH)
@@ -47,10 +50,8 @@ docs: setup
 	$(BIN)/python -m tests.installed_copy docs
 
 lock: $(UV)
-	for name in dev oldest; do \
-	  $(UV) pip compile --quiet --upgrade --python-version 3.13 --no-header --no-annotate \
-	    requirements/$$name.in --output-file requirements/$$name.txt || exit; \
-	done
+	$(LOCK) --python-version $(NEWEST_PYTHON) requirements/dev.in --output-file requirements/dev.txt
+	$(LOCK) --python-version $(OLDEST_PYTHON) requirements/oldest.in --output-file requirements/oldest.txt
 
 clean:
 	rm -rf .venv .venv-* .dev .ansible build dist
@@ -60,18 +61,18 @@ $(UV): requirements/bootstrap.txt
 	.venv-bootstrap/bin/pip install --quiet --requirement $<
 	touch $@
 
-# The newest ansible-core needs a newer Python than many machines have, so that comes from conda-forge too.
+# Each ansible-core needs a Python that many machines lack, so that comes from conda-forge too.
 define environment
-	$(UV) venv --quiet --clear --python "$$(.venv-bootstrap/bin/python tests/lab/programs.py python=3.13)/python" $(@D)
+	$(UV) venv --quiet --clear --python "$$(.venv-bootstrap/bin/python tests/lab/programs.py python=$(1))/python" $(@D)
 	$(UV) pip sync --quiet --compile-bytecode --python $(@D)/bin/python $<
 	touch $@
 endef
 
 .venv/installed: requirements/dev.txt $(UV)
-	$(environment)
+	$(call environment,$(NEWEST_PYTHON))
 
 .venv-oldest/installed: requirements/oldest.txt $(UV)
-	$(environment)
+	$(call environment,$(OLDEST_PYTHON))
 
 $(LINK):
 	mkdir -p $(@D)

@@ -1,5 +1,5 @@
 ---
-requires_ansible: ">=2.18.0"
+requires_ansible: ">=2.16.0"
 action_groups:
   k8s:
     - cluster_health_check

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum
+from enum import Enum
 from typing import Any
 
 
-class Phase(StrEnum):
+class Phase(str, Enum):
     DUE = "due"
     PREPARED = "prepared"  # its host answers, so the work is possible
     DRAINING = "draining"
@@ -23,6 +23,9 @@ class Phase(StrEnum):
     DONE = "done"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 TRANSITIONS = {

@@ -3,7 +3,7 @@ galaxy_info:
   author: The safeupgrade.k8s maintainers
   description: Verify a node, and return it to service
   license: GPL-3.0-or-later
-  min_ansible_version: '2.18'
+  min_ansible_version: '2.16'
   platforms:
     - name: GenericLinux
       versions:
