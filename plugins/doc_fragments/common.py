@@ -140,6 +140,17 @@ options:
     elements: raw
 """
 
+    PERMANENT = r"""
+options:
+  permanent:
+    description:
+      - The nodes will not return. A pod or a volume that would wait for one of them is then a blocker, and so is
+        the loss of the datastore's quorum or of the last API server.
+    type: bool
+    default: false
+    version_added: 0.2.0
+"""
+
     TAKE_OVER = r"""
 options:
   take_over:

@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.read_only
   - safeupgrade.k8s.common.policy
+  - safeupgrade.k8s.common.permanent
   - safeupgrade.k8s.common.attributes
   - safeupgrade.k8s.common.info_module
   - safeupgrade.k8s.common.findings

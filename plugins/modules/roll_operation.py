@@ -27,7 +27,9 @@ options:
   part:
     description: What to do.
     type: str
-    choices: [survey, take_out, verify, bring_back, finish]
+    choices:
+      [survey, take_out, verify, bring_back, finish, request_pause, read_pause, keep_alerts, drain, delete_node,
+       service_proxy]
     required: true
   request:
     description: What that part needs to know.

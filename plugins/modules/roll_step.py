@@ -26,6 +26,15 @@ options:
     description: The step's name.
     type: str
     required: true
+  all_lost:
+    description: Whether Ansible has ended the run because it lost every host of a wave.
+    type: bool
+  state_directory:
+    description: Where the run that started this one keeps its state.
+    type: str
+  hook:
+    description: The hook whose task failed.
+    type: str
   host:
     description: The host whose etcd member is asked.
     type: str

@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - safeupgrade.k8s.common.take_over
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.policy
+  - safeupgrade.k8s.common.permanent
   - safeupgrade.k8s.common.attributes
   - safeupgrade.k8s.common.findings
 attributes:
@@ -99,6 +100,15 @@ findings:
   returned: always
   type: list
   elements: dict
+workloads:
+  description:
+    - Each workload that was serving from the nodes, with C(workload), C(nodes), C(seconds_down), which is its time
+      without a Ready pod during the drain, and C(is_still_down).
+    - C(forecast_outage) is what the forecast said beforehand, and is V(none), V(brief) or V(until_uncordon).
+  returned: with O(state=drained), once the cluster has been read
+  type: list
+  elements: dict
+  version_added: 0.2.0
 pods:
   description:
     - For each pod, its C(namespace), C(name), C(uid), C(node) and C(workload).

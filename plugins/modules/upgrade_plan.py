@@ -23,6 +23,7 @@ extends_documentation_fragment:
   - safeupgrade.k8s.common.allow
   - safeupgrade.k8s.common.read_only
   - safeupgrade.k8s.common.policy
+  - safeupgrade.k8s.common.permanent
   - safeupgrade.k8s.common.attributes
   - safeupgrade.k8s.common.findings
 attributes:
@@ -47,6 +48,16 @@ options:
     description: The most nodes in a wave, as a count or a percentage of the workers.
     type: str
     default: 20%
+  skip_newer:
+    description: Skips a node that is newer than O(kube_version), which is otherwise a blocker.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  batches:
+    description: With O(each_alone), lists of nodes that a play will drain together. Each is forecast as one.
+    type: list
+    elements: raw
+    version_added: 0.2.0
   each_alone:
     description: Judges every node, alone and against today's cluster, for a roll whose order is not this plan's.
     type: bool
@@ -138,6 +149,12 @@ waves:
   returned: when the cluster was read
   type: list
   elements: list
+wave_roles:
+  description: For each wave, V(control plane), V(etcd), V(canary) or V(workers).
+  returned: success
+  type: list
+  elements: str
+  version_added: 0.2.0
 changes:
   description: For each node that is due, a list of C(setting), C(old) and C(new).
   returned: when the cluster was read

@@ -130,6 +130,9 @@ class Drain:
             if not pod_drain.gone_at:
                 self._observe(pod_drain, uid, now)
         for workload_drain in self._drain_state.workload_drains.values():
+            if workload_drain.ready:
+                members = self._cluster.members(workload_drain.workload)
+                workload_drain.note_ready(any(pod.healthy for pod in members), now)
             if workload_drain.services:
                 self._note_routed(workload_drain, now)
         arrived = {p.uid for name in self._nodes for p in self._cluster.pods_on(name) if is_drained(p, self._policy)}

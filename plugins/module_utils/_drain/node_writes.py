@@ -110,8 +110,12 @@ def keeps_manual_cordon(node: Node) -> bool:
     return node.cordon is not None and node.cordon.manual and node.roll is not None and not node.roll.returned
 
 
-def hold(api: Api, name: str, record: RollRecord) -> None:
-    api.patch(_path(name), _patch(annotate(record)))
+def set_mark(api: Api, name: str, mark: Annotation) -> None:
+    api.patch(_path(name), _patch(annotate(mark)))
+
+
+def remove_mark(api: Api, name: str, kind: type[Annotation]) -> None:
+    api.patch(_path(name), _patch(annotate(remove=(kind,))))
 
 
 def release_hold(api: Api, name: str, holder: str) -> None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.reader import parallel_map
+from .._model.annotations import AlertBaseline, PauseRequest
 from .._model.cluster import Cluster
 from .._model.node import Node
 from .._model.ownership import Ownership, describe
@@ -22,7 +23,7 @@ from .undo import end_handovers, released_pods
 
 
 class Leftover(NamedTuple):
-    what: str  # handover, cordon, soft_taint, roll_record, finished_mark, relaxed_budget or lock
+    what: str  # handover, cordon, soft_taint, roll_record, finished_mark, pause, alerts, relaxed_budget or lock
     kind: str
     namespace: str
     name: str
@@ -77,6 +78,16 @@ def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, owne
         if node.finished:
             undo = partial(node_writes.set_finished, api, name, None)
             yield Leftover("finished_mark", "Node", "", name, "finished in a roll that has not ended", rolling, undo)
+        if node.pause_request:
+            undo = partial(node_writes.remove_mark, api, name, PauseRequest)
+            yield Leftover(
+                "pause", "Node", "", name, f"a pause was asked for at {node.pause_request.at}", rolling, undo
+            )
+        if node.alert_baseline:
+            undo = partial(node_writes.remove_mark, api, name, AlertBaseline)
+            yield Leftover(
+                "alerts", "Node", "", name, "the alerts from before a roll that has not ended", rolling, undo
+            )
     for _, budget in sorted(cluster.budgets.items()):
         if budget.relaxed and (nodes is None or set(nodes) & set(budget.relaxed.nodes)):
             detail = f"relaxed from {relaxing.original_rule(budget.relaxed)}"

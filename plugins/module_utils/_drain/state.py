@@ -51,6 +51,15 @@ class WorkloadDrain:
     discarded: set[str] = field(default_factory=set)  # Pending pods that were evicted, for fresh ones
     replacement_ready: bool = False  # a replacement has come up
     resumed: bool = False  # an interrupted drain may have left it short
+    down_since: float = 0.0  # since when it has had no Ready pod
+    down_for: float = 0.0  # the seconds of earlier such spells
+
+    def note_ready(self, has_a_ready_pod: bool, now: float) -> None:
+        if has_a_ready_pod and self.down_since:
+            self.down_for += now - self.down_since
+            self.down_since = 0.0
+        elif not has_a_ready_pod and not self.down_since:
+            self.down_since = now
 
 
 def _stage(cluster: Cluster, move: Move, leaving: set[str]) -> int:

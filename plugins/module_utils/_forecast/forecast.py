@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from .._model.cluster import Cluster
 from .._model.finding import BLOCKER, WARNING, Finding, blockers
 from .._model.policy import Policy
+from .._model.text import listed
 from .._model.workload import Workload
 from .._scheduler.cluster import SimulatedCluster
 from .._scheduler.scheduler import FitError
@@ -17,6 +18,7 @@ from .findings.budgets import budget_findings
 from .findings.notes import about_move
 from .findings.pods import pod_findings
 from .findings.quota import quota_findings
+from .findings.removal import stranded_volumes
 from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
 from .placer import SchedulingOrder, fit_error_of, place_waiting_pod
@@ -127,6 +129,8 @@ def findings_of(
     for move in drain.moves:
         findings += pod_findings(simulated.cluster, move, policy)
     findings += _crowding(drain, policy)
+    if policy.permanent:
+        findings += stranded_volumes(simulated.cluster, drain.nodes, policy)
     findings += quota_findings(simulated, drain.moves, drain.loses_quota, policy)
     for name in drain.nodes:
         if not simulated.cluster.nodes[name].ready:
@@ -178,7 +182,16 @@ def forecast(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> Forecast
     return Forecast(simulated, drain.moves, findings)
 
 
-def largest_batch(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> int:
+def batch_findings(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> list[Finding]:
+    """For nodes that have blockers together: the smaller batch that has none, if there is one."""
+    size = _largest_batch(cluster, nodes, policy) if len(nodes) > 1 else 0
+    if not size:
+        return []
+    message = f"These {len(nodes)} nodes cannot go together, but can go {size} at a time."
+    return [Finding("batch_too_large", BLOCKER, "Node", "", listed(nodes), message, f"Use serial: {size}.")]
+
+
+def _largest_batch(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> int:
     """The largest `serial` under which these nodes all pass, in their order. 0 if even one at a time fails."""
     simulated, busy = simulated_cluster_of(cluster), busy_nodes(cluster)
 

@@ -17,6 +17,7 @@ class ApiError(UserError):
         self.code = code
         self.retry_after = retry_after
         self.message = str(status.get("message") or f"HTTP {code}")
+        self.detail = str(status.get("error") or self.message)  # a proxied server may answer in its own form
         self.causes = {
             cause.get("reason"): cause.get("message", "") for cause in dig(status, "details", "causes") or ()
         }

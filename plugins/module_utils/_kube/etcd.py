@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+import base64
 import http.client
 import json
 import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -21,6 +23,7 @@ from .reader import parallel_map
 
 _LOCAL_ENDPOINT = "https://127.0.0.1:2379"
 _TIMEOUT = 5
+_SNAPSHOT_TIMEOUT = 60
 _SILENT = (OSError, http.client.HTTPException, ValueError)
 
 
@@ -86,6 +89,18 @@ class EtcdClient:
             problem = "it is a learner, and has no vote yet"
         return EtcdReport(True, not problem, problem, own_id, members)
 
+    def snapshot(self) -> Iterator[bytes]:
+        try:
+            with closing(self._connect(self._endpoint, _SNAPSHOT_TIMEOUT)) as connection:
+                connection.request("POST", "/v3/maintenance/snapshot", b"{}")
+                response = connection.getresponse()
+                if response.status != 200:
+                    raise UserError(f"etcd answered {response.status}")
+                for line in response:
+                    yield base64.b64decode(json.loads(line).get("result", {}).get("blob", ""))
+        except _SILENT as error:
+            raise UserError(f"etcd does not answer ({error})") from None
+
     def _health_problem(self, url: str) -> str:
         """/health makes a read through the leader, so it passes only on a member that has rejoined."""
         try:
@@ -120,19 +135,16 @@ class EtcdClient:
         except ssl.SSLError:  # it answers, and only it can say more
             return True
 
-    def _request(self, url: str, method: str, path: str) -> Json:
+    def _connect(self, url: str, timeout: float) -> http.client.HTTPConnection:
         address = urlsplit(url)
         if address.scheme == "https":
-            connection: http.client.HTTPConnection = http.client.HTTPSConnection(
-                address.netloc, timeout=_TIMEOUT, context=self._tls
-            )
-        else:
-            connection = http.client.HTTPConnection(address.netloc, timeout=_TIMEOUT)
-        try:
+            return http.client.HTTPSConnection(address.netloc, timeout=timeout, context=self._tls)
+        return http.client.HTTPConnection(address.netloc, timeout=timeout)
+
+    def _request(self, url: str, method: str, path: str) -> Json:
+        with closing(self._connect(url, _TIMEOUT)) as connection:
             connection.request(method, path, b"{}" if method == "POST" else None)
             answer = json.loads(connection.getresponse().read())
-        finally:
-            connection.close()
         if not isinstance(answer, dict):
             raise ValueError("its answer is not etcd's")
         return answer

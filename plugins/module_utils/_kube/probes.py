@@ -8,13 +8,15 @@ import json
 import re
 
 from .._model.errors import UserError
-from .._model.observations import ApiInUse, Disk, Readiness
+from .._model.observations import ApiInUse, Disk, KubeletFacts, Readiness
 from .._model.raw import Json, dig
 from .api import Api
 from .errors import ApiError, UnreachableError
 from .kinds import path_of
 
 _KUBELET_TIMEOUT = 5
+_CGROUP_VERSION = re.compile(r"^kubelet_cgroup_version ([12])$", re.MULTILINE)
+_ENDING_GATE = re.compile(r'^kubernetes_feature_enabled\{name="(\w+)",stage="(?:DEPRECATED)?"\}', re.MULTILINE)
 _DEPRECATED = re.compile(r"^apiserver_requested_deprecated_apis\{(.*)\} 1$", re.MULTILINE)
 
 
@@ -52,6 +54,22 @@ def disks(api: Api, node: str) -> list[Disk] | str:
         for name, stats in found.items()
         if stats and stats.get("capacityBytes") and "availableBytes" in stats
     ]
+
+
+def kubelet_facts(api: Api, node: str, *, with_metrics: bool) -> KubeletFacts:
+    found = disks(api, node)
+    if isinstance(found, str):
+        return KubeletFacts(error=found)
+    if not with_metrics:
+        return KubeletFacts(disks=tuple(found))
+    try:
+        metrics = api.text(f"{path_of('Node', name=node)}/proxy/metrics", _KUBELET_TIMEOUT)
+    except UserError as error:
+        return KubeletFacts(disks=tuple(found), error=str(error))
+    gates = dig(kubelet_config(api, node), "featureGates") or {}
+    cgroup = _CGROUP_VERSION.search(metrics)
+    ending = tuple(name for name in _ENDING_GATE.findall(metrics) if name in gates)
+    return KubeletFacts(int(cgroup[1]) if cgroup else 0, ending, tuple(found))
 
 
 def volume_sizes(api: Api, node: str) -> dict[tuple[str, str], int]:

@@ -124,6 +124,26 @@ class Finished(Annotation):
 
 
 @dataclass(frozen=True)
+class PauseRequest(Annotation):
+    """Asks every roll that is running to pause. It is on one node, and concerns them all."""
+
+    KEY = "safeupgrade.k8s/pause"
+
+    run: str  # that asked
+    at: str
+
+
+@dataclass(frozen=True)
+class AlertBaseline(Annotation):
+    """The alerts that were firing when an unfinished roll began, by digest. It is on one node too."""
+
+    KEY = "safeupgrade.k8s/alerts"
+
+    at: int
+    firing: list[str]
+
+
+@dataclass(frozen=True)
 class Released(Annotation):
     """A pod in hand-over."""
 
@@ -159,7 +179,7 @@ class Relaxed(Annotation):
     nodes: list[str]
 
 
-_ANNOTATIONS = (Cordon, RollRecord, Heartbeat, SoftTaint, Finished, Released, Relaxed)
+_ANNOTATIONS = (Cordon, RollRecord, Heartbeat, SoftTaint, Finished, PauseRequest, AlertBaseline, Released, Relaxed)
 
 
 def unreadable_annotations(annotations: Labels) -> list[str]:

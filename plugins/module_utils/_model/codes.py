@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 # What a finding is about. A module reports a rule as unused only if the rule is for one of its own subjects.
 PDB, CAPACITY, PODS, PLAN, NODE, CLUSTER, ANY = "pdb", "capacity", "pods", "plan", "node", "cluster", "any"
+HOST = "host"  # only the node's own files and programs show it
 
 
 class Code(NamedTuple):
@@ -29,6 +30,7 @@ CODES = {
     "single_node": Code((CAPACITY,)),
     "tight_fit": Code((CAPACITY,), is_doubt=True),
     "tight_quota": Code((CAPACITY,), is_doubt=True),
+    "volume_stranded": Code((CAPACITY,)),
     "admission_refuses": Code((PODS,)),
     "do_not_evict": Code((PODS,)),
     "emptydir_data": Code((PODS,)),
@@ -40,11 +42,17 @@ CODES = {
     "vm_shutdown": Code((PODS,)),
     "webhook_deadlock": Code((PODS,)),
     "api_removed": Code((PLAN,)),
+    "cgroup_v1": Code((PLAN,)),
     "cidr_changed": Code((PLAN,)),
     "cidr_overlap": Code((PLAN,)),
+    "feature_gate_ending": Code((PLAN,)),
+    "runtime_too_old": Code((PLAN,)),
+    "volume_type_removed": Code((PLAN,)),
     "version_downgrade": Code((PLAN,)),
     "version_skew": Code((PLAN,)),
     "version_skipped": Code((PLAN,)),
+    "edit_lost": Code((HOST,)),
+    "kubelet_would_fail": Code((HOST,)),
     "api_not_ready": Code((NODE, CLUSTER)),
     "api_server_version": Code((NODE,)),
     "control_plane_pod": Code((NODE, CLUSTER)),

@@ -7,7 +7,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .annotations import FIELD_MANAGER, Cordon, Finished, Heartbeat, RollRecord, SoftTaint, unreadable_annotations
+from .annotations import (
+    FIELD_MANAGER,
+    AlertBaseline,
+    Cordon,
+    Finished,
+    Heartbeat,
+    PauseRequest,
+    RollRecord,
+    SoftTaint,
+    unreadable_annotations,
+)
 from .constraints import CORDON_TAINT, Taint
 from .distributions import CONTROL_PLANE_LABELS, DATASTORE_LABELS, Distribution, distribution_of
 from .quantity import Resources, parse_resources
@@ -44,6 +54,8 @@ class Node:
     declared_features: frozenset[str]
     kubelet_version: str
     runtime_version: str
+    kernel_version: str
+    os_image: str
     boot_id: str
     addresses: tuple[str, ...]
     pod_cidrs: tuple[str, ...]
@@ -52,6 +64,8 @@ class Node:
     heartbeat: Heartbeat | None
     soft_taint: SoftTaint | None
     finished: Finished | None
+    pause_request: PauseRequest | None
+    alert_baseline: AlertBaseline | None
     unreadable: list[str]
     cordon_is_stale: bool  # our mark is there, but someone has lifted the cordon that it describes
 
@@ -74,6 +88,21 @@ class Node:
     @property
     def distribution(self) -> Distribution:
         return distribution_of(self.kubelet_version, self.labels)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it takes pods that have no tolerations."""
+        repels = any(taint.effect != "PreferNoSchedule" for taint in self.taints)
+        return not (self.unschedulable or self.condition_taint or repels)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {
+            "kubelet": self.kubelet_version,
+            "runtime": self.runtime_version,
+            "kernel": self.kernel_version,
+            "os": self.os_image,
+        }
 
     @property
     def service(self) -> str:
@@ -107,6 +136,8 @@ def parse_node(raw: Json) -> Node:
         declared_features=frozenset(status.get("declaredFeatures") or ()),
         kubelet_version=info.get("kubeletVersion", ""),
         runtime_version=info.get("containerRuntimeVersion", ""),
+        kernel_version=info.get("kernelVersion", ""),
+        os_image=info.get("osImage", ""),
         boot_id=info.get("bootID", ""),
         addresses=_ip_addresses(status),
         pod_cidrs=tuple(spec.get("podCIDRs") or ()),
@@ -115,6 +146,8 @@ def parse_node(raw: Json) -> Node:
         heartbeat=Heartbeat.read(annotations),
         soft_taint=SoftTaint.read(annotations),
         finished=_dated(Finished.read(annotations), meta),
+        pause_request=PauseRequest.read(annotations),
+        alert_baseline=AlertBaseline.read(annotations),
         unreadable=unreadable_annotations(annotations),
         cordon_is_stale=stale,
     )

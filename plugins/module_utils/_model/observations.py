@@ -21,6 +21,15 @@ class Disk(NamedTuple):
     capacity: int
 
 
+class KubeletFacts(NamedTuple):
+    """What a kubelet tells that bears on its next version. Whatever it does not tell is empty."""
+
+    cgroup_version: int = 0
+    ending_gates: tuple[str, ...] = ()  # feature gates that it sets, and that are stable or deprecated by now
+    disks: tuple[Disk, ...] = ()
+    error: str = ""  # why it could not be asked
+
+
 class ApiInUse(NamedTuple):
     group: str
     version: str

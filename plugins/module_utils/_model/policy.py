@@ -73,6 +73,7 @@ class Policy:
     operator_budgets: tuple[str, ...] = ()
     timeout: float | None = None
     wait_for_jobs: float = 0
+    permanent: bool = False  # the nodes will not return
     hands_over: bool = True  # False overrules even a Deployment's annotation
 
     def on(self, node: str) -> Settings:
@@ -147,6 +148,7 @@ def parse_policy(params: Mapping[str, Any]) -> Policy:
         by_node=by_node,
         operator_budgets=tuple(params.get("operator_budgets") or ()),
         timeout=max(timeouts, default=None),
+        permanent=bool(params.get("permanent")),
         wait_for_jobs=parse_duration(params.get("wait_for_jobs") or 0, "wait_for_jobs"),
     )
 

@@ -70,6 +70,7 @@ class Volumes(NamedTuple):
     empty_dirs: tuple[EmptyDir, ...] = ()
     disks: tuple[InlineDisk, ...] = ()
     written: tuple[str, ...] = ()  # volumes that outlive the pod and that it can write to
+    has_git_repo: bool = False
 
     @property
     def has_claims(self) -> bool:
@@ -234,7 +235,10 @@ def _volumes(spec: Json) -> Volumes:
             mounted = _mounts(spec, name)
             if not source.get("readOnly") and not (mounted and all(mount.read_only for mount in mounted)):
                 written.append(name)
-    return Volumes(tuple(claims), tuple(fresh), tuple(ephemeral), tuple(empty_dirs), tuple(disks), tuple(written))
+    has_git_repo = any("gitRepo" in volume for volume in spec.get("volumes") or ())
+    return Volumes(
+        tuple(claims), tuple(fresh), tuple(ephemeral), tuple(empty_dirs), tuple(disks), tuple(written), has_git_repo
+    )
 
 
 def fresh_claim(spec: Json) -> FreshClaim:

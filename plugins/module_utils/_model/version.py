@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from .errors import UserError
 
 _VERSION = re.compile(r"v?([0-9]+)\.([0-9]+)\.([0-9]+)(?:[-_][^+]*)?(?:\+(.*))?")
+_CHANNEL = re.compile(r"([0-9]+)\.([0-9]+)(?:-[a-z]+)?/(?:stable|candidate|beta|edge)")
 
 
 @dataclass(frozen=True, order=True)
@@ -20,6 +21,7 @@ class Version:
     minor: int
     patch: int
     build: str = field(default="", compare=False)
+    is_channel: bool = field(default=False, compare=False)  # a snap channel, which any patch release meets
 
     @property
     def series(self) -> tuple[int, int]:
@@ -28,12 +30,19 @@ class Version:
     def is_met_by(self, reported: str) -> bool:
         """Whether a kubelet that reports this has the version, and its build too if one is wanted."""
         live = version_in(reported)
+        if live and self.is_channel:
+            return live.series == self.series
         if live is None or live != self:
             return False
         # The kubelet of the k0s release +k0s.0 reports +k0s.
         return not self.build or live.build in (self.build, self.build.partition(".")[0])
 
+    def is_passed_by(self, live: Version) -> bool:
+        return live.series > self.series if self.is_channel else live > self
+
     def __str__(self) -> str:
+        if self.is_channel:
+            return f"v{self.major}.{self.minor}"
         numbers = f"v{self.major}.{self.minor}.{self.patch}"
         return f"{numbers}+{self.build}" if self.build else numbers
 
@@ -47,7 +56,9 @@ def version_in(text: str) -> Version | None:
 
 def parse_version(text: str | None, option: str) -> Version | None:
     """None for an option that is not set."""
+    if channel := _CHANNEL.fullmatch(text or ""):
+        return Version(int(channel[1]), int(channel[2]), 0, is_channel=True)
     version = version_in(text or "")
     if text and version is None:
-        raise UserError(f"{option}: {text!r} is not a full version such as 1.34.3 or v1.34.3.")
+        raise UserError(f"{option}: {text!r} is not a full version such as 1.34.3, nor a channel such as 1.34/stable.")
     return version

@@ -8,19 +8,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from .._drain.state import DrainState
-from .._forecast.forecast import Forecast, forecast, largest_batch
+from .._forecast.forecast import Forecast, batch_findings, forecast
 from .._forecast.move import AWAIT, STAY, Move
 from .._health.notices import cluster_notices
+from .._health.removal import removal_findings
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
 from .._kube.reader import Reader, gc_paused
 from .._model.cluster import Cluster
 from .._model.codes import FORECAST_CODES
 from .._model.control_plane import serial_nodes
-from .._model.finding import BLOCKER, Finding, blockers
+from .._model.finding import Finding, blockers
 from .._model.policy import Policy
 from .._model.raw import Json
-from .._model.text import listed
 from . import cordoning
 from .live_facts import add_live_facts
 from .operation import Call, where_matcher_for
@@ -67,10 +67,11 @@ def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy) -> Drain
     findings = [*result.findings, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
     findings += {finding.softened() for reasons in skipped.values() for finding in reasons}
     findings += [*cluster_notices(cluster, policy), *cordoning.foreign_cordons(cluster, nodes, policy)]
-    if len(nodes) > 1 and blockers(findings) and (size := largest_batch(cluster, nodes, policy)):
-        message = f"These {len(nodes)} nodes cannot go together, but can go {size} at a time."
-        findings.append(Finding("batch_too_large", BLOCKER, "Node", "", listed(nodes), message, f"Use serial: {size}."))
+    if blockers(findings):
+        findings += batch_findings(cluster, nodes, policy)
     findings += cordoning.held_by_others(call, cluster, wanted)
+    if policy.permanent:
+        findings += removal_findings(cluster, nodes, call.params.get("etcd_nodes") or (), policy)
     drain_state = DrainState(cluster, nodes)
     drain_state.take(result.moves)
     return DrainPlan(

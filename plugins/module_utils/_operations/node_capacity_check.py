@@ -8,6 +8,7 @@ from .._forecast.findings.headroom import free_shares, headroom_findings
 from .._forecast.forecast import forecast
 from .._forecast.move import STAY, Move
 from .._health.notices import cluster_notices
+from .._health.removal import removal_findings
 from .._kube.kinds import FOR_FORECAST
 from .._model.codes import CAPACITY_CODES
 from .._model.policy import parse_policy
@@ -16,6 +17,7 @@ from .._model.text import listed
 from .operation import (
     CONNECTION,
     NODES,
+    PERMANENT,
     POLICY,
     READ_ONLY,
     Call,
@@ -52,6 +54,8 @@ def run(call: Call) -> Json:
     drain_forecast = forecast(cluster, nodes, policy)
     findings = [finding for finding in drain_forecast.findings if finding.code in CAPACITY_CODES]
     findings += headroom_findings(drain_forecast, headroom, policy)
+    if policy.permanent:
+        findings += removal_findings(cluster, nodes, (), policy)
     findings += [*policy.unused_rules(findings, CAPACITY_CODES, nodes), *cluster_notices(cluster, policy)]
     leaving = sorted(
         (m for m in drain_forecast.moves if m.replacement_spec and m.method != STAY), key=lambda move: move.pod.key
@@ -61,5 +65,13 @@ def run(call: Call) -> Json:
 
 
 OPERATION = Operation(
-    {**CONNECTION, **READ_ONLY, **POLICY, "node": {**NODES, "required": True}, "headroom": {"type": "str"}}, run
+    {
+        **CONNECTION,
+        **READ_ONLY,
+        **POLICY,
+        **PERMANENT,
+        "node": {**NODES, "required": True},
+        "headroom": {"type": "str"},
+    },
+    run,
 )

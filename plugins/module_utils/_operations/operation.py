@@ -72,6 +72,7 @@ CONNECTION: Json = {
 NODES: Json = {"type": "list", "elements": "str"}
 ALLOW: Json = {"allow": {"type": "list", "elements": "raw"}}
 TAKE_OVER: Json = {"take_over": {"type": "bool", "default": False}}
+PERMANENT: Json = {"permanent": {"type": "bool", "default": False}}
 ETCD: Json = {"etcd_nodes": NODES, "etcd_reports": {"type": "dict"}}
 READ_ONLY: Json = {
     "snapshot": {"type": "path"},

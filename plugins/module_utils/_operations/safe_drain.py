@@ -12,8 +12,9 @@ from .._drain import access, scopes
 from .._drain.failure import DrainError
 from .._drain.lock import cluster_lock
 from .._drain.recovery import drain_leftovers, undo_all
+from .._drain.results import pod_report, workload_reports
 from .._drain.run import DrainRun
-from .._drain.state import PodDrain
+from .._drain.soft_taints import nodes_to_taint
 from .._forecast.findings.pods import staying
 from .._forecast.move import STAY
 from .._kube.api import Api
@@ -24,34 +25,18 @@ from .._model.errors import UserError
 from .._model.finding import BLOCKER, WARNING, Finding, blockers
 from .._model.ownership import Ownership
 from .._model.policy import Policy, parse_policy
-from .._model.raw import Json, timestamp
+from .._model.raw import Json
 from .._model.text import counted, listed
+from .._report.findings import topic_of
 from . import cordoning
 from .drain_plan import plan_drain
-from .operation import CONNECTION, NODES, POLICY, TAKE_OVER, Call, Operation, api_of, node_names, result_of
+from .operation import CONNECTION, NODES, PERMANENT, POLICY, TAKE_OVER, Call, Operation, api_of, node_names, result_of
 
 _FRESH_FOR = 3.0  # seconds between a forecast and its lock, beyond which the cluster is read again
 
 
 def _cordons(cluster: Cluster) -> dict[str, object]:
     return {name: (node.unschedulable, node.cordon, node.roll) for name, node in cluster.nodes.items()}
-
-
-def _pod_report(pod_drain: PodDrain, restored: set[str]) -> Json:
-    move, pod = pod_drain.move, pod_drain.move.pod
-    outcome = pod_drain.outcome or ("gone" if pod_drain.gone_at else "restored" if pod.uid in restored else "stayed")
-    times = {"released_at": pod_drain.released_at, "evicted_at": pod_drain.removed_at, "gone_at": pod_drain.gone_at}
-    return {
-        "namespace": pod.namespace,
-        "name": pod.name,
-        "uid": pod.uid,
-        "node": pod.node,
-        "workload": move.workload.key,
-        "action": move.method,
-        "outcome": outcome,
-        **{name: timestamp(moment) if moment else None for name, moment in times.items()},
-        "manifest": pod_drain.manifest or None,
-    }
 
 
 class RollClaim(Protocol):
@@ -88,13 +73,26 @@ class Drainer:
     def skipped(self) -> dict[str, list[Finding]]:
         return self._plan.skipped
 
+    @property
+    def versions(self) -> dict[str, dict[str, str]]:
+        """By node. A node that an earlier run cordoned counts with the kubelet that it had then."""
+        versions = {}
+        for name in self._plan.cluster.nodes.keys() & self._wanted:
+            node = self._plan.cluster.nodes[name]
+            earlier = {"kubelet": node.cordon.kubelet_version} if node.cordon and node.cordon.kubelet_version else {}
+            versions[name] = {**node.versions, **earlier}
+        return versions
+
     def _records(self) -> dict[str, RollRecord]:
         return self._claim.records(self._plan.cluster, self._plan.nodes) if self._claim else {}
 
     def _avoided(self) -> list[str]:
         if all(move.method == STAY for move in self._plan.moves):
             return []
-        return self._plan.worth_avoiding(set(self._call.params["avoid_nodes"] or ()))
+        avoided = self._plan.worth_avoiding(set(self._call.params["avoid_nodes"] or ()))
+        if self._call.params.get("avoids_few"):
+            return nodes_to_taint(self._plan.cluster, self._plan.nodes, avoided)
+        return avoided
 
     def result(self) -> Json:
         call, api = self._call, self._api
@@ -142,8 +140,13 @@ class Drainer:
 
     def _drain(self) -> Json:
         api, controller, plan = self._api, self._call.controller, self._plan
+        told = set(self._call.params.get("warnings_told") or ())
         for finding in plan.findings:
-            if finding.severity == WARNING and finding.code != "rule_unused":
+            if (
+                finding.severity == WARNING
+                and finding.code != "rule_unused"
+                and topic_of(finding.as_dict()) not in told
+            ):
                 controller.say(f"warning: {finding.message}")
         if any(node.soft_taint for node in plan.cluster.nodes.values()):  # a killed run's
             leftovers = drain_leftovers(api, plan.cluster, [], Ownership())
@@ -174,11 +177,12 @@ class Drainer:
 
     def _report(self, findings: list[Finding], subject: str, *, changed: bool) -> Json:
         plan = self._plan
-        pods = [_pod_report(pod_drain, self._run.restored) for pod_drain in plan.drain_state.pod_drains.values()]
+        pods = [pod_report(pod_drain, self._run.restored) for pod_drain in plan.drain_state.pod_drains.values()]
         result = result_of(
             findings, subject, pods=pods, nodes=plan.nodes, skipped_nodes=list(plan.skipped), refused=False
         )
-        result.update(changed=changed, owned_cordons=plan.owned)
+        workloads = workload_reports(plan.drain_state, plan.moves, self._api.now())
+        result.update(changed=changed, owned_cordons=plan.owned, workloads=workloads)
         if self._call.diff_mode and changed and not result["failed"]:
             result["diff"] = plan.diff
         return result
@@ -199,6 +203,7 @@ OPERATION = Operation(
     {
         **CONNECTION,
         **POLICY,
+        **PERMANENT,
         **TAKE_OVER,
         "node": {**NODES, "required": True},
         "state": {"type": "str", "choices": ["drained", "cordoned", "uncordoned"], "default": "drained"},

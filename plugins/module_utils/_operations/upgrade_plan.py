@@ -6,14 +6,17 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
+from .._forecast.forecast import batch_findings
 from .._health.baseline import Baseline
 from .._health.cluster_checks.quorum import is_down
 from .._health.cluster_health import assess, quorum_findings
 from .._health.context import ClusterContext
 from .._health.notices import cluster_notices
+from .._health.removal import removal_findings
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import FOR_FORECAST
@@ -23,12 +26,14 @@ from .._model.codes import CLUSTER_CODES, FORECAST_CODES, PLAN_CODES
 from .._model.control_plane import serial_nodes
 from .._model.duration import parse_duration
 from .._model.errors import UserError
-from .._model.finding import INFO, WARNING, Finding, in_order
+from .._model.finding import INFO, WARNING, Finding, blockers, in_order
+from .._model.observations import KubeletFacts
 from .._model.policy import Policy, parse_policy
 from .._model.quantity import scaled
 from .._model.raw import Json, timestamp
 from .._model.text import listed
 from .._model.version import Version, parse_version
+from .._plan.breakage import breakage_findings, crosses
 from .._plan.networks import network_findings, parse_networks
 from .._plan.plan import Goal, Plan, due_nodes, findings_of_waves
 from .._plan.versions import removed_api_findings, version_findings
@@ -43,6 +48,7 @@ from .operation import (
     CONNECTION,
     ETCD,
     NODES,
+    PERMANENT,
     POLICY,
     READ_ONLY,
     TAKE_OVER,
@@ -64,6 +70,10 @@ def _check_options(params: Json) -> None:
         raise UserError(
             f"max_parallel: {params['max_parallel']!r} is neither a count from 1 nor a percentage such as 20%."
         )
+    if params["permanent"] and not params["node"]:
+        raise UserError("permanent: name the nodes that will not return, with node.")
+    if not all(isinstance(batch, list) and batch for batch in params["batches"] or ()):
+        raise UserError("batches: give a list of node names for each batch.")
     if params["report"] and not params["report"].lower().endswith((".md", ".markdown", ".html", ".htm")):
         raise UserError(f"report: {params['report']!r} must end in .md or .html, which chooses the format.")
 
@@ -89,6 +99,7 @@ def _goal(call: Call, api: Api | None) -> Goal:
         settings=params["kubelet_config"] or {},
         roll=params["roll"] or "",
         digest=params["roll_digest"] or "",
+        is_least=params["skip_newer"],
         not_before=(api.now() if api else time.time()) - resume_within,
     )
 
@@ -108,13 +119,42 @@ def _unread_settings(live: Mapping[str, Json | str]) -> Iterator[Finding]:
         yield Finding("not_checked", WARNING, "Node", "", "configz", message, "It needs get on nodes/proxy.")
 
 
+def _breakage(api: Api | None, cluster: Cluster, due: Iterable[str], goal: Goal) -> Iterator[Finding]:
+    target = goal.version
+    if target is None:
+        return
+
+    def ask(name: str) -> KubeletFacts:
+        if api is None or not cluster.nodes[name].ready:
+            return KubeletFacts(error="it cannot be asked")
+        return probes.kubelet_facts(api, name, with_metrics=crosses(cluster.nodes[name], target, target.minor))
+
+    names = [name for name in due if not target.is_met_by(cluster.nodes[name].kubelet_version)]
+    yield from breakage_findings(cluster, dict(zip(names, parallel_map(ask, names, 16))), target, goal.settings)
+
+
+def _batch_findings(health: ClusterContext, waves: Sequence[Wave], policy: Policy) -> Iterator[Finding]:
+    """What a play with these batches would be refused for, beyond the forecast of each."""
+    for wave in waves:
+        if len(wave.nodes) > 1 and blockers(wave.findings):
+            yield from batch_findings(health.cluster, wave.nodes, policy)
+        if len(set(wave.nodes).intersection(health.members)) > 1:
+            yield from quorum_findings(replace(health, leaving=wave.nodes), policy.cluster_wide())
+
+
 def _waves(params: Params, health: ClusterContext, names: Sequence[str], due: list[str], policy: Policy) -> list[Wave]:
     members = {name: not is_down(health, name) for name in health.members}
     planner = WavePlanner(health.cluster, due, policy, members)
     if params["each_alone"]:
-        return planner.each_alone()
+        return planner.each_alone(params["batches"] or ())
     workers = sum(not health.cluster.nodes[name].control_plane for name in names)
     return planner.plan(max(1, scaled(params["max_parallel"], workers, round_up=False)))
+
+
+def _of_these_nodes(findings: Iterable[Finding], nodes: Sequence[str]) -> list[Finding]:
+    """A warning about a node that the run leaves alone is only for the record."""
+    own = {"", *nodes}
+    return [replace(f, severity=INFO) if f.severity == WARNING and f.node not in own else f for f in findings]
 
 
 def make_plan(call: Call) -> tuple[Plan, Baseline]:
@@ -123,7 +163,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
     with source_of(call) as api:
         kinds = (*FOR_FORECAST, "APIService", *(["ServiceCIDR"] if params["service_cidr"] else []))
         cluster = read_cluster(call, api, kinds, where_matcher_for(call, policy, None))
-        cluster.require_nodes((*names, *policy.by_node))
+        cluster.require_nodes((*names, *policy.by_node, *chain(*params["batches"] or ())))
         names, goal = names or sorted(cluster.nodes), _goal(call, api)
         live = _live_settings(api, names) if goal.settings else {}
         changes, skipped = due_nodes(cluster, names, goal, live, policy)
@@ -135,6 +175,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
         general = [*_network_findings(params, api, cluster), *_unread_settings(live)]
         if goal.version:
             general += [*version_findings(cluster, changes, goal.version), *_api_findings(api, goal.version)]
+            general += _breakage(api, cluster, changes, goal)
         health = context_of(call, cluster, list(changes), is_roll=True)
         health = replace(health, leaving=(), readiness=probes.readiness(api) if api else None)
     waves = _waves(params, health, names, list(changes), policy)
@@ -143,9 +184,17 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
         skippable = changes.keys() - serial_nodes(cluster, health.etcd_nodes)
         findings = [finding.softened() if finding.node in skippable else finding for finding in findings]
     health_findings, baseline = assess(health, policy.cluster_wide(), tolerate_existing=True)
-    if waves and not params["each_alone"]:
+    if policy.permanent:
+        findings += removal_findings(cluster, list(changes), health.etcd_nodes, policy)
+    elif params["each_alone"]:
+        findings += _batch_findings(health, waves, policy)
+    elif waves:
         health_findings += quorum_findings(replace(health, leaving=waves[0].nodes), policy.cluster_wide())
-    findings += [*health_findings, *map(policy.judge, general), *cluster_notices(cluster, policy)]
+    findings += [
+        *_of_these_nodes(health_findings, names),
+        *map(policy.judge, general),
+        *cluster_notices(cluster, policy),
+    ]
     findings += health.ownership.refusals(cluster.nodes[name] for name in changes)
     findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
@@ -156,6 +205,7 @@ def _data(plan: Plan, hosts: dict[str, str]) -> Json:
     batches = outline.worker_batches(plan, hosts)
     return {
         "waves": [wave.nodes for wave in plan.waves],
+        "wave_roles": [wave.role for wave in plan.waves],
         "changes": {name: [change._asdict() for change in changes] for name, changes in plan.changes.items()},
         "skipped_nodes": plan.skipped,
         "control_plane_nodes": sorted(plan.control_plane),
@@ -217,6 +267,7 @@ OPERATION = Operation(
         **CONNECTION,
         **READ_ONLY,
         **POLICY,
+        **PERMANENT,
         **ETCD,
         **TAKE_OVER,
         "node": NODES,
@@ -229,6 +280,8 @@ OPERATION = Operation(
         "ask_admission": {"type": "bool", "default": False},
         "list_moves": {"type": "bool", "default": False},
         "timeout": {"type": "str", "default": "360s"},
+        "skip_newer": {"type": "bool", "default": False},
+        "batches": {"type": "list", "elements": "raw"},
         "each_alone": {"type": "bool", "default": False},
         **{name: {"type": "list", "elements": "str"} for name in ("pod_cidr", "service_cidr", "reserved_networks")},
         "inventory_names": {"type": "dict"},

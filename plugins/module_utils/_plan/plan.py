@@ -12,9 +12,10 @@ from .._model.annotations import Finished
 from .._model.cluster import Cluster
 from .._model.control_plane import lagging_api_server
 from .._model.finding import Finding
+from .._model.node import Node
 from .._model.policy import Policy
 from .._model.raw import Json, timestamp
-from .._model.version import Version
+from .._model.version import Version, version_in
 from .waves import Wave
 
 
@@ -38,6 +39,7 @@ class Goal:
     roll: str = ""
     digest: str = ""
     not_before: float = 0
+    is_least: bool = False  # a newer version meets it too
 
     def accepts(self, mark: Finished) -> bool:
         """A mark of release 0.1.0 has no digest, and in a snapshot no time either."""
@@ -55,6 +57,8 @@ def due_nodes(
         wanted = _changes(cluster, name, goal, live_settings.get(name))
         if node.cordon and node.cordon.manual and not policy.on(name).adopt_cordon:
             skipped[name] = f"taken out with safe_drain at {node.cordon.at}, and stays cordoned until you return it"
+        elif goal.is_least and _is_past(node, goal, wanted):
+            skipped[name] = f"already at {goal.version} or later"
         elif node.cordon or wanted:  # what a roll cordoned has yet to be verified and returned, whatever it reports
             changes[name] = wanted
         elif goal.settings:
@@ -67,6 +71,15 @@ def due_nodes(
         else:
             changes[name] = []
     return changes, skipped
+
+
+def _is_past(node: Node, goal: Goal, wanted: Sequence[Change]) -> bool:
+    """A cordoned node is past the version if it had it before its cordon: then the work was for a later one."""
+    reported = node.cordon.kubelet_version if node.cordon else node.kubelet_version
+    live = version_in(reported)
+    if goal.version is None or live is None or any(change.setting == "kube-apiserver" for change in wanted):
+        return False
+    return goal.version.is_met_by(reported) or goal.version.is_passed_by(live)
 
 
 def _changes(cluster: Cluster, name: str, goal: Goal, live_settings: Json | str | None) -> list[Change]:

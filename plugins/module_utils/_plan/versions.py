@@ -14,6 +14,7 @@ from .._model.text import listed
 from .._model.version import Version, version_in
 
 _KUBELET_LAG = 3
+_STEPWISE = "The playbook stepwise_upgrade goes through a list of versions."
 
 
 def _about(code: str, message: str, remedy: str, severity: str = BLOCKER) -> Finding:
@@ -48,7 +49,7 @@ class _Upgrade:
         newer = [
             f"{name} ({version})"
             for name, version in self._kubelets.items()
-            if name in self._due and version > self._target
+            if name in self._due and self._target.is_passed_by(version)
         ]
         if self._servers and self._moves_servers and self._servers[-1].series > self._target.series:
             newer.insert(0, f"the API server ({self._servers[-1]})")
@@ -60,7 +61,16 @@ class _Upgrade:
         oldest = self._servers[0]
         if self._target.minor > oldest.minor + 1 or self._target.major != oldest.major:
             message = f"{self._target} skips a minor version: the oldest API server is {oldest}."
-            yield _about("version_skipped", message, f"Upgrade to v{oldest.major}.{oldest.minor + 1} first.")
+            yield _about(
+                "version_skipped", message, f"Upgrade to v{oldest.major}.{oldest.minor + 1} first. {_STEPWISE}"
+            )
+            return
+        far = {name: v for name, v in self._kubelets.items() if name in self._due and self._target.minor > v.minor + 1}
+        if far:
+            nodes = listed(f"{name} ({version})" for name, version in far.items())
+            message = f"{self._target} skips a minor version on {nodes}."
+            remedy = f"Upgrade those nodes to v1.{min(far.values()).minor + 1} first. {_STEPWISE}"
+            yield Finding("version_skipped", BLOCKER, "Cluster", "", "kubelet", message, remedy)
 
     def kubelets_ahead(self) -> Iterator[Finding]:
         target, oldest = self._target, self._servers[0]

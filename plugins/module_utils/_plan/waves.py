@@ -93,12 +93,12 @@ class WavePlanner:
         self._problems_alone: dict[str, set[tuple[str, str]]] = {}
         self._waves: list[Wave] = []
 
-    def each_alone(self) -> list[Wave]:
-        """Every node against the cluster as it is today, for a roll whose order is not ours."""
-        for name in self._due:
-            self._record(
-                self._remove([name]), "control plane" if self._cluster.nodes[name].control_plane else "workers"
-            )
+    def each_alone(self, batches: Sequence[Sequence[str]] = ()) -> list[Wave]:
+        """Every batch, and every other node, against the cluster as it is today, for a roll whose order is not ours."""
+        batched = {name for batch in batches for name in batch}
+        for nodes in (*([name] for name in self._due if name not in batched), *batches):
+            role = "control plane" if self._cluster.nodes[nodes[0]].control_plane else "workers"
+            self._record(self._remove(list(nodes)), role)
             self._simulated.roll_back(0)
         return self._waves
 
@@ -202,8 +202,9 @@ class WavePlanner:
 
     def _finish(self, drain: SimulatedDrain, role: str) -> None:
         self._record(drain, role)
-        for name in drain.nodes:
-            self._simulated.reopen(name)
+        if not self._policy.permanent:
+            for name in drain.nodes:
+                self._simulated.reopen(name)
         for move in drain.moves:
             if move.unschedulable:
                 waiting = move.replacement()

@@ -166,7 +166,7 @@ def _notes(plan: Plan) -> Lines:
     return [(0, f"{text}: {listed(sorted(routine), most=2)}")] if routine else []
 
 
-def _source(source: Json) -> str:
+def source_line(source: Json) -> str:
     if "snapshot" in source:
         return f"The cluster is the snapshot {source['snapshot']}."
     context = f", of the context {source['context']}" if source.get("context") else ""
@@ -196,7 +196,7 @@ def outline_of(plan: Plan, hosts: Mapping[str, str], how_to_apply: str, source: 
         last_line = f"{'Fix or allow the blockers. Then, to' if blockers else 'To'} apply: {how_to_apply}"
     return Outline(
         f"Upgrade plan{f' for {plan.target}' if plan.target else ''}: {sizes}; {count_line(findings)}",
-        one_line(_source(source)),
+        one_line(source_line(source)),
         [
             Section(title, _one_line_each(lines), list(map(one_line, verbatim)), _one_line_each(detail))
             for title, lines, verbatim, detail in sections

@@ -29,6 +29,7 @@ from .._model.quantity import Resources, add_into
 from .._model.selector import EVERYTHING, Selector
 from .._model.spec import PodSpec
 from .._model.workload import Workload
+from .load import BEARABLE_LOAD
 
 ANY_NAMESPACE = "*"
 _NEARLY_FULL = 0.95
@@ -158,7 +159,9 @@ class SimulatedCluster:
         if not node_info.cordoned and not node_info.node.condition_taint:
             cpu, memory, slots = node_info.shares()
             # Full nodes go last, or every placement would have to step over them.
-            tier = 3 if max(cpu, memory, slots) > _NEARLY_FULL else node_info.awaits_upgrade + node_info.has_soft_taint
+            load = max(cpu, memory, slots)
+            is_avoided = node_info.awaits_upgrade or load > BEARABLE_LOAD
+            tier = 3 if load > _NEARLY_FULL else is_avoided + node_info.has_soft_taint
             node_info.rank = (tier, cpu + memory + slots / 10, node_info.name, node_info)
             insort(self.ranking, node_info.rank)
 

@@ -16,6 +16,7 @@ from ..._scheduler.scheduler import PINNED_BY_VOLUME
 from ..move import AWAIT, STAY, Move
 from .losses import loss_findings
 from .notes import Note, about_move
+from .removal import is_lost_with_its_node, never_replaced
 
 _DRIVERS_FILTER_FROM = 37
 
@@ -27,7 +28,10 @@ def staying(move: Move, policy: Policy) -> Finding:
 
 
 def pod_findings(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Finding]:
-    if move.method == STAY:
+    if policy.permanent and is_lost_with_its_node(cluster, move):
+        yield from loss_findings(cluster, move, policy)
+        yield about_move(move, policy, never_replaced(move))
+    elif move.method == STAY:
         yield staying(move, policy)
     elif move.method != AWAIT and not move.pod.finished:
         yield from loss_findings(cluster, move, policy)

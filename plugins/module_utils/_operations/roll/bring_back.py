@@ -16,6 +16,7 @@ from ..._health.issue import HealthIssue
 from ..._kube.api import Api
 from ..._kube.reader import Reader, parallel_map, read_nodes
 from ..._model.annotations import HEARTBEAT_EXPIRY, Finished
+from ..._model.cluster import Cluster
 from ..._model.duration import parse_duration
 from ..._model.finding import Finding, blockers
 from ..._model.observations import EtcdReport, parse_etcd_reports
@@ -103,16 +104,26 @@ def bring_back(call: Call, api: Api, request: Json) -> Json:
     health = _health_call(call, api, request)
     findings, healthy = _verify(call, api, request)
     changed = False
+    versions: Json = {}
     if healthy:
-        busy, changed = _uncordon(call, api, request, healthy)
+        cluster, busy, changed = _uncordon(call, api, request, healthy)
         findings += busy
         healthy = [] if busy else healthy
+        versions = {name: cluster.nodes[name].versions for name in healthy}
+    returned_at = time.monotonic()
     # Only now: pods that are tied to a node cannot return before its uncordon.
     afterwards = ClusterVerifier(health, api).wait() if healthy else []
     has_recovered = bool(healthy) and not blockers(afterwards)
     if has_recovered and not call.check_mode:
         forget_records(call, api)
-    return {**_outcome(findings + afterwards, request, healthy), "has_recovered": has_recovered, "changed": changed}
+    outcome = _outcome(findings + afterwards, request, healthy)
+    return {
+        **outcome,
+        "has_recovered": has_recovered,
+        "changed": changed,
+        "versions": versions,
+        "seconds_since_return": time.monotonic() - returned_at,
+    }
 
 
 def _health_call(call: Call, api: Api, request: Json) -> Call:
@@ -128,11 +139,11 @@ def _health_call(call: Call, api: Api, request: Json) -> Call:
     return call._replace(params={**health.params, "baseline": verifier.baseline.as_dict()})
 
 
-def _uncordon(call: Call, api: Api, request: Json, nodes: Sequence[str]) -> tuple[list[Finding], bool]:
-    """The blockers if another run has one of the nodes, and whether anything changed."""
+def _uncordon(call: Call, api: Api, request: Json, nodes: Sequence[str]) -> tuple[Cluster, list[Finding], bool]:
+    """The nodes, the blockers if another run has one of them, and whether anything changed."""
     cluster, busy, leftovers = cordoning.before_uncordon(call, api, nodes, time.monotonic() + 2 * HEARTBEAT_EXPIRY)
     if busy or call.check_mode:
-        return busy, bool(leftovers) and not busy
+        return cluster, busy, bool(leftovers) and not busy
     undo_all(api, [item for item in leftovers if item.what != "cordon"])
 
     def uncordon(name: str) -> None:
@@ -141,7 +152,7 @@ def _uncordon(call: Call, api: Api, request: Json, nodes: Sequence[str]) -> tupl
         node_writes.return_to_service(api, cluster.nodes[name], request["holder"], mark)
 
     parallel_map(uncordon, nodes)
-    return [], bool(leftovers)
+    return cluster, [], bool(leftovers)
 
 
 def forget_records(call: Call, api: Api) -> None:

@@ -14,6 +14,7 @@ from ..._model.control_plane import api_server_nodes, datastore_members
 from ..._model.distributions import DISTRIBUTIONS, KUBEADM
 from ..._model.raw import Json
 from ..operation import Call, source_of
+from .marks import pause_requests
 
 _ETCD_PODS = {"fieldSelector": "metadata.namespace=kube-system", "labelSelector": "component=etcd"}
 
@@ -42,6 +43,10 @@ def survey(call: Call) -> Json:
         "connection": connection,
         "addresses": {name: node.addresses for name, node in cluster.nodes.items()},
         "control_plane": servers,
+        "cordoned": [name for name, node in cluster.nodes.items() if node.cordon and not node.cordon.manual],
+        "has_unfinished_roll": any(node.roll or node.finished for node in cluster.nodes.values()),
+        "has_alert_baseline": any(node.alert_baseline for node in cluster.nodes.values()),
+        "pause_requests": pause_requests(cluster),
         "etcd_members": [name for name in members if cluster.nodes[name].distribution.datastore == "etcd"],
         # Where no member shows, etcd is usually a service on these hosts.
         "likely_etcd_members": [name for name in servers if cluster.nodes[name].distribution == KUBEADM],

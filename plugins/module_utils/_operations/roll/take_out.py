@@ -111,6 +111,7 @@ def _drain(call: Call, api: Api, drains: Sequence[Json], claim: _Claim) -> Json:
                 _pause(call, drain["delay"])
             drainer = Drainer(call._replace(params=drain["options"]), api, claim)
             result = drainer.result()
+            result["versions"] = drainer.versions
             result["skipped_for"] = {name: sorted({f.code for f in found}) for name, found in drainer.skipped.items()}
             api.interrupt = call.controller.check  # an undo switches that off
             if not result["failed"]:
@@ -140,4 +141,4 @@ def _has_grave_blocker(result: Json) -> bool:
 def _hold_undrained(call: Call, api: Api, claim: _Claim, nodes: Sequence[str]) -> None:
     if not call.check_mode:
         for name, record in claim.records(read_nodes(api, nodes), nodes).items():
-            node_writes.hold(api, name, record)
+            node_writes.set_mark(api, name, record)

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""What a drain did to each pod and each workload, as its result tells it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._forecast.move import Move
+from .._model.raw import Json, timestamp
+from .state import DrainState, PodDrain
+
+
+def pod_report(pod_drain: PodDrain, restored: set[str]) -> Json:
+    move, pod = pod_drain.move, pod_drain.move.pod
+    outcome = pod_drain.outcome or ("gone" if pod_drain.gone_at else "restored" if pod.uid in restored else "stayed")
+    times = {"released_at": pod_drain.released_at, "evicted_at": pod_drain.removed_at, "gone_at": pod_drain.gone_at}
+    return {
+        "namespace": pod.namespace,
+        "name": pod.name,
+        "uid": pod.uid,
+        "node": pod.node,
+        "workload": move.workload.key,
+        "action": move.method,
+        "outcome": outcome,
+        **{name: timestamp(moment) if moment else None for name, moment in times.items()},
+        "manifest": pod_drain.manifest or None,
+    }
+
+
+def workload_reports(drain_state: DrainState, forecast: Sequence[Move], now: float) -> list[Json]:
+    """Of those that were serving from the nodes. `forecast` has the moves as they were foreseen before the cordon."""
+    foreseen = {move.workload.uid: "brief" for move in forecast if move.outage}
+    foreseen.update({move.workload.uid: "until_uncordon" for move in forecast if move.down_until_uncordon})
+    reports = []
+    for uid, workload_drain in drain_state.workload_drains.items():
+        nodes = sorted({item.move.pod.node for item in workload_drain.pod_drains if item.move.serves})
+        ongoing = now - workload_drain.down_since if workload_drain.down_since else 0
+        if nodes:
+            reports.append(
+                {
+                    "workload": workload_drain.workload.key,
+                    "nodes": nodes,
+                    "forecast_outage": foreseen.get(uid, "none"),
+                    "seconds_down": round(workload_drain.down_for + ongoing, 1),
+                    "is_still_down": bool(workload_drain.down_since),
+                }
+            )
+    return reports

@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""What would break a node at the wanted version, as far as the API shows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from .._health.issue import about_cluster, about_node, about_pod
+from .._model.cluster import Cluster
+from .._model.distributions import KUBEADM
+from .._model.finding import INFO, WARNING, Finding
+from .._model.node import Node
+from .._model.observations import KubeletFacts
+from .._model.raw import Json
+from .._model.text import listed
+from .._model.version import Version, version_in
+
+NO_CGROUP_V1 = 35  # each is the first minor version of which it holds
+_NO_GIT_REPO = 36
+_NO_OLD_RUNTIMES = 38
+_OLDEST_RUNTIMES = {"containerd": (2, 0), "cri-o": (1, 28)}
+LEAST_FREE_BYTES = 1 << 30  # the new programs and images, with room to unpack them
+
+
+def crosses(node: Node, target: Version, minor: int) -> bool:
+    live = version_in(node.kubelet_version)
+    return live is not None and live.minor < minor <= target.minor
+
+
+def breakage_findings(
+    cluster: Cluster, kubelets: Mapping[str, KubeletFacts], target: Version, wanted_settings: Json
+) -> Iterator[Finding]:
+    """`kubelets` has each node whose kubelet is to change."""
+    keeps_cgroup_v1 = wanted_settings.get("failCgroupV1") is False
+    unknown = []
+    for name, facts in kubelets.items():
+        node = cluster.nodes[name]
+        if crosses(node, target, NO_CGROUP_V1) and not keeps_cgroup_v1:
+            if facts.cgroup_version == 1:
+                yield on_cgroup_v1(name, target)
+            elif not facts.cgroup_version:
+                unknown.append(name)
+        yield from _old_runtime(node, target)
+        yield from _full_disks(name, facts)
+    yield from _ending_gates(kubelets, target)
+    if any(crosses(cluster.nodes[name], target, _NO_GIT_REPO) for name in kubelets):
+        yield from _git_repo_volumes(cluster, target)
+    yield from _not_checked(kubelets, unknown, target)
+
+
+def on_cgroup_v1(name: str, target: Version) -> Finding:
+    message = f"{name} uses cgroup v1, on which the kubelet of {target} does not start."
+    remedy = (
+        "First boot it with cgroup v2, or set failCgroupV1: false for the kubelet and in safeupgrade_kubelet_config."
+    )
+    return about_node(name, "cgroup_v1", message, remedy)
+
+
+def _old_runtime(node: Node, target: Version) -> Iterator[Finding]:
+    """The other distributions bring their runtime with them."""
+    runtime = re.match(r"([\w-]+)://v?(\d+)\.(\d+)", node.runtime_version)
+    if runtime and target.minor >= _NO_OLD_RUNTIMES and node.distribution == KUBEADM:
+        oldest = _OLDEST_RUNTIMES.get(runtime[1], (0, 0))
+        if (int(runtime[2]), int(runtime[3])) < oldest:
+            message = f"{node.name} runs {node.runtime_version}, which the kubelet of {target} does not support."
+            remedy = f"First upgrade {runtime[1]} to {oldest[0]}.{oldest[1]} or later."
+            yield about_node(node.name, "runtime_too_old", message, remedy)
+
+
+def _full_disks(name: str, facts: KubeletFacts) -> Iterator[Finding]:
+    disk = min(facts.disks, key=lambda disk: disk.available, default=None)
+    if disk and disk.available < LEAST_FREE_BYTES:
+        message = f"The {disk.name} disk of {name} has {disk.available >> 20} MiB free, and an upgrade needs 1 GiB."
+        yield about_node(name, "disk_low", message, "Free some space, for example with crictl rmi --prune.")
+
+
+def _ending_gates(kubelets: Mapping[str, KubeletFacts], target: Version) -> Iterator[Finding]:
+    for gate in sorted({gate for facts in kubelets.values() for gate in facts.ending_gates}):
+        nodes = listed(name for name, facts in kubelets.items() if gate in facts.ending_gates)
+        message = (
+            f"The kubelet on {nodes} sets the feature gate {gate}, which is stable or deprecated. "
+            f"If {target} has removed or locked it, the kubelet does not start."
+        )
+        yield about_cluster(gate, "feature_gate_ending", message, "Remove it from the kubelet's settings.", WARNING)
+
+
+def _git_repo_volumes(cluster: Cluster, target: Version) -> Iterator[Finding]:
+    for pod in cluster.pods.values():
+        if pod.spec.volumes.has_git_repo and not pod.finished:
+            message = f"Pod {pod.key} has a gitRepo volume, which the kubelet of {target} does not mount."
+            remedy = "Clone the repository into an emptyDir with an init container."
+            yield replace(about_pod(cluster, pod, "volume_type_removed", message), remedy=remedy)
+
+
+def _not_checked(
+    kubelets: Mapping[str, KubeletFacts], unknown_cgroups: list[str], target: Version
+) -> Iterator[Finding]:
+    remedy = "It needs get on nodes/proxy."
+    if unknown_cgroups:
+        message = f"The cgroup version of {listed(unknown_cgroups)} is not known, and {target} needs cgroup v2."
+        yield about_cluster(
+            "cgroups", "not_checked", message, f"{remedy} Or look for /sys/fs/cgroup/cgroup.controllers there.", WARNING
+        )
+    if silent := [name for name, facts in kubelets.items() if facts.error]:
+        message = f"The free disk and the feature gates of {listed(silent)} were not read."
+        yield about_cluster("kubelets", "not_checked", message, remedy, INFO)
