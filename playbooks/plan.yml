@@ -1,8 +1,8 @@
 ---
 - name: Plan the upgrade
   hosts: >-
-    {{ safeupgrade_hosts | default('kube_control_plane:kube_node' if groups.get('kube_control_plane')
-    else 'all' if groups.get('all') else 'localhost') }}
+    {{ '!all' if lookup('safeupgrade.k8s.roll_state', 'version_count') | int < __safeupgrade_versions_left | default(0)
+    else safeupgrade_hosts | default(lookup('safeupgrade.k8s.cluster_hosts', 'nodes')) }}
   gather_facts: false
   max_fail_percentage: 0
   roles:
@@ -28,12 +28,12 @@
       register: safeupgrade_plan
       diff: false
       delegate_to: "{{ safeupgrade_delegate }}"
-      become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
+      become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
       run_once: true  # noqa: run-once[task]
 
     # A task of its own, since a callback prints the whole result of one that fails.
     - name: Fail if the plan has blockers
       ansible.builtin.fail:
-        msg: "{{ safeupgrade_plan.msg }}"
+        msg: "{{ safeupgrade_plan.msg.splitlines()[0] }}"
       when: safeupgrade_plan.has_blockers | default(false)
       run_once: true  # noqa: run-once[task]

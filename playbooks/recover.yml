@@ -1,6 +1,8 @@
 ---
 - name: Find what interrupted runs left
-  hosts: "{{ 'kube_control_plane[0]' if groups.get('kube_control_plane') else 'localhost' }}"
+  hosts: >-
+    {{ 'kube_control_plane[0]' if groups.get('kube_control_plane')
+    else lookup('safeupgrade.k8s.cluster_hosts', 'server') or 'localhost' }}
   gather_facts: false
   roles:
     - safeupgrade.k8s.safeupgrade
@@ -15,4 +17,4 @@
       safeupgrade.k8s.roll_step:
         step: recover
       delegate_to: "{{ safeupgrade_delegate }}"
-      become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
+      become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"

@@ -3,25 +3,21 @@
 - name: Upgrade the node with kubeadm
   become: true
   vars:
-    kubeadm_upgrade_version: "v{{ safeupgrade_kube_version | regex_replace('^v', '') }}"
+    kubeadm_upgrade_version: >-
+      v{{ safeupgrade_wanted_version | default(safeupgrade_kube_version, true) | regex_replace('^v', '') }}
+    __kubeadm_upgrade_staging: "{{ safeupgrade_download_dir }}/{{ kubeadm_upgrade_version }}"
     kubeadm_upgrade_admin_conf: "{{ kube_config_dir | default('/etc/kubernetes') }}/admin.conf"
   block:
-    - name: Find out how kubeadm was installed
-      ansible.builtin.shell: |
-        path=$(command -v kubeadm) || { echo "kubeadm is not on the PATH" >&2; exit 1; }
-        if dpkg -S "$path" >/dev/null 2>&1; then echo apt
-        elif rpm -qf "$path" >/dev/null 2>&1; then echo dnf
-        else echo binary; fi
-        dirname "$path"
-        uname -m
-      register: __kubeadm_upgrade_installed
-      changed_when: false
-      check_mode: false
+    - name: Prepare the node now, if this file is included by another
+      ansible.builtin.include_tasks: kubeadm/prepare.yml
+      when: __kubeadm_upgrade_prepared | default('') != kubeadm_upgrade_version
 
-    - name: Install the new kubeadm
-      ansible.builtin.include_tasks: kubeadm/install.yml
-      vars:
-        kubeadm_upgrade_programs: [kubeadm]
+    - name: Note that the node's files are about to be those of the new version
+      ansible.builtin.copy:
+        content: ""
+        dest: "{{ __kubeadm_upgrade_staging }}/started"
+        mode: "0644"
+      when: not ansible_check_mode
 
     # The first control-plane node upgrades the cluster's configuration, and the others follow it.
     - name: Read the version that the cluster is configured for
@@ -35,7 +31,10 @@
 
     - name: Run kubeadm upgrade
       ansible.builtin.command:
-        argv: "{{ __kubeadm_upgrade_apply if __kubeadm_upgrade_leads | bool else __kubeadm_upgrade_node }}"
+        argv: >-
+          {{ [__kubeadm_upgrade_staging ~ '/kubeadm', 'upgrade']
+          + (__kubeadm_upgrade_apply if __kubeadm_upgrade_leads | bool else __kubeadm_upgrade_node)
+          + __kubeadm_upgrade_patches }}
       vars:
         __kubeadm_upgrade_configured: >-
           {{ (__kubeadm_upgrade_config.stdout | default('{}') | from_yaml).kubernetesVersion | default('') }}
@@ -44,18 +43,28 @@
           {{ __kubeadm_upgrade_configured != '' and (__kubeadm_upgrade_configured != kubeadm_upgrade_version
           or safeupgrade_control_plane_nodes | length == 1) }}
         __kubeadm_upgrade_apply: >-
-          {{ ['kubeadm', 'upgrade', 'apply', kubeadm_upgrade_version, '--yes'] + kubeadm_upgrade_apply_args | default([]) }}
-        __kubeadm_upgrade_node: "{{ ['kubeadm', 'upgrade', 'node'] + kubeadm_upgrade_node_args | default([]) }}"
+          {{ ['apply', kubeadm_upgrade_version, '--yes'] + kubeadm_upgrade_apply_args | default([]) }}
+        __kubeadm_upgrade_node: "{{ ['node'] + kubeadm_upgrade_node_args | default([]) }}"
+        __kubeadm_upgrade_patches: >-
+          {{ ['--patches', kubeadm_upgrade_patches] if kubeadm_upgrade_patches | default('') else [] }}
       changed_when: true
       timeout: 1800
 
-    - name: Install the new kubelet and kubectl
+    - name: Install the new programs
       ansible.builtin.include_tasks: kubeadm/install.yml
-      vars:
-        kubeadm_upgrade_programs: [kubelet, kubectl]
+      when: not ansible_check_mode
 
     - name: Restart the kubelet
       ansible.builtin.systemd_service:
         name: kubelet
         state: restarted
         daemon_reload: true
+
+    - name: Remove the downloads
+      ansible.builtin.file:
+        path: "{{ __kubeadm_upgrade_staging }}"
+        state: absent
+
+    - name: Note that they are gone
+      ansible.builtin.set_fact:
+        __kubeadm_upgrade_prepared: ""

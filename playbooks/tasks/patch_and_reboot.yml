@@ -5,25 +5,8 @@
   vars:
     patch_and_reboot_wanted: "{{ patch_and_reboot_packages | default(['*']) }}"
   block:
-    - name: Find the package manager
-      ansible.builtin.setup:
-        gather_subset: ["!all", "!min", pkg_mgr]
-
-    # The apt module's own upgrade leaves held packages, such as the kubelet, alone.
-    - name: Upgrade the packages with apt  # noqa: package-latest
-      ansible.builtin.apt:
-        upgrade: "{{ 'dist' if patch_and_reboot_wanted == ['*'] else omit }}"
-        name: "{{ omit if patch_and_reboot_wanted == ['*'] else patch_and_reboot_wanted }}"
-        state: latest
-        update_cache: true
-        lock_timeout: 300
-      when: patch_and_reboot_wanted | length > 0 and ansible_facts.pkg_mgr == 'apt'
-
-    - name: Upgrade the packages with any other manager  # noqa: package-latest
-      ansible.builtin.package:
-        name: "{{ patch_and_reboot_wanted }}"
-        state: latest
-      when: patch_and_reboot_wanted | length > 0 and ansible_facts.pkg_mgr != 'apt'
+    - name: Upgrade the packages
+      ansible.builtin.import_tasks: patch_and_reboot/packages.yml
 
     - name: Reboot
       ansible.builtin.reboot:

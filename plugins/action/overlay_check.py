@@ -12,8 +12,9 @@ from ansible.plugins.action import ActionBase
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import briefly
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import OVERLAY
 
-_OVERLAY = Path(__file__).parents[2] / "playbooks/kubespray/roles"
 _ROLES = {"upgrade/pre-upgrade": "safeupgrade.k8s.pre_upgrade", "upgrade/post-upgrade": "safeupgrade.k8s.post_upgrade"}
 
 
@@ -39,9 +40,9 @@ class ActionModule(ActionBase):
         winner = _stock_winner(kubespray)
         if winner is None:
             return {"changed": False, "safe": True, "findings": []}
-        path = os.pathsep.join(map(str, (_OVERLAY, kubespray / "roles")))
+        path = os.pathsep.join(map(str, (OVERLAY, kubespray / "roles")))
         remedy = f"Add this line before you run the playbook: export ANSIBLE_ROLES_PATH={quote(path)}"
         if "ansible_collections" in kubespray.parts or kubespray / "playbooks/roles" in winner.parents:
-            remedy = f"Use a plain checkout of kubespray, outside ansible_collections. {remedy}"
+            remedy = f"Run the playbook safeupgrade.k8s.kubespray_upgrade, or use a plain checkout. {remedy}"
         message = f"Kubespray's own role {winner} would drain the nodes, and not this collection. {remedy}"
-        return failure(message, set())
+        return briefly(failure(message, set()))

@@ -13,7 +13,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings i
     listing,
     of_severity,
 )
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import show
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import briefly, show
 
 OPTIONS: Json = {
     "results": {"type": "list", "elements": "dict", "default": []},
@@ -45,4 +45,5 @@ class ActionModule(ActionBase):
             show("\n".join(parts))
         safe = not blockers and all(result.get("safe", True) for result in params["results"])
         msg = listing(headline, causes) if causes else headline
-        return {"changed": False, "failed": bool(causes), "safe": safe, "findings": findings, "msg": msg}
+        result = {"changed": False, "failed": bool(causes), "safe": safe, "findings": findings, "msg": msg}
+        return briefly(result, is_shown=True)

@@ -3,25 +3,34 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.api import HAS_CLIENT
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.operation import Operation
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import ControllerAction, plain, show
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import ControllerAction, briefly, plain, show
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.step import PlayView, Step
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.steps import STEPS, run_step
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.variables import Variables
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.work import TaskFileReader
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._store import RunStore
 
+if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
+    import_module("ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport")
+
 OPTIONS: Json = {
     "step": {"type": "str", "choices": list(STEPS), "required": True},
+    "all_lost": {"type": "bool"},
+    "hook": {"type": "str"},
     "host": {"type": "str"},
+    "state_directory": {"type": "str"},
     "is_roll": {"type": "bool"},
     "snapshot": {"type": "str"},
     "task": {"type": "str"},
@@ -44,6 +53,13 @@ class ActionModule(ControllerAction):
             result.pop("ansible_facts", None)
             return result
 
+        def wait(seconds: float) -> None:
+            time.sleep(seconds)
+            controller.check()
+
+        arguments = plain(self.validate_argument_spec(OPTIONS)[1])
+        if arguments["state_directory"]:
+            RunStore().join(arguments["state_directory"])
         play = PlayView(
             host=task_vars["inventory_hostname"],
             batch=task_vars["ansible_play_batch"],
@@ -51,6 +67,7 @@ class ActionModule(ControllerAction):
             everyone=task_vars["ansible_play_hosts_all"],
             groups=task_vars["groups"],
             inventory_variables=lambda host: self._variables(task_vars["hostvars"][host]),
+            own_variables=lambda: plain(self._task.get_play().vars),
         )
         step = Step(
             variables=self._variables(task_vars),
@@ -62,8 +79,9 @@ class ActionModule(ControllerAction):
             reach_host=self._reach_host,
             inspect_work=TaskFileReader(self._loader, self._task.get_play(), self._task.get_variable_manager()).inspect,
             show=show,
+            wait=wait,
         )
-        return run_step(step, plain(self.validate_argument_spec(OPTIONS)[1]))
+        return briefly(run_step(step, arguments))
 
     def _variables(self, source: Mapping[str, Any]) -> Variables:
         def look_up(name: str) -> Any:

@@ -13,7 +13,7 @@ description:
   - This is part of the playbook C(safeupgrade.k8s.rolling_upgrade). It may change in any release, so do not use it.
 options:
   _terms:
-    description: One of V(due_hosts), V(serial), V(all_hosts), V(task_file) and V(needs_become).
+    description: What is asked for, such as V(due_hosts), V(serial) or the name of a hook.
     type: list
     elements: str
     required: true
@@ -32,48 +32,40 @@ _raw:
   elements: raw
 """
 
-import atexit
-from functools import cache
 from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import show
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.machine import Roll
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.summary import summary
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.hooks import HOOKS
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.last_play import end_at_exit, roll_under_way
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.machine import Phase
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.planned import Planned
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._store import RunStore
 
 _NOBODY = ["!all"]
 
 
-def _roll_under_way() -> Roll | None:
-    stored = RunStore().read("roll")
-    return Roll.from_dict(stored) if stored and stored["waves"] is not None and not stored["has_ended"] else None
-
-
-@cache
-def _sum_up_at_exit() -> None:
-    """Ansible runs no further play after Ctrl-C, or once every host of a batch is unreachable."""
-
-    def sum_up() -> None:
-        if roll := _roll_under_way():
-            show(summary(roll))
-
-    atexit.register(sum_up)
-
-
 def _value(term: str) -> Any:
-    roll, planned = _roll_under_way(), RunStore().read("planned")
+    if term == "version_count":  # stepwise_upgrade.yml has more rolls than most lists have versions
+        return RunStore().read("version_count") or 0
+    roll = roll_under_way()
     if roll is None:
         return {"serial": [1], "task_file": "", "needs_become": False}.get(term, _NOBODY)
+    planned = Planned(**RunStore().read("planned"))
+    if term in HOOKS:
+        return planned.hooks[term]
     if term == "due_hosts":
-        _sum_up_at_exit()  # a play's hosts are looked up in ansible-playbook's own process
-        return _NOBODY if roll.refusal else list(roll.hosts) or _NOBODY
+        end_at_exit()  # a play's hosts are looked up in ansible-playbook's own process
+    due = [] if roll.refusal else list(roll.hosts)
+    prepared = [host for host in due if roll.hosts[host].phase == Phase.PREPARED]
     values = {
+        "due_hosts": due or _NOBODY,
+        "host_before_roll": prepared[:1] if prepared and planned.hooks["before_roll"] else _NOBODY,
+        "hosts_to_prepare": prepared if prepared and planned.hooks["prepare"] else _NOBODY,
+        "all_hosts": planned.hosts,
         "serial": [len(wave) for wave in roll.waves or ()] or [1],
-        "all_hosts": planned["hosts"],
-        "task_file": planned["work"]["path"],
-        "needs_become": planned["work"]["needs_become"],
+        "task_file": planned.task_file,
+        "needs_become": planned.needs_become,
     }
     return values[term]
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 import json
 import multiprocessing
 import os
+import re
 import secrets
 import signal
 import time
@@ -33,15 +34,27 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform i
     validated,
     with_environment,
 )
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._interruption import note_interruption
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._store import RunStore
 
-# Its default callback shows a list of blockers as one line of JSON. Later ones print the message as it is.
-_FLATTENS_FAILURES = core_version.startswith("2.18.")
+# Their default callback shows a list of blockers as one line of JSON. Later ones print the message as it is.
+_FLATTENS_FAILURES = core_version.startswith(("2.16.", "2.17.", "2.18."))
 
 
 def show(text: str) -> None:
     """Prints a report as it is, on standard output unless a callback writes JSON there."""
     Display().display(text, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+
+
+def briefly(result: Json, *, is_shown: bool = False) -> Json:
+    """For the roles' own tasks: a failure is printed as text, and Ansible gets only its first sentence."""
+    if not _FLATTENS_FAILURES or not result.get("failed"):
+        return result
+    message = result.get("msg", "")
+    headline = re.split(r"\n|(?<=\.) ", message, maxsplit=1)[0]
+    if headline != message and not is_shown:
+        Display().display(message, stderr=True)
+    return {"failed": True, "changed": result.get("changed", False), "msg": headline}
 
 
 def plain(value: object) -> Any:
@@ -87,6 +100,8 @@ class ControllerAction(ActionBase):
         controller.has_reached_cluster = bool(store.read("reached", cluster))
         result = self._call_in_place(operation, arguments, params, task_vars, controller)
         codes = {finding["code"] for finding in result.get("findings", ())}
+        if controller.signal is not None and result.get("failed"):
+            note_interruption(result)
         if not result.get("failed") or (codes and codes.isdisjoint(("error", "api_not_ready"))):
             store.write("reached", cluster, True)
         return result

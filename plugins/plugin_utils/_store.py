@@ -18,10 +18,14 @@ class RunStore:
     """It lives in Ansible's private directory for the run, which goes when the run ends."""
 
     def __init__(self) -> None:
-        self._directory = Path(constants.DEFAULT_LOCAL_TMP, "safeupgrade")
+        self.directory = Path(constants.DEFAULT_LOCAL_TMP, "safeupgrade")
+
+    def join(self, directory: str) -> None:
+        """Shares the state of the run that started this one."""
+        self.directory.symlink_to(directory)
 
     def _path(self, kind: str, name: str) -> Path:
-        return self._directory / f"{kind}-{short_digest(name)}.json"
+        return self.directory / f"{kind}-{short_digest(name)}.json"
 
     def read(self, kind: str, name: str = "") -> Any:
         """None if there is no such entry."""
@@ -31,8 +35,8 @@ class RunStore:
             return None
 
     def write(self, kind: str, name: str, value: object) -> None:
-        self._directory.mkdir(exist_ok=True)
-        draft = self._directory / f"draft-{os.getpid()}"
+        self.directory.mkdir(exist_ok=True)
+        draft = self.directory / f"draft-{os.getpid()}"
         draft.write_text(json.dumps(value))
         draft.replace(self._path(kind, name))
 

@@ -10,6 +10,7 @@ import tarfile
 from pathlib import Path
 
 from tests.lab import programs
+from tests.lab.debian import apt_get
 
 OLD, NEW = "1.33.4", "1.34.3"
 STORE = programs.CACHE / "real-nodes"
@@ -28,10 +29,7 @@ _WEB = ["sh", "-c", "trap exit TERM; echo served > /www/index.html; httpd -f -p 
 def _unpack_packages(root):
     """Downloaded and unpacked, never installed on the host."""
     apt = STORE / "apt"
-    for partial in ("lists/partial", "archives/partial"):
-        (apt / partial).mkdir(parents=True, exist_ok=True)
-    command = ["apt-get", "-qq", f"-oDir::State::lists={apt}/lists", f"-oDir::Cache={apt}", "-oDebug::NoLocking=1"]
-    subprocess.run([*command, "update"], check=True)
+    command = apt_get(apt)
     subprocess.run(
         [*command, "install", "-y", "--download-only", "--reinstall", "--no-install-recommends", *_PACKAGES.split()],
         check=True,

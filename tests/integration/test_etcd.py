@@ -2,9 +2,13 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.etcd import find_access
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._kubeadm.backup import is_whole, save_snapshot
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from tests.lab import manifests as m
 from tests.lab.certificates import Authority
 from tests.lab.client import wait_for
@@ -89,3 +93,25 @@ def test_a_member_that_is_down_fails_the_plan_and_one_that_a_run_failed_on_is_ad
     again = rolls.run(safeupgrade_health_timeout="1s")
     assert "cp2 is not back, and stays cordoned" in again.output, again.output
     assert (again.code, rolls.worked, lab.cordoned()) == (2, ["cp2", "cp2"], ["cp2"])
+
+
+def test_a_snapshot_is_verified_and_can_be_restored(lab, etcd, tmp_path):
+    access = find_access({"env_file": str(etcd.env_file("cp1"))})
+
+    def etcdctl(*arguments):
+        settings = dict(line.split("=") for line in etcd.env_file("cp1").read_text().split())
+        return subprocess.check_output([lab.programs / "etcdctl", *arguments], env=settings, text=True)
+
+    etcdctl("put", "key", "before")
+    snapshot = tmp_path / "etcd.db"
+    save_snapshot(access, snapshot)
+    assert snapshot.stat().st_mode & 0o777 == 0o600
+    etcdctl("snapshot", "restore", snapshot, f"--data-dir={tmp_path}/restored")  # it checks the checksum too
+    assert b"before" in (tmp_path / "restored/member/snap/db").read_bytes()
+
+    snapshot.write_bytes(snapshot.read_bytes()[:-100])
+    assert not is_whole(snapshot)
+    etcd.stop("cp1")
+    with pytest.raises(UserError, match="No snapshot of etcd"):
+        save_snapshot(access, tmp_path / "second.db")
+    assert list(tmp_path.glob("second*")) == []

@@ -4,11 +4,15 @@ It answers as the simulated kubelets, and refuses everything else.
 """
 
 import json
+import socket
 import socketserver
 import ssl
 import threading
 from contextlib import suppress
 
+from .tunnel import join
+
+SERVICE_ADDRESS = "198.51.100.1"  # an endpoint with this address is a server of the test's own, on loopback
 NODE_NETWORK = "192.0.2."  # reserved for documentation, and never dialled
 
 
@@ -42,7 +46,12 @@ class KubeletEndpoint(socketserver.ThreadingUnixStreamServer):
 
     def finish_request(self, request, _):
         with suppress(OSError, IndexError):
-            address = _target(request).rpartition(":")[0]
+            address, _, port = _target(request).rpartition(":")
+            if address == SERVICE_ADDRESS:
+                with socket.create_connection(("127.0.0.1", int(port))) as upstream:
+                    request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                    join(request, upstream)
+                return
             if self._answer(address, "/healthz") is None:
                 self.refused.append(address)
                 request.sendall(b"HTTP/1.1 502 Bad Gateway\r\n\r\n")

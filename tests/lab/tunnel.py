@@ -13,6 +13,11 @@ def _pump(source, sink):
         sink.shutdown(socket.SHUT_WR)
 
 
+def join(one, other):
+    threading.Thread(target=_pump, args=(other, one), daemon=True).start()
+    _pump(one, other)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -22,8 +27,7 @@ class _Handler(BaseHTTPRequestHandler):
         with socket.create_connection(("127.0.0.1", self.server.upstream)) as upstream:
             self.send_response(200)
             self.end_headers()
-            threading.Thread(target=_pump, args=(upstream, self.connection), daemon=True).start()
-            _pump(self.connection, upstream)
+            join(self.connection, upstream)
 
 
 class Tunnel(ThreadingHTTPServer):

@@ -91,7 +91,9 @@ class Playbook:
         due = [host for wave in waves for host in wave]
         for host in due:
             self._step("check_host", host, due, due)
-        for wave in waves:
+        if due:
+            self._step("admit_hosts", due[0], due, due)
+        for wave in [] if self.roll.refusal else waves:
             goes_on = yield from self._wave(wave, due)
             if self.unreachable.issuperset(wave):  # Ansible ends the whole playbook
                 self.exit_code = 4
@@ -99,11 +101,9 @@ class Playbook:
             if not goes_on:
                 break
         left = [host for host in hosts if host not in self.unreachable]
-        self.exit_code = 2 if self._step("end", left[0], left, hosts).get("failed") else 0
+        self.exit_code = 2 if self._step("end", left[0], left, hosts)["failure"] else 0
 
     def _wave(self, wave, due):
-        for host in wave:
-            self._step("settings_for_take_out", host, wave, due)
         if self._step("begin_batch", wave[0], wave, due)["has_stopped"]:
             return False
         yield

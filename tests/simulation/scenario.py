@@ -128,7 +128,7 @@ class Scenario:
             if outcome == "succeeds" and run.exit_code != 4:
                 assert self.owners.get(host) is not run, "cut a healthy node off"
         if run.exit_code in (0, 2):
-            assert run.output[-1].startswith("Summary of the roll")
+            assert "Summary of the roll" in run.output[-1].splitlines()
         if run.exit_code == 0:
             assert run not in self.owners.values()
             for host in run.hosts:

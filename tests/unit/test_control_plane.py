@@ -113,7 +113,7 @@ def test_a_control_plane_node_is_up_to_date_only_if_its_api_server_is(plan, tmp_
     result = plan(*items, kube_version="1.35.0")
     assert result["waves"] == [["cp"], ["w1"]]
     assert result["changes"]["cp"] == [{"setting": "kube-apiserver", "old": "v1.34.3", "new": "v1.35.0"}]
-    assert codes(plan(*items, kube_version="1.35.0", node="w1"), "blocker") == ["version_skew"]
+    assert codes(plan(*items, kube_version="1.35.0", node="w1"), "blocker") == ["version_skew", "version_skipped"]
     check = on_snapshot(tmp_path, "node_health_check", *items, node="cp", kubelet_version="1.35.0")
     assert finding(check, "api_server_version")["message"] == "The API server on cp should be v1.35.0, and is v1.34.3."
 

@@ -36,7 +36,7 @@ def test_the_documented_options_are_the_real_ones(name):
 
 
 def test_every_finding_is_in_the_manual():
-    assert set(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == set(CODES)
+    assert set(re.findall(r"^\| `([a-z0-9_]+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == set(CODES)
 
 
 def test_links_lead_somewhere():
@@ -47,7 +47,7 @@ def test_links_lead_somewhere():
 
 
 def test_each_package_imports_only_those_before_it():
-    order = ["_model", "_admission", "_scheduler", "_forecast", "_health", "_plan", "_kube", "_drain"]
+    order = ["_model", "_admission", "_scheduler", "_forecast", "_health", "_plan", "_kube", "_kubeadm", "_drain"]
     order += ["_report", "_operations", "_runtime"]
     for place, package in enumerate(order):
         sources = "".join(path.read_text() for path in (ROOT / "plugins/module_utils" / package).rglob("*.py"))
@@ -56,11 +56,11 @@ def test_each_package_imports_only_those_before_it():
 
 def test_every_finding_is_named_by_a_test():
     pages = [path for folder in ("unit", "integration") for path in (ROOT / "tests" / folder).glob("test_*.py")]
-    assert set(CODES) - set(re.findall(r'"([a-z_]+)"', "".join(path.read_text() for path in pages))) == set()
+    assert set(CODES) - set(re.findall(r'"([a-z0-9_]+)"', "".join(path.read_text() for path in pages))) == set()
 
 
 def test_every_variable_is_in_the_table():
-    listed = set(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/variables.md").read_text(), re.M))
+    listed = set(re.findall(r"^\| `([a-z0-9_]+)` \|", (ROOT / "docs/variables.md").read_text(), re.M))
     specs = [yaml.safe_load(path.read_text()) for path in ROOT.glob("roles/*/meta/argument_specs.yml")]
     in_roles = {name for spec in specs for name in spec["argument_specs"]["main"]["options"]}
     sources = [*ROOT.glob("playbooks/**/*.yml"), *ROOT.glob("plugins/plugin_utils/**/*.py")]

@@ -8,20 +8,19 @@ its own result. With run_once, a `when` on the first host would decide for them 
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Mapping
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json, timestamp
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import cluster_health_check, node_health_check
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import validated
 
 from .host_steps import BRING_BACK
 from .machine import Phase, Roll
-from .plan_steps import wanted_version
+from .planned import Planned
+from .record import note_node
 from .step import Step, Survey
-from .summary import summary
 from .variables import HostSettings
-from .work import Work
 
 _NO_EXPECTATIONS = {"kubelet_version": "", "kubelet_config": {}, "reboot_expected": False}
 _ENDED_EARLY = "its task file ended early, with meta: end_host. The node is healthy, and back in service"
@@ -77,6 +76,10 @@ def _bring_back(
     for host in candidates:
         if roll.hosts[host].node in result.get("healthy", ()):
             roll.move(host, Phase.RETURNED)
+            returned_at = timestamp(time.time() - result["seconds_since_return"])
+            note_node(
+                step.store, host, returned_at=returned_at, versions_after=result["versions"][roll.hosts[host].node]
+            )
         if not result.get("has_recovered") or roll.hosts[host].phase != Phase.RETURNED:
             failures[host] = result["msg"]
         elif host in ended and not survey.is_serial(host):
@@ -88,7 +91,12 @@ def _bring_back(
     for host in settings:
         step.store.take("verified", host)
         message = failures.get(host, f"{roll.hosts[host].node} is back in service.")
-        outcomes[host] = {"changed": bool(result.get("changed")), "failed": host in failures, "msg": message}
+        outcomes[host] = {
+            "changed": bool(result.get("changed")),
+            "failed": host in failures,
+            "msg": message,
+            "is_done": roll.hosts[host].phase == Phase.DONE,
+        }
     return outcomes
 
 
@@ -102,22 +110,21 @@ def _fail(step: Step, roll: Roll, failures: Mapping[str, str]) -> None:
     if roll.is_planned and failures:
         roll.refusal = "\n".join(dict.fromkeys(failures.values()))
     elif failures:
-        _finish(step, release=roll.nodes_of(failures))
+        _release(step, roll.nodes_of(failures))
 
 
 def _request(
     step: Step, roll: Roll, survey: Survey, settings: Mapping[str, HostSettings], ended: Collection[str] = ()
 ) -> Json:
     variables = step.variables
-    planned: Json = step.store.read("planned") if roll.is_planned else {"name": "", "work": {}}
-    work = Work(**planned["work"])
+    planned = step.planned if roll.is_planned else Planned()
     nodes, finished = {}, []
     for host, own in settings.items():
         node, expected = survey.node_of[host], dict(own.expected)
         # The workers would overtake a control-plane node that was left as it is.
         is_unworked = host in ended and not survey.is_serial(host)
-        if work.version_use == "ignores":
-            expected["kubelet_version"] = wanted_version(variables, work)
+        if roll.is_planned:
+            expected["kubelet_version"] = planned.version
         if step.is_check or is_unworked:
             expected.update(_NO_EXPECTATIONS)
         if step.store.read("verified", host) and not variables.value("post_upgrade_hooks"):
@@ -140,8 +147,8 @@ def _request(
         "required_pod_timeout": "0" if step.is_check else variables.text("upgrade_post_cilium_wait_timeout", "120s"),
         "health": {**validated(cluster_health_check.OPERATION, health), **step.take_over},
         "finished": finished,
-        "roll": planned["name"],
-        "digest": work.digest,
+        "roll": planned.name,
+        "digest": planned.digest,
     }
 
 
@@ -153,32 +160,12 @@ def settle_earlier_batches(step: Step, roll: Roll) -> None:
     lost = roll.fail_lost(set(step.play.everyone) - set(step.play.alive))
     if not roll.is_planned:
         if lost:
-            _finish(step, release=roll.nodes_of(lost))
+            _release(step, roll.nodes_of(lost))
         return
     ended = step.settings("taken_out", roll.hosts_in(Phase.WORKING))
     if ended:
         _bring_back(step, roll, step.survey(ended), ended, ended)
 
 
-def end(step: Step, _: Json) -> Json:
-    with step.roll() as roll:
-        planned = step.store.read("planned")
-        try:
-            settle_earlier_batches(step, roll)
-        except UserError as error:
-            roll.refusal = roll.refusal or str(error)
-        release = roll.nodes_of(roll.hosts_in(Phase.FAILED))
-        unmark = planned["nodes"] if roll.is_complete else []
-        # With no wave, the plan's own check of the cluster is the last word on it.
-        result = _finish(step, release, unmark, is_healthy=planned["is_healthy"] and not roll.hosts)
-        if result.get("failed") and roll.has_succeeded:
-            roll.refusal = f"The roll's marks could not be removed from the nodes: {result['msg']}"
-        step.show(summary(roll))
-        roll.has_ended = True
-    if roll.has_succeeded:
-        return {"changed": bool(result.get("changed"))}
-    return {"failed": True, "msg": roll.gate(())}
-
-
-def _finish(step: Step, release: Collection[str], unmark: Collection[str] = (), *, is_healthy: bool = False) -> Json:
-    return step.roll_operation("finish", {"release": list(release), "unmark": list(unmark), "is_healthy": is_healthy})
+def _release(step: Step, nodes: Collection[str]) -> None:
+    step.roll_operation("finish", {"release": list(nodes)})

@@ -15,6 +15,7 @@ from .step import Step
 from .variables import host_settings
 
 PLAN, TAKE_OUT, BRING_BACK = "plan", "take_out", "bring_back"  # the stages that hosts come to
+_ROLES = {"control plane": "control_plane", "etcd": "etcd"}
 
 
 def _note_settings(step: Step, stage: str) -> None:
@@ -49,11 +50,40 @@ def settings_for_bring_back(step: Step, _: Json) -> Json:
 
 
 def check_host(step: Step, _: Json) -> Json:
-    host = step.play.host
-    problem = step.reach_host() if step.store.read("planned")["checks_hosts"] else ""
+    """Also gives the variables that the task files can use."""
+    host, planned, roll = step.play.host, step.planned, step.current_roll()
+    problem = step.reach_host() if planned.checks_hosts else ""
     step.store.write("host_check", host, {"problem": problem})
     # The fact that an earlier import's task file set would have this one wait for a reboot too.
-    return {"has_stale_reboot_fact": bool(step.store.take("work_set_reboot", host))}
+    has_stale_reboot_fact = bool(step.store.take("work_set_reboot", host))
+    settings = step.store.read(PLAN, host)
+    if has_stale_reboot_fact:
+        settings["expected"]["reboot_expected"] = False
+    step.store.write(TAKE_OUT, host, settings)
+    for earlier in ("failure", "hook_outcome"):
+        step.store.take(earlier, host)
+    number = roll.wave_of(host)
+    return {
+        "has_stale_reboot_fact": has_stale_reboot_fact,
+        "node": roll.hosts[host].node,
+        "role": _ROLES.get(planned.wave_roles[number - 1], "worker"),
+        "wave": number,
+        "wave_count": len(planned.wave_roles),
+        "wave_nodes": roll.nodes_of((roll.waves or [])[number - 1]),
+        "control_plane_nodes": step.survey({}).control_plane,
+        "version": planned.version,
+    }
+
+
+def note_hooks_done(step: Step, _: Json) -> Json:
+    """After the hooks that come before the drain. They may have set facts."""
+    _note_settings(step, TAKE_OUT)
+    outcome = {
+        "skips": step.variables.flag("safeupgrade_skip_node"),
+        "needs_nothing": step.variables.flag("__safeupgrade_needs_nothing"),
+    }
+    step.store.write("hook_outcome", step.play.host, outcome)
+    return {}
 
 
 def ask_etcd(step: Step, arguments: Json) -> Json:
@@ -78,7 +108,11 @@ def ask_etcd(step: Step, arguments: Json) -> Json:
 
 
 def note_failure(step: Step, arguments: Json) -> Json:
-    """Only the task's name is kept: its result may hold secrets."""
-    task = f"The task '{arguments['task']}'" if arguments.get("task") else "A task"
-    step.store.write("failure", step.play.host, f"{task} failed on {step.play.host}, which stays cordoned.")
+    """Only the task's name is kept: its result may hold secrets. A step that failed has left its own note."""
+    task, host = f"The task '{arguments['task']}'" if arguments.get("task") else "A task", step.play.host
+    if arguments.get("hook"):
+        message = f"{task} of safeupgrade_{arguments['hook']} failed on {host}."
+    else:
+        message = f"{task} failed on {host}, which stays cordoned."
+    step.store.write("failure", host, step.store.take("own_failure", host) or message)
     return {}

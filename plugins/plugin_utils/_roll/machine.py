@@ -30,7 +30,7 @@ class Phase(str, Enum):
 
 TRANSITIONS = {
     Phase.DUE: {Phase.PREPARED, Phase.SKIPPED},
-    Phase.PREPARED: {Phase.DRAINING},
+    Phase.PREPARED: {Phase.DRAINING, Phase.SKIPPED},
     Phase.DRAINING: {Phase.WORKING, Phase.SKIPPED, Phase.FAILED},
     Phase.WORKING: {Phase.VERIFYING, Phase.FAILED},
     Phase.VERIFYING: {Phase.RETURNED, Phase.FAILED},
@@ -47,6 +47,7 @@ class HostState:
     reason: str = ""  # why it was skipped, or failed
     failed_in: str = ""
     pods_moved: int = 0
+    needs_nothing: bool = False  # it was skipped, and no later run has anything to do there either
 
 
 @dataclass
@@ -58,6 +59,7 @@ class Roll:
     waves: list[list[str]] | None = None
     not_due: dict[str, str] = field(default_factory=dict)  # by node, why
     refusal: str = ""  # why a planned roll stopped, in full
+    pause: str = ""  # why it starts no further wave, though nothing is wrong
     is_check: bool = False
     has_ended: bool = False
 
@@ -100,8 +102,8 @@ class Roll:
 
     def gate(self, batch: Collection[str]) -> str:
         """Why these hosts may not be taken out now. Empty if they may."""
-        if self.refusal:
-            return self.refusal
+        if self.refusal or self.pause:
+            return self.refusal or self.pause
         if self.waves is None:
             return self._gate_of_the_roles(batch)
         if failed := self.hosts_in(Phase.FAILED):
@@ -132,4 +134,15 @@ class Roll:
     @property
     def is_complete(self) -> bool:
         """Whether nothing is left for a later run, which would need the finished marks."""
-        return self.has_succeeded and not self.hosts_in(Phase.SKIPPED)
+        return self.has_succeeded and all(self.hosts[host].needs_nothing for host in self.hosts_in(Phase.SKIPPED))
+
+    @property
+    def outcome(self) -> str:
+        if self.has_succeeded:
+            return "succeeded"
+        is_clean = not self.refusal and not self.hosts_in(Phase.FAILED, *UNDER_WAY)
+        return "paused" if self.pause and is_clean else "stopped"
+
+    def wave_of(self, host: str) -> int:
+        """From 1."""
+        return next(number for number, wave in enumerate(self.waves or (), 1) if host in wave)

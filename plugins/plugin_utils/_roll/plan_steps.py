@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
@@ -17,12 +18,16 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import
     upgrade_plan,
     upgrade_state,
 )
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings import count_line, failing, listing
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings import failing
 
+from .beginning import begin_roll
+from .hooks import read_hooks
 from .host_steps import PLAN
-from .machine import HostState, Roll
+from .kubespray import batches_of
+from .machine import Roll
 from .step import Step, Survey
-from .variables import HostSettings, Variables, host_settings
+from .variables import HostSettings, host_settings, version_to_install
+from .versions import check_version_list, wanted_version
 from .work import Work, find_task_file
 
 _APPLY_FROM_PLAN = (
@@ -38,55 +43,91 @@ def survey(step: Step, arguments: Json) -> Json:
 
 
 def preflight(step: Step, _: Json) -> Json:
-    options = _plan_options(step, Work())
+    options = _plan_options(step, version_to_install(step.variables))
     if step.variables.value("preflight_plan"):
         shared = {name: options[name] for name in ("expected_nodes", "etcd_nodes", "etcd_reports", "fail_on")}
         health = {**shared, "allow": step.cluster_rules(()), "tolerate_existing": True}
         return step.on_cluster(cluster_health_check.OPERATION, health)
-    return step.on_cluster(upgrade_plan.OPERATION, {**options, "each_alone": True, "ask_admission": True})
+    nodes = {host: node for node, host in options["inventory_names"].items()}
+    servers = step.play.groups.get("kube_control_plane", ())
+    workers = [host for host in step.play.batch if host in nodes and host not in servers]
+    batches = batches_of(workers, step.variables.value("preflight_serial") or 1)
+    options["batches"] = [[nodes[host] for host in batch] for batch in batches if len(batch) > 1]
+    result = step.on_cluster(upgrade_plan.OPERATION, {**options, "each_alone": True, "ask_admission": True})
+    step.note_told(result.get("findings", ()))
+    return result
+
+
+def check_versions(step: Step, _: Json) -> Json:
+    check_version_list(step.variables)
+    step.store.write("version_count", "", len(step.variables.value("safeupgrade_kube_versions")))
+    return {}
 
 
 def plan(step: Step, arguments: Json) -> Json:
     variables = step.variables
-    is_roll = bool(arguments.get("is_roll"))
+    is_roll, versions_left = bool(arguments.get("is_roll")), int(variables.number("__safeupgrade_versions_left", 0))
     applies = is_roll and variables.flag("safeupgrade_apply")
+    if applies and (pause := step.store.read("paused")):
+        step.show(f"This roll does not start, because an earlier one of this run has paused. {pause}")
+        return {}
+    if versions_left and step.store.read("has_planned_a_version"):
+        return {}  # what a later version needs depends on how the cluster is by then
     work = _work_to_apply(step) if applies else _work_to_plan(step)
-    roll_name = variables.text("safeupgrade_roll", variables.text("safeupgrade_tasks").rpartition("/")[2])
+    hooks = read_hooks(variables, step.inspect_work) if applies else {}
     options = {
-        **_plan_options(step, work),
+        **_plan_options(step, wanted_version(variables, work)),
         "max_parallel": variables.text("safeupgrade_max_parallel", "20%"),
-        "report": variables.text("safeupgrade_report") or None,
         "snapshot": variables.text("safeupgrade_snapshot") or None,
         "list_moves": variables.flag("safeupgrade_list_moves"),
         "ask_admission": applies,
-        "roll": roll_name,
+        "skip_newer": versions_left > 1,
+        "roll": variables.text("safeupgrade_roll", variables.text("safeupgrade_tasks").rpartition("/")[2]),
         "roll_digest": work.digest,
         "resume_within": variables.text("safeupgrade_resume_within", "3d"),
         "apply_command": "run this again with -e safeupgrade_apply=true" if is_roll else _APPLY_FROM_PLAN,
     }
+    options["report"] = _report_path(step, options["kube_version"] if versions_left else "")
     result = step.on_cluster(upgrade_plan.OPERATION, options)
     if result.get("failed"):
         return result
+    if versions_left > 1 and not result["waves"]:
+        step.show(f"Every node has {options['kube_version']} or a later version.")
+        return {}
     # The plan's last line says how to apply it.
     step.show(result["text"].rstrip().rpartition("\n")[0] if applies else result["text"])
-    causes = failing(result["findings"], variables.text("preflight_fail_on", "blocker") if applies else "blocker")
+    if options["report"]:
+        step.show(f"The plan was written to {result['report']}.")
     if not applies:
-        return {**result, "has_blockers": bool(causes)}
-    roll = _roll_of(result, options["inventory_names"])
-    roll.is_check = step.is_check
-    if causes:
-        roll.refusal = listing(f"The roll changed nothing. Its plan has {count_line(result['findings'])}.", causes)
-    step.save(roll)
-    planned = {
-        "work": asdict(work),
-        "name": roll_name,
-        "hosts": list(step.play.batch),
-        "nodes": options["node"],
-        "checks_hosts": _checks_hosts(variables, work),
-        "is_healthy": not failing(result["findings"], "blocker"),
-    }
-    step.store.write("planned", "", planned)
-    step.store.write("baseline", "", result["baseline"])
+        step.store.write("has_planned_a_version", "", bool(versions_left))
+        return {**result, "has_blockers": bool(failing(result["findings"], "blocker"))}
+    begin_roll(step, work, hooks, options, result)
+    return result
+
+
+def _report_path(step: Step, version: str) -> str | None:
+    """The report of the plan that an unfinished roll began with is kept."""
+    given = step.variables.text("safeupgrade_report")
+    if not given:
+        return None
+    stem, extension = os.path.splitext(given)
+    stem += f"-{version.replace('/', '-')}" if version else ""
+    path, number = stem + extension, 1
+    while step.survey({}).has_unfinished_roll and os.path.exists(os.path.expanduser(path)):
+        number += 1
+        path = f"{stem}-{number}{extension}"
+    return path
+
+
+def pause(step: Step, _: Json) -> Json:
+    step.survey({})
+    result = step.roll_operation("request_pause", {})
+    if not result.get("failed"):
+        held = f" A roll is at work on {listed(result['held'])}." if result["held"] else ""
+        verb = "would be" if step.is_check else "has been"
+        step.show(
+            f"Every roll that is running {verb} asked to pause after its wave.{held} A later run is not affected."
+        )
     return result
 
 
@@ -104,12 +145,6 @@ def recover(step: Step, _: Json) -> Json:
     return result
 
 
-def wanted_version(variables: Variables, work: Work) -> str:
-    """An inventory's kube_version says nothing of which nodes need patches."""
-    version = variables.text("safeupgrade_kube_version")
-    return "" if work.version_use == "ignores" and version == variables.text("kube_version") else version
-
-
 def _work_to_apply(step: Step) -> Work:
     earlier = step.store.read("roll")
     if earlier and earlier["waves"] is not None and not Roll.from_dict(earlier).has_succeeded:
@@ -118,7 +153,10 @@ def _work_to_apply(step: Step) -> Work:
         raise UserError("A plan from a snapshot cannot be applied: leave out safeupgrade_snapshot.")
     work = step.inspect_work(find_task_file(step.variables.text("safeupgrade_tasks")))
     if work.version_use == "needs" and not wanted_version(step.variables, work):
-        raise UserError(f"{step.variables.text('safeupgrade_tasks')} needs kube_version, the version that you want.")
+        raise UserError(
+            f"{step.variables.text('safeupgrade_tasks')} needs kube_version, "
+            "or the distribution's own variable for the version that you want."
+        )
     for hook in step.variables.value("post_upgrade_hooks", []):
         if hook.startswith("/"):  # where Ansible finds any other depends on the role that includes it
             hook_work = step.inspect_work(Work(hook))
@@ -133,12 +171,6 @@ def _work_to_plan(step: Step) -> Work:
     return Work()
 
 
-def _checks_hosts(variables: Variables, work: Work) -> bool:
-    if variables.text("safeupgrade_check_hosts", "auto") == "auto":
-        return work.needs_host
-    return variables.flag("safeupgrade_check_hosts")
-
-
 def _hosts_by_node(found: Survey, settings: Mapping[str, HostSettings]) -> dict[str, str]:
     nodes = {host: found.node_of[host] for host, own in settings.items() if own.node}
     for node, count in Counter(nodes.values()).items():
@@ -148,7 +180,7 @@ def _hosts_by_node(found: Survey, settings: Mapping[str, HostSettings]) -> dict[
     return {node: host for host, node in nodes.items()}
 
 
-def _plan_options(step: Step, work: Work) -> Json:
+def _plan_options(step: Step, version: str) -> Json:
     variables = step.variables
     settings = step.settings(PLAN, step.play.batch)
     found = step.survey(settings)
@@ -164,7 +196,7 @@ def _plan_options(step: Step, work: Work) -> Json:
         "etcd_nodes": found.etcd_nodes,
         "etcd_reports": step.etcd_reports(found, found.etcd_hosts) if found.etcd_hosts else None,
         "operator_budgets": variables.value("safeupgrade_operator_budgets", []),
-        "kube_version": wanted_version(variables, work),
+        "kube_version": version,
         "kubelet_config": variables.value("safeupgrade_kubelet_config", {}),
         "pod_cidr": variables.text("safeupgrade_pod_cidr"),
         "service_cidr": variables.text("safeupgrade_service_cidr"),
@@ -177,14 +209,3 @@ def _plan_options(step: Step, work: Work) -> Json:
         own = host_settings(variables).drain
         options.update({name: own[name] for name in ("allow", "handover", "delete_emptydir_data", "force", "timeout")})
     return options
-
-
-def _roll_of(result: Json, hosts: Mapping[str, str]) -> Roll:
-    nodes = [node for wave in result["waves"] for node in wave]
-    if unlisted := [node for node in nodes if node not in hosts]:
-        raise UserError(f"To apply, the inventory must hold the nodes. It has no host for {listed(unlisted)}.")
-    return Roll(
-        hosts={hosts[node]: HostState(node) for node in nodes},
-        waves=[[hosts[node] for node in wave] for wave in result["waves"]],
-        not_due=result["skipped_nodes"],
-    )

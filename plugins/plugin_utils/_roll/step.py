@@ -4,28 +4,26 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import WARNING
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import roll_operation
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.operation import Operation
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._report.findings import of_severity, topic_of
 
 from .machine import Roll
 from .node_names import NodeMatcher
+from .planned import Planned
+from .record import keep_record
+from .store import Store
 from .variables import HostSettings, Variables, connection, is_remote
 from .work import Work
-
-
-class Store(Protocol):
-    def read(self, kind: str, name: str = "") -> Any: ...
-
-    def write(self, kind: str, name: str, value: object) -> None: ...
-
-    def take(self, kind: str, name: str = "") -> Any: ...
 
 
 @dataclass
@@ -36,6 +34,7 @@ class PlayView:
     everyone: Sequence[str]  # all the hosts that the play began with
     groups: Mapping[str, Sequence[str]]
     inventory_variables: Callable[[str], Variables]  # of another host
+    own_variables: Callable[[], Json] = dict  # those that the playbook sets, as it wrote them
 
 
 @dataclass
@@ -47,6 +46,10 @@ class Survey:
     control_plane: list[str]
     etcd_members: list[str]
     likely_etcd_members: list[str]
+    cordoned: list[str]  # by a roll
+    has_unfinished_roll: bool
+    has_alert_baseline: bool
+    pause_requests: list[list[str]]
     node_of: dict[str, str] = field(default_factory=dict)
     etcd_nodes: list[str] = field(default_factory=list)  # the inventory's etcd group, by node name
 
@@ -71,6 +74,7 @@ class Step:
     reach_host: Callable[[], str]  # why the task's host does not answer, or nothing
     inspect_work: Callable[[Work], Work]
     show: Callable[[str], None]
+    wait: Callable[[float], None] = time.sleep
 
     @contextmanager
     def roll(self) -> Iterator[Roll]:
@@ -87,6 +91,26 @@ class Step:
 
     def save(self, roll: Roll) -> None:
         self.store.write("roll", "", roll.as_dict())
+        if roll.is_planned:
+            try:
+                keep_record(self.store, roll)
+            except UserError as error:  # no reason to leave a node half done
+                self.warn_once(f"The record was not written. {error}")
+
+    @property
+    def planned(self) -> Planned:
+        return Planned(**self.store.read("planned"))
+
+    def warn_once(self, message: str) -> None:
+        if not self.store.read("warned", message):
+            self.store.write("warned", message, True)
+            self.show(f"warning: {message}")
+
+    def note_told(self, findings: Iterable[Json]) -> None:
+        """These warnings have been printed, and no drain of this run need repeat them."""
+        topics = {topic_of(finding) for finding in of_severity(findings, WARNING)}
+        if topics:
+            self.store.write("told", "", sorted(topics.union(self.store.read("told") or ())))
 
     def settings(self, stage: str, hosts: Iterable[str]) -> dict[str, HostSettings]:
         """Of those hosts that have come to this stage."""
@@ -136,8 +160,9 @@ class Step:
         result = self.call(roll_operation.OPERATION, options)
         if result.get("failed"):
             raise UserError(result["msg"])
-        fields = ("connection", "addresses", "control_plane", "etcd_members", "likely_etcd_members")
-        return Survey(**{name: result[name] for name in fields}, node_of=node_of)
+        return Survey(
+            **{item.name: result[item.name] for item in fields(Survey) if item.name in result}, node_of=node_of
+        )
 
     def on_cluster(self, operation: Operation, options: Json) -> Json:
         survey = self.known_survey()

@@ -4,59 +4,23 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.text import listed
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json, timestamp
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import cluster_health_check, safe_drain
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.operation import Operation
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import failure, validated
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import validated
 
-from .bring_back_steps import settle_earlier_batches
+from .gate_steps import settle_hooks
 from .host_steps import TAKE_OUT
 from .machine import Phase, Roll
+from .monitoring import start_silences
+from .record import note_drain, note_node
 from .step import Step, Survey
 from .variables import HostSettings
-
-
-def begin_batch(step: Step, _: Json) -> Json:
-    """The gate. It reads from the state, and not from how Ansible has counted the hosts that failed."""
-    settings = step.settings(TAKE_OUT, step.play.batch)
-    with step.roll() as roll:
-        if not roll.refusal:
-            settle_earlier_batches(step, roll)
-            _admit_hosts(step, roll)
-        if cause := roll.gate(settings):
-            return {"has_stopped": True} if roll.is_planned else failure(cause, set())
-        survey = step.survey(settings)
-        if roll.waves:
-            number = next(number for number, wave in enumerate(roll.waves, 1) if step.play.host in wave)
-            step.show(f"Wave {number} of {len(roll.waves)}: {listed(roll.nodes_of(roll.waves[number - 1]), most=12)}")
-    has_a_member = any(host in settings for host in survey.etcd_hosts)
-    return {"has_stopped": False, "etcd_hosts": survey.etcd_hosts if has_a_member else []}
-
-
-def _admit_hosts(step: Step, roll: Roll) -> None:
-    """Before the first wave: nothing is drained unless the work is possible on every host that is to get it."""
-    due = roll.hosts_in(Phase.DUE)
-    if not due:
-        return
-    survey, problems = step.survey({}), []
-    for host in due:
-        check = step.store.take("host_check", host) or {"problem": "it failed before it could be checked"}
-        if not check["problem"]:
-            roll.move(host, Phase.PREPARED)
-        elif step.variables.flag("safeupgrade_skip_blocked") and not survey.is_serial(host):
-            roll.move(host, Phase.SKIPPED, f"its host cannot be worked on: {check['problem']}")
-        else:
-            problems.append(f"  {host}: {check['problem']}")
-    if problems:
-        fix = (
-            "Fix them, or leave them out with --limit. For workers, safeupgrade_skip_blocked=true does so too. "
-            "If the work needs no connection to the hosts, set safeupgrade_check_hosts=false."
-        )
-        roll.refusal = "\n".join(("The roll changed nothing, because it cannot work on these hosts:", *problems, fix))
 
 
 def take_out(step: Step, _: Json) -> Json:
@@ -67,8 +31,10 @@ def take_out(step: Step, _: Json) -> Json:
             step.store.take(TAKE_OUT, host)
             step.store.write("taken_out", host, asdict(own))
             roll.enter(host, survey.node_of.get(host, ""), Phase.PREPARED)
+        if roll.is_planned:
+            _before_the_drain(step, roll, survey)
         batch = {host: own for host, own in settings.items() if roll.hosts[host].phase == Phase.PREPARED}
-        result = _drain(step, roll, survey, batch) if batch else {}
+        result = _drain(step, roll, survey, batch) if batch and not roll.refusal else {}
         if result.get("failed") and roll.is_planned:  # the playbook goes on to its summary, and fails there
             roll.refusal = result["msg"]
             result = {**result, "failed": False}
@@ -80,6 +46,18 @@ def take_out(step: Step, _: Json) -> Json:
         }
 
 
+def _before_the_drain(step: Step, roll: Roll, survey: Survey) -> None:
+    hosts = (step.store.read("wave") or {}).get("hosts", ())
+    if step.planned.hooks["before_drain"]:
+        settle_hooks(step, roll, hosts, "before_drain")
+    nodes = roll.nodes_of(host for host in hosts if roll.hosts[host].phase == Phase.PREPARED)
+    if nodes and not roll.refusal:
+        try:
+            start_silences(step, {node: survey.addresses[node] for node in nodes})
+        except UserError as error:
+            roll.refusal = f"The wave was not drained, because its alerts could not be silenced. {error}"
+
+
 def _drain(step: Step, roll: Roll, survey: Survey, batch: Mapping[str, HostSettings]) -> Json:
     request: Json = {
         "health": _health_options(step, roll, survey, batch),
@@ -88,10 +66,15 @@ def _drain(step: Step, roll: Roll, survey: Survey, batch: Mapping[str, HostSetti
     }
     for host in batch:
         roll.move(host, Phase.DRAINING)
+        note_node(step.store, host, left_at=timestamp(time.time()))
     step.save(roll)  # for the summary, should the run be interrupted
     result = step.roll_operation("take_out", request, backup_dir=request["drains"][0]["options"]["backup_dir"])
+    step.note_told(result.get("findings", ()))
     for host in batch:
         state = roll.hosts[host]
+        note_drain(step.store, host, state.node, result)
+        if result.get("refused") or state.node in result.get("skipped_for", ()):
+            note_node(step.store, host, left_at=None)
         if result.get("failed"):
             roll.move(host, Phase.FAILED, result["msg"].partition("\n")[0])
         elif state.node in result["skipped_for"]:
@@ -149,9 +132,10 @@ def _drains(step: Step, roll: Roll, survey: Survey, batch: Mapping[str, HostSett
         # These hold the datastore, or serve the API by the inventory's word, and are never skipped.
         unlabelled = [host for host in step.play.groups.get("kube_control_plane", ()) if host in batch]
         vital = [*survey.etcd_nodes, *roll.nodes_of(unlabelled)]
+        internal = {"etcd_nodes": vital, "avoids_few": roll.is_planned, "warnings_told": step.store.read("told")}
         drains.append(
             {
-                "options": {**_options(step, safe_drain.OPERATION, options), "etcd_nodes": vital},
+                "options": {**_options(step, safe_drain.OPERATION, options), **internal},
                 "retries": int(variables.number(retries, 0)),
                 "delay": variables.number(delay, 10),
             }

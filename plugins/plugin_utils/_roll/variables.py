@@ -13,6 +13,8 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 
+from .kubespray import installs_kubernetes
+
 
 class Variables:
     def __init__(self, look_up: Callable[[str], Any]) -> None:
@@ -77,7 +79,7 @@ def host_settings(variables: Variables) -> HostSettings:
         "grace_period": variables.text("drain_fallback_grace_period", drain["grace_period"]),
     }
     expected = {
-        "kubelet_version": variables.text("safeupgrade_kube_version"),
+        "kubelet_version": version_to_install(variables),
         "kubelet_config": variables.value("safeupgrade_kubelet_config", {}),
         "reboot_expected": variables.flag("post_upgrade_reboot_expected"),
         "stable_for": variables.text("post_upgrade_stable_for"),
@@ -86,6 +88,21 @@ def host_settings(variables: Variables) -> HostSettings:
     }
     must_drain = variables.flag("upgrade_node_fail_if_drain_fails", True)
     return HostSettings(variables.text("safeupgrade_node"), drain, fallback, must_drain, expected)
+
+
+def version_to_install(variables: Variables) -> str:
+    """The wanted version, unless this run of kubespray's playbook leaves out the tasks that install it."""
+    if isinstance(variables.value("safeupgrade_kube_version"), list):
+        raise UserError(
+            "kube_version takes one version. For a list, see the playbook safeupgrade.k8s.stepwise_upgrade."
+        )
+    groups = variables.value("group_names", [])
+    tags, skipped_tags = variables.value("ansible_run_tags", []), variables.value("ansible_skip_tags", [])
+    if {"kube_control_plane", "kube_node", "calico_rr"}.intersection(groups) and not installs_kubernetes(
+        tags, skipped_tags, on_control_plane="kube_control_plane" in groups
+    ):
+        return ""
+    return variables.text("safeupgrade_kube_version")
 
 
 def is_remote(variables: Variables) -> bool:

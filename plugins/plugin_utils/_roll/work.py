@@ -17,10 +17,17 @@ from ansible.playbook.role.include import RoleInclude
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import short_digest
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._inventories import VERSION_VARIABLES
 
 _SHIPPED_DIRECTORY = Path(__file__).parents[3] / "playbooks/tasks"
 # What each shipped task file does with the wanted version.
-_SHIPPED = {"kubeadm_upgrade": "needs", "patch_and_reboot": "ignores"}
+_SHIPPED = {
+    "kubeadm_upgrade": "needs",
+    "k3s_upgrade": "needs",
+    "rke2_upgrade": "needs",
+    "microk8s_upgrade": "needs",
+    "patch_and_reboot": "ignores",
+}
 _ON_THE_CONTROLLER = frozenset(
     ("add_host", "assert", "debug", "fail", "group_by", "include_vars", "meta", "pause", "set_fact", "set_stats")
 )
@@ -32,6 +39,8 @@ class Work:
     path: str = ""
     digest: str = ""
     version_use: str = ""  # needs, ignores, or empty for a user's own file
+    preparation: str = ""  # the path of a shipped file's tasks for before the first drain
+    version_variables: tuple[str, ...] = ()  # those of other projects that it mentions
     needs_host: bool = False
     needs_become: bool = False
 
@@ -41,7 +50,9 @@ def find_task_file(name: str) -> Work:
     if os.path.isfile(own):
         return Work(own)
     if name in _SHIPPED:
-        return Work(str(_SHIPPED_DIRECTORY / f"{name}.yml"), version_use=_SHIPPED[name])
+        path = _SHIPPED_DIRECTORY / f"{name}.yml"
+        preparation = _SHIPPED_DIRECTORY / name.removesuffix("_upgrade") / "prepare.yml"
+        return Work(str(path), version_use=_SHIPPED[name], preparation=str(preparation))
     raise UserError(
         f"To apply, safeupgrade_tasks must name a task file, or one of {', '.join(_SHIPPED)}. "
         f"But it is '{name}', and there is no file {own}."
@@ -59,7 +70,9 @@ class TaskFileReader:
     def inspect(self, work: Work) -> Work:
         self._work, self._files = work, {}
         self._read(Path(work.path), {})
-        work.digest = short_digest("".join(self._files.values()))
+        text = "".join(self._files.values())
+        work.digest = short_digest(text)
+        work.version_variables = tuple(name for name in VERSION_VARIABLES if name in text)
         return work
 
     def _note(self, path: Path) -> None:

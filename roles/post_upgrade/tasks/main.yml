@@ -1,20 +1,5 @@
 ---
-- name: Collect what is expected of each node
-  safeupgrade.k8s.roll_step:
-    step: settings_for_bring_back
-  register: __post_upgrade_settings
-
-- name: Run what comes before the uncordon
-  ansible.builtin.include_tasks:
-    file: before_uncordon.yml
-    apply:
-      tags: always  # only as far as this include itself is chosen
-  when: __post_upgrade_settings.has_interlude
-
-- name: Verify the node, lift our cordon, and check the cluster
-  safeupgrade.k8s.roll_step:
-    step: bring_back
-  delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
-  throttle: 1
-  any_errors_fatal: true
+- name: Verify the batch and return it
+  ansible.builtin.import_role:
+    name: safeupgrade.k8s.safeupgrade
+    tasks_from: bring_back

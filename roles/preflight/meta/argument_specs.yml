@@ -21,3 +21,8 @@ argument_specs:
           - warning
           - never
         default: blocker
+      preflight_serial:
+        description: The C(serial) of the play that will take the workers, so that its batches are forecast.
+        type: raw
+        default: 1
+        version_added: 0.2.0

@@ -9,7 +9,7 @@
     step: preflight
   register: __preflight_result
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
+  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: Report all findings together

@@ -3,8 +3,8 @@
 safeupgrade_kubeconfig: ""
 safeupgrade_context: ""
 safeupgrade_delegate: >-
-  {{ groups['kube_control_plane'][0] if groups.get('kube_control_plane') and not safeupgrade_kubeconfig else
-  'localhost' }}
+  {{ 'localhost' if safeupgrade_kubeconfig else groups['kube_control_plane'][0] if groups.get('kube_control_plane')
+  else __safeupgrade_server or 'localhost' }}
 safeupgrade_node: >-
   {{ kube_override_hostname | default('' if inventory_hostname == 'localhost' else inventory_hostname) }}
 safeupgrade_allow: []
@@ -24,3 +24,6 @@ safeupgrade_resume_within: 3d
 safeupgrade_check_hosts: auto
 safeupgrade_etcd: {}
 safeupgrade_kubectl: ""
+safeupgrade_download_dir: /var/lib/safeupgrade
+safeupgrade_node_backup_dir: /var/backups/safeupgrade
+safeupgrade_datastore_snapshot: true

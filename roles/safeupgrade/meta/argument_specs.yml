@@ -103,3 +103,18 @@ argument_specs:
         type: str
         default: ""
         version_added: 0.2.0
+      safeupgrade_download_dir:
+        description: Where the shipped task files keep their downloads on a node, until they are installed.
+        type: str
+        default: /var/lib/safeupgrade
+        version_added: 0.2.0
+      safeupgrade_node_backup_dir:
+        description: Where the shipped task files save their backups on a control-plane node.
+        type: str
+        default: /var/backups/safeupgrade
+        version_added: 0.2.0
+      safeupgrade_datastore_snapshot:
+        description: Whether those backups hold a snapshot of the datastore.
+        type: bool
+        default: true
+        version_added: 0.2.0

@@ -9,7 +9,7 @@
     snapshot: "{{ __safeupgrade_snapshot | default('') }}"
   register: __safeupgrade_step
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
+  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: Ask etcd

@@ -2,18 +2,18 @@
 - name: Wait until the node is back
   safeupgrade.k8s.roll_step:
     step: verify
-  register: __post_upgrade_node
+  register: __safeupgrade_node
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if safeupgrade_delegate != 'localhost' else false }}"
+  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
   throttle: 1
 
 - name: Confirm the uncordon, or pause before it
   ansible.builtin.pause:
-    prompt: "{{ 'Ready to uncordon ' ~ ansible_play_batch | join(', ') ~ '?' if __post_upgrade_asks else omit }}"
-    seconds: "{{ omit if __post_upgrade_asks else upgrade_node_post_upgrade_pause_seconds }}"
+    prompt: "{{ 'Ready to uncordon ' ~ ansible_play_batch | join(', ') ~ '?' if __safeupgrade_asks else omit }}"
+    seconds: "{{ omit if __safeupgrade_asks else upgrade_node_post_upgrade_pause_seconds }}"
   vars:
-    __post_upgrade_asks: "{{ upgrade_node_post_upgrade_confirm | default(false) | bool }}"
-  when: __post_upgrade_asks or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0
+    __safeupgrade_asks: "{{ upgrade_node_post_upgrade_confirm | default(false) | bool }}"
+  when: __safeupgrade_asks or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0
 
 - name: Run the hooks, so that one host's failure does not cut the others off
   any_errors_fatal: false
@@ -21,7 +21,7 @@
     - name: Run the hooks before the uncordon
       ansible.builtin.include_tasks: "{{ item }}"
       loop: "{{ post_upgrade_hooks | default([]) }}"
-      when: __post_upgrade_node.is_healthy
+      when: __safeupgrade_node.is_healthy
   rescue:
     - name: Note that a hook failed
       safeupgrade.k8s.roll_step:
@@ -32,4 +32,4 @@
   safeupgrade.k8s.roll_step:
     step: ask_etcd
   become: true
-  when: __post_upgrade_node.asks_etcd
+  when: __safeupgrade_node.asks_etcd

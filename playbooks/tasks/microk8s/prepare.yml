@@ -1,0 +1,54 @@
+---
+- name: Prepare the node for the upgrade of MicroK8s
+  become: true
+  environment:
+    PATH: /snap/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+  block:
+    - name: Require a channel
+      ansible.builtin.assert:
+        that: microk8s_channel | default('') | string is match('[0-9]+[.][0-9]+[-a-z]*/')
+        fail_msg: microk8s_upgrade needs microk8s_channel, such as 1.34/stable.
+        quiet: true
+
+    - name: Ask the store for the channel
+      ansible.builtin.command: snap info microk8s
+      register: __microk8s_upgrade_info
+      changed_when: false
+      check_mode: false
+      timeout: 300
+
+    - name: Require a release in the channel
+      ansible.builtin.assert:
+        that: __microk8s_upgrade_info.stdout is search('(?m)^ +' ~ microk8s_channel | regex_escape ~ ':[ ]+[v^↑]')
+        fail_msg: The snap store has no release of MicroK8s in the channel {{ microk8s_channel }}.
+        quiet: true
+
+    - name: Ask whether snapd's own refreshes are held
+      ansible.builtin.command: snap refresh --time
+      register: __microk8s_upgrade_times
+      changed_when: false
+      check_mode: false
+
+    - name: Warn that snapd may refresh MicroK8s unasked
+      ansible.builtin.debug:
+        msg: >-
+          warning: snapd may refresh MicroK8s on {{ inventory_hostname }} at any time, without a drain.
+          To prevent that, run: snap refresh --hold microk8s
+      when:
+        - __microk8s_upgrade_info.stdout is not search('(?m)^hold:|^installed:.* held')
+        - __microk8s_upgrade_times.stdout is not search('(?m)^hold:')
+
+    - name: Back the datastore up
+      when: safeupgrade_node in safeupgrade_control_plane_nodes and safeupgrade_datastore_snapshot | bool
+      block:
+        - name: Make the directory for backups
+          ansible.builtin.file:
+            path: "{{ safeupgrade_node_backup_dir }}"
+            state: directory
+            mode: "0700"
+
+        - name: Save a backup of dqlite
+          ansible.builtin.command:
+            argv: [microk8s, dbctl, backup, -o, "{{ safeupgrade_node_backup_dir }}/{{ now(utc=true, fmt='%Y%m%dT%H%M%SZ') }}"]
+          changed_when: true
+          timeout: 1800

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The controller's side of kubeadm_node."""
+
+from __future__ import annotations
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import kubeadm_node
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import OperationAction
+
+
+class ActionModule(OperationAction):
+    OPERATION = kubeadm_node.OPERATION

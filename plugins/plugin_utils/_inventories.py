@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""The inventories of other Ansible projects that install Kubernetes. A new one is a row in LAYOUTS."""
+
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
+
+Groups = Mapping[str, Sequence[str]]
+
+
+class Layout(NamedTuple):
+    servers: str
+    workers: str
+    signs: tuple[str, ...]  # groups or variables, of which one must exist, as `server` alone could mean anything
+
+
+LAYOUTS = (
+    Layout("kube-master", "kube-node", ("kube-master",)),  # kubespray's old names
+    Layout("server", "agent", ("k3s_cluster", "k3s_version")),  # k3s-io/k3s-ansible
+    Layout("rke2_servers", "rke2_agents", ("rke2_servers",)),  # ranchergovernment/rke2-ansible
+    Layout("masters", "workers", ("rke2_version",)),  # lablabs/ansible-role-rke2
+    Layout("all", "all", ("microk8s_channel",)),
+)
+VERSION_VARIABLES = ("k3s_version", "rke2_version", "rke2_install_version", "microk8s_channel")
+
+
+def _layout(groups: Groups, variables: Container[str]) -> Layout | None:
+    for layout in LAYOUTS:
+        if groups.get(layout.servers) and any(sign in groups or sign in variables for sign in layout.signs):
+            return layout
+    return None
+
+
+def node_pattern(groups: Groups, variables: Container[str]) -> str:
+    """The hosts that are nodes."""
+    if groups.get("kube_control_plane"):
+        return "kube_control_plane:kube_node"
+    if layout := _layout(groups, variables):
+        return ":".join(name for name in (layout.servers, layout.workers) if groups.get(name))
+    return "all" if groups.get("all") else "localhost"
+
+
+def first_server(groups: Groups, variables: Container[str]) -> str:
+    """Empty for kubespray's present groups, which need no looking for, and for an inventory that is not known."""
+    layout = None if groups.get("kube_control_plane") else _layout(groups, variables)
+    return groups[layout.servers][0] if layout else ""

@@ -1,0 +1,129 @@
+"""The hooks of a roll, its pauses, its progress and its record."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.lab import manifests as m
+from tests.lab.client import wait_for
+from tests.rolls import HOLD, NOTE, UPGRADE_NODE, Rolls, only_on
+
+FAIL = {"name": "Break", "ansible.builtin.fail": {}}
+
+
+def note(text):
+    return {"ansible.builtin.shell": f"echo {text} >> {{{{ log }}}}", "delegate_to": "localhost"}
+
+
+def hook(rolls, name, *tasks):
+    rolls.variables[f"safeupgrade_{name}"] = [rolls.ansible.write(f"{name}.yml", list(tasks)).name]
+
+
+def rolls_on(lab, ansible, *workers):
+    lab.nodes(*workers)
+    rolls = Rolls(ansible, workers)
+    rolls.work(NOTE)
+    hook(rolls, "after_roll", note("after:{{ safeupgrade_outcome }}"))
+    hook(rolls, "on_failure", note("failure:{{ safeupgrade_outcome }}"))
+    return rolls
+
+
+def test_each_hook_runs_in_its_place(lab, each_ansible):
+    rolls = rolls_on(lab, each_ansible, "w1", "w2")
+    hook(rolls, "before_roll", note("before"))
+    hook(rolls, "prepare", note("prepare"))
+    skip = only_on("w2", {"ansible.builtin.set_fact": {"safeupgrade_skip_node": True}})
+    hook(
+        rolls,
+        "before_drain",
+        note("{{ safeupgrade_node }}:{{ safeupgrade_node_role }}:{{ safeupgrade_wave }}/{{ safeupgrade_wave_count }}"),
+        skip,
+    )
+    hook(rolls, "after_node", note("{{ safeupgrade_node }}:{{ safeupgrade_outcome }}"))
+    each_ansible.environment["ANSIBLE_SHOW_CUSTOM_STATS"] = "true"
+    run = rolls.run()
+    assert run.code == 0, run.output
+    assert " ".join(rolls.worked) == "before prepare prepare w1:worker:1/2 w1 w1:done w2:worker:2/2 after:succeeded"
+    assert "w2: SKIPPED, a hook set safeupgrade_skip_node" in run.output
+    assert "Wave 2 of 2: w2 (about " in run.output
+    assert '"outcome": "succeeded"' in run.output.partition("CUSTOM STATS")[2]
+    assert [
+        event for event in lab.events("Node") if event["involvedObject"]["name"] == "w2" and "Drain" in event["reason"]
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "worked"), [("before_roll", []), ("prepare", []), ("before_drain", []), ("after_node", ["w1"])]
+)
+def test_a_hook_that_fails_stops_the_roll_with_every_node_in_service(lab, ansible, name, worked):
+    rolls = rolls_on(lab, ansible, "w1", "w2")
+    hook(rolls, name, only_on("w1", FAIL))
+    run = rolls.run()
+    assert (run.code, rolls.worked, lab.cordoned()) == (2, [*worked, "failure:stopped"], []), run.output
+    assert f"'Break' of safeupgrade_{name} failed" in run.output
+
+
+def test_on_failure_runs_when_a_whole_wave_is_unreachable(lab, each_ansible):
+    rolls = rolls_on(lab, each_ansible, "w1", "w2")
+    rolls.work({"ansible.builtin.set_fact": rolls.unreachable()}, {"ansible.builtin.raw": "true"})
+    variables = {name: rolls.variables.pop(name) for name in ("safeupgrade_on_failure", "log")}
+    play = {"ansible.builtin.import_playbook": "safeupgrade.k8s.rolling_upgrade", "vars": variables}
+    run = rolls.run(playbook=each_ansible.write("site.yml", [play]), safeupgrade_record="record.json")
+    assert (run.code != 0, rolls.worked, lab.cordoned()) == (True, ["failure:stopped"], ["w1"]), run.output
+    assert run.output.count("Summary of the roll") == 1
+    assert json.loads(lab.node("w1")["metadata"]["annotations"]["safeupgrade.k8s/roll"])["holder"] == ""
+    assert json.loads((each_ansible.directory / "record.json").read_text())["runs"][0]["outcome"] == "stopped"
+
+
+def test_a_count_and_a_request_pause_the_roll_and_a_rerun_resumes(lab, ansible):
+    rolls = rolls_on(lab, ansible, "w1", "w2", "w3")
+    rolls.work(NOTE, only_on("w2", HOLD))
+    rolls.variables["safeupgrade_report"] = "plan.md"
+    first = rolls.run(safeupgrade_max_waves=1)
+    assert (first.code, "The roll has paused. safeupgrade_max_waves allows 1 wave" in first.output) == (0, True), (
+        first.output
+    )
+    with rolls.start(safeupgrade_canary_soak="1h") as process:
+        wait_for(rolls.holding("w2").exists, "the work on w2")
+        assert "A roll is at work on w2" in ansible.playbook("safeupgrade.k8s.pause").output
+        rolls.holding("w2").unlink()
+        assert process.wait(60) == 0, rolls.output
+    assert "Someone asked for a pause" in rolls.output
+    assert rolls.run().code == 0
+    assert " ".join(rolls.worked) == "w1 after:paused w2 after:paused w3 after:succeeded"
+    assert lab.leftovers() == []
+    reports = [(ansible.directory / name).read_text() for name in ("plan.md", "plan-2.md", "plan-3.md")]
+    assert [text.split()[3] for text in reports] == ["3", "2", "1"]
+
+
+def test_ctrl_c_says_what_was_undone(lab, each_ansible):
+    rolls = rolls_on(lab, each_ansible, "w1", "w2")
+    lab.run(m.deployment("web"), on="w1")
+    lab.kubelets.failing["web"] = "NotReady"
+    with rolls.start("--limit", "w1", safeupgrade_record="record.json") as process:
+        wait_for(lambda: lab.pods("web", on="w2"), "the hand-over")
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait(60)
+    assert "the cordon is lifted" in rolls.output, rolls.output
+    assert "was undone, and the old pod serves on" in rolls.output
+    assert (lab.cordoned(), rolls.worked) == ([], [])
+    assert json.loads((each_ansible.directory / "record.json").read_text())["runs"][0]["outcome"] == "interrupted"
+
+
+def test_a_list_of_versions_is_resumed_in_the_right_one(lab, ansible):
+    lab.nodes(
+        m.control_plane_node("cp", version="v1.34.3"), *(m.node(name, version="v1.32.3") for name in ("w1", "w2"))
+    )
+    rolls = Rolls(ansible, ("cp", "w1", "w2"))
+    fault = {**FAIL, "when": "breaks and kube_version == '1.34.3'"}
+    rolls.work(
+        fault, {"ansible.builtin.include_tasks": UPGRADE_NODE}, note("{{ inventory_hostname }}:{{ kube_version }}")
+    )
+    rolls.inventory["all"]["vars"] = {"safeupgrade_kube_versions": ["1.33.4", "1.34.3"]}
+    stopped = rolls.run(playbook="safeupgrade.k8s.stepwise_upgrade", breaks=True)
+    assert (stopped.code, lab.cordoned()) == (2, ["w1"]), stopped.output
+    resumed = rolls.run(playbook="safeupgrade.k8s.stepwise_upgrade", breaks=False)
+    assert resumed.code == 0, resumed.output
+    assert (rolls.worked, lab.leftovers()) == (["w1:1.33.4", "w2:1.33.4", "w1:1.34.3", "w2:1.34.3"], [])

@@ -1,0 +1,173 @@
+"""The metrics gate and the silences, against the real Prometheus and Alertmanager."""
+
+import json
+import os
+import shutil
+import signal
+
+import pytest
+
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.endpoint import Endpoint, NoAnswerError
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.prometheus import (
+    Prometheus,
+    prometheus_options,
+)
+from tests.lab import manifests as m
+from tests.lab.certificates import Authority
+from tests.lab.client import wait_for
+from tests.lab.kubelet_endpoint import SERVICE_ADDRESS
+from tests.lab.monitoring import Monitoring
+from tests.rolls import HOLD, NOTE, UPGRADE_NODE, Rolls, only_on
+from tests.support import ROOT
+
+pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="the programs come from Debian's packages")
+PASSWORD, PASSWORD_HASH = "opensesame", "$2b$04$g2i6brPIARWIxbLkRjTwjuQcelU80BRYJrA5r1WOht.EfEENVntyK"
+
+
+@pytest.fixture
+def monitoring(tmp_path):
+    (tmp_path / "monitoring").mkdir()
+    with Monitoring(tmp_path / "monitoring") as monitoring:
+        yield monitoring
+
+
+def test_the_production_example_stops_at_an_alert_and_resumes(lab, ansible, monitoring):
+    lab.nodes("w1", "w2", "w3")
+    lab.run(m.deployment("web"), on="w1")
+    lab.run(m.stateful_set("db", lab={"start": 1}), m.pod("debug"), on="w2")
+    lab.run(m.deployment("pair", 2), on="w3")
+    shutil.copytree(ROOT / "examples/production", ansible.directory, dirs_exist_ok=True)
+    ansible.environment["PATH"] += f":{lab.programs}"
+    ansible.environment["KUBECACHEDIR"] = str(lab.directory / "cache")
+    rolls = Rolls(ansible, ("w1", "w2", "w3"))
+    rolls.work({"ansible.builtin.include_tasks": UPGRADE_NODE}, NOTE, only_on("w1", HOLD))
+    own = {f"{name}_url": monitoring.url(name) for name in ("prometheus", "alertmanager")}
+    own |= {"chat_url": monitoring.url("receiver"), "kube_version": "1.34.3", "safeupgrade_canary_soak": "1s"}
+    own |= {"safeupgrade_health_timeout": "3s", "safeupgrade_allow": [{"finding": "unmanaged_pod", "name": "debug"}]}
+    flags = ("-e", "@settings.yml", "-e", json.dumps(own | {"pre_upgrade_backup_dir": "pods"}))
+
+    with rolls.start(*flags) as process:
+        wait_for(rolls.holding("w1").exists, "the work on w1")
+        matchers = [silence["matchers"][0] for silence in monitoring.silences()]
+        monitoring.metrics["shop_up"] = 0
+        wait_for(lambda: "ShopDown" in monitoring.firing(), "the alert")
+        rolls.holding("w1").unlink()
+        assert process.wait(90) == 2, rolls.output
+    assert sorted(matcher["name"] for matcher in matchers if "w1" in matcher["value"]) == ["instance", "node"]
+    assert "The alert ShopDown is firing" in rolls.output
+    assert (rolls.worked, lab.cordoned()) == (["w1"], [])
+
+    unfixed = rolls.run(*flags)
+    assert (unfixed.code, rolls.worked) == (2, ["w1"]), unfixed.output
+    monitoring.metrics["shop_up"] = 1
+    resumed = rolls.run(*flags)
+    assert (resumed.code, lab.leftovers()) == (0, []), resumed.output
+    assert resumed.output.count("StatefulSet default/db has no Ready pod until") == 1
+    assert [post["outcome"] for post in monitoring.posts] == ["started", "stopped"] * 2 + ["started", "succeeded"]
+    assert "name: web" in next(ansible.directory.glob("workloads-*.yaml")).read_text()
+
+    runs = json.loads((ansible.directory / "upgrade.json").read_text())["runs"]
+    assert [run["outcome"] for run in runs] == ["stopped", "stopped", "succeeded"]
+    w2 = next(node for node in runs[2]["nodes"] if node["node"] == "w2")
+    assert [w2[when]["kubelet"] for when in ("versions_before", "versions_after")] == ["v1.33.4", "v1.34.3"]
+    assert w2["left_at"] <= w2["returned_at"]
+    assert [item["rule"]["name"] for item in w2["rules_used"]] == ["debug"]
+    [db] = [item for item in w2["workloads"] if item["seconds_down"]]
+    assert (db["workload"], db["forecast_outage"]) == ("StatefulSet default/db", "brief")
+    assert (ansible.directory / "upgrade.html").read_text().count('class="lane"') == 3
+
+
+def behind_a_service(lab, monitoring, name):
+    service = m.make("Service", name, spec={"ports": [{"port": 80}], "clusterIP": "None"})
+    endpoints = {
+        "subsets": [
+            {
+                "addresses": [
+                    {"ip": SERVICE_ADDRESS, "targetRef": {"kind": "Pod", "name": "monitor", "namespace": "default"}}
+                ],
+                "ports": [{"port": monitoring.ports[name]}],
+            }
+        ]
+    }
+    lab.create(service)
+    lab.api.request("POST", "/api/v1/namespaces/default/endpoints", {"metadata": {"name": name}, **endpoints})
+    return f"default/{name}:80"
+
+
+def test_through_the_api_server_a_restart_is_waited_for_and_a_killed_runs_silence_ends(lab, ansible, monitoring):
+    lab.nodes("w1", "w2", "spare")
+    lab.run(m.pod("monitor", "spare"))
+    lab.api.patch("Pod", "monitor/status", {"status": {"podIP": SERVICE_ADDRESS, "podIPs": [{"ip": SERVICE_ADDRESS}]}})
+    rolls = Rolls(ansible, ("w1", "w2"))
+    rolls.work(NOTE, HOLD)
+    prometheus = {
+        "service": behind_a_service(lab, monitoring, "prometheus"),
+        "checks": [{"query": "shop_up", "min": 1}],
+    }
+    alertmanager = {"service": behind_a_service(lab, monitoring, "alertmanager"), "duration": "8s", "linger": "0"}
+    with rolls.start(safeupgrade_prometheus=prometheus, safeupgrade_alertmanager=alertmanager) as process:
+        try:
+            wait_for(lambda: rolls.holding("w1").exists() or process.poll() is not None, "the work on w1")
+            assert len(monitoring.silences()) == 2, rolls.output
+            monitoring.stop("prometheus")
+            rolls.holding("w1").unlink()
+            wait_for(lambda: "Prometheus at default/prometheus:80 does not answer" in rolls.output, "the roll to wait")
+            assert (rolls.worked, monitoring.silences()) == (["w1"], [])
+            monitoring.start("prometheus")
+            wait_for(rolls.holding("w2").exists, "the work on w2")
+            assert len(monitoring.silences()) == 2
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            rolls.holding("w2").unlink(missing_ok=True)
+    wait_for(lambda: not monitoring.silences(), "the silences to run out")
+
+
+def prometheus_at(**given):
+    options = prometheus_options(given)
+    return Prometheus(Endpoint("Prometheus", options, None), options)
+
+
+def test_what_is_no_pass(monitoring):
+    def problems(query):
+        return prometheus_at(
+            url=monitoring.url("prometheus"), checks=[{"query": query, "max": 0.5}], alerts="severity"
+        ).problems([])
+
+    assert problems("shop_error_ratio") == problems("0.2") == []
+    assert problems("shop_up") == ["The check 'shop_up' is at 1, above its max of 0.5."]
+    assert "has no data" in problems("misspelt")[0]
+    assert "has no data" in problems("shop_error_ratio / shop_error_ratio")[0]
+    with pytest.raises(UserError, match="parse error"):
+        problems("sum(")
+    monitoring.stop("prometheus")
+    assert "does not answer" in problems("shop_error_ratio")[0]
+
+
+def test_tls_and_credentials(monitoring):
+    authority, directory = Authority(), monitoring.directory
+    for name, content in zip(("ca", "cert", "key"), (authority.certificate, *authority.loopback_pair()), strict=True):
+        (directory / f"{name}.pem").write_bytes(content)
+    web = {
+        "tls_server_config": {"cert_file": "cert.pem", "key_file": "key.pem"},
+        "basic_auth_users": {"me": PASSWORD_HASH},
+    }
+    (directory / "web.yml").write_text(json.dumps(web))
+    monitoring.stop("prometheus")
+    monitoring.start("prometheus", f"--web.config.file={directory}/web.yml")
+    url = monitoring.url("prometheus").replace("http", "https")
+    trusted = {"url": url, "ca_cert": str(directory / "ca.pem")}
+    wait_for(lambda: prometheus_at(**trusted, username="me", password=PASSWORD, alerts="severity").problems([]) == [])
+    for given, cause in (({"url": url}, "is not trusted"), ({**trusted, "token": "SECRET"}, "answered 401")):
+        with pytest.raises(UserError, match=cause) as caught:
+            prometheus_at(**given).firing()
+        assert not isinstance(caught.value, NoAnswerError)
+        assert "SECRET" not in str(caught.value)
+
+
+def test_a_token_is_sent(monitoring):
+    """Prometheus checks no token itself, so this looks at what a proxy in front of it would get."""
+    options = prometheus_options({"url": monitoring.url("receiver"), "token": "SECRET\n"})
+    Endpoint("Prometheus", options, None).request("POST", "/", {})
+    assert monitoring.authorization == "Bearer SECRET"

@@ -1,0 +1,53 @@
+"""Removing a node, with our playbook and with kubespray's."""
+
+from tests.lab import manifests as m
+from tests.rolls import NOTE, Rolls
+from tests.support import ROOT
+
+REMOVE = "safeupgrade.k8s.remove_node"
+
+
+def test_it_forecasts_then_drains_works_and_deletes(lab, each_ansible, grant):
+    lab.nodes("w1", "w2", "w3")
+    lab.run(m.deployment("web"), on="w1")
+    observer, rolls = lab.observe(), Rolls(each_ansible, ("w1", "w2", "w3"))
+    rolls.work(NOTE)
+    assert "Name the hosts to remove" in rolls.run(playbook=REMOVE).output
+    rolls.variables |= {"safeupgrade_hosts": "w1", "safeupgrade_kubeconfig": grant("read-only", "drain", "remove")}
+    planned = rolls.run(playbook=REMOVE, safeupgrade_apply=False)
+    assert "w1 can be removed, and 1 pod would move" in planned.output, planned.output
+    assert (planned.code, rolls.worked, lab.cordoned()) == (0, [], [])
+    for _ in range(2):
+        run = rolls.run(playbook=REMOVE)
+        assert run.code == 0, run.output
+    assert (rolls.worked, sorted(lab.versions()), observer.lowest["web"]) == (["w1"], ["w2", "w3"], 1)
+
+
+def test_a_node_is_kept_for_a_blocker_a_missing_right_or_a_failed_task(lab, ansible, grant):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("pair", 2, affinity=m.apart("pair")))
+    rolls = Rolls(ansible, ("w1",))
+    rolls.work({"ansible.builtin.fail": {}})
+    rolls.variables["safeupgrade_hosts"] = "w1"
+    assert "would stay Pending for good" in rolls.run(playbook=REMOVE).output
+    rolls.variables["safeupgrade_allow"] = [{"finding": "pod_unschedulable"}]
+    assert (
+        "Missing permission: delete nodes"
+        in rolls.run(playbook=REMOVE, safeupgrade_kubeconfig=grant("read-only", "drain")).output
+    )
+    assert lab.cordoned() == []
+    assert (rolls.run(playbook=REMOVE).code, lab.cordoned()) == (2, ["w1"])
+
+
+def test_kubesprays_removal_uses_our_drain(lab, ansible):
+    lab.nodes(m.control_plane_node("cp"), "w1", "w2")
+    lab.run(m.pod("bare", "w1"))
+    shaped = ROOT / "tests/kubespray_shaped"
+    ansible.environment["ANSIBLE_ROLES_PATH"] = f"{ROOT}/playbooks/kubespray/roles:{shaped}/roles"
+    rolls = Rolls(ansible, ())
+    rolls.inventory = {"kube_control_plane": {"hosts": {"cp": {}}}, "kube_node": {"hosts": {"w1": {}}}}
+    rolls.variables |= {"kubespray_dir": str(shaped), "node": "w1", "safeupgrade_kubeconfig": lab.kubeconfig}
+    refused = rolls.run(playbook="safeupgrade.k8s.kubespray_remove_node")
+    assert (refused.code, "[unmanaged_pod]" in refused.output) == (2, True), refused.output
+    forced = rolls.run(playbook="safeupgrade.k8s.kubespray_remove_node", allow_ungraceful_removal=True)
+    assert (forced.code, "w1 is a node: True" in forced.output) == (0, True), forced.output

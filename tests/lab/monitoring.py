@@ -1,0 +1,109 @@
+"""A real Prometheus and Alertmanager on loopback, and a server that gives them metrics and takes notifications."""
+
+import json
+import threading
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from .client import wait_for
+from .control_plane import free_port, spawn
+from .debian import debian_programs
+
+RULES = [
+    {"alert": "Watchdog", "expr": "vector(1)"},
+    {"alert": "ShopDown", "expr": "shop_up == 0", "labels": {"severity": "critical"}},
+]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def _answer(self, text):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/plain; version=0.0.4")
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def do_GET(self):
+        self._answer("".join(f"{name} {value}\n" for name, value in self.server.metrics.items()))
+
+    def do_POST(self):
+        self.server.authorization = self.headers["Authorization"]
+        self.server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self._answer("")
+
+
+class Monitoring(ThreadingHTTPServer):
+    def __init__(self, directory):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.metrics, self.posts = {"shop_up": 1, "shop_error_ratio": 0}, []
+        self.directory, self._programs = directory, debian_programs("prometheus", "prometheus-alertmanager")
+        self.ports = {"receiver": self.server_port, "prometheus": free_port(), "alertmanager": free_port()}
+        self._processes = {}
+
+    def url(self, name):
+        return f"http://127.0.0.1:{self.ports[name]}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        files = {
+            "rules": {"groups": [{"name": "lab", "rules": RULES}]},
+            "prometheus": {
+                "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
+                "rule_files": ["rules.yml"],
+                "scrape_configs": [
+                    {"job_name": "shop", "static_configs": [{"targets": [f"127.0.0.1:{self.server_port}"]}]}
+                ],
+            },
+            "alertmanager": {"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]},
+        }
+        for name, content in files.items():
+            (self.directory / f"{name}.yml").write_text(json.dumps(content))
+        self.start("prometheus")
+        self.start("alertmanager")
+        wait_for(
+            lambda: (
+                self.firing() == ["Watchdog"]
+                and self._get("prometheus", "/api/v1/query?query=shop_up")["data"]["result"]
+            ),
+            "Prometheus",
+        )
+        return self
+
+    def __exit__(self, *_):
+        for name in list(self._processes):
+            self.stop(name)
+        self.shutdown()
+        self.server_close()
+
+    def start(self, name, *more):
+        program, flags = {
+            "prometheus": ("prometheus", [f"--storage.tsdb.path={self.directory}/tsdb"]),
+            "alertmanager": (
+                "prometheus-alertmanager",
+                [f"--storage.path={self.directory}/silences", "--cluster.listen-address="],
+            ),
+        }[name]
+        flags += [f"--config.file={self.directory}/{name}.yml", f"--web.listen-address=127.0.0.1:{self.ports[name]}"]
+        self._processes[name] = spawn([self._programs / program, *flags, *more], self.directory / f"{name}.log", env={})
+
+    def stop(self, name):
+        process = self._processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def _get(self, name, path):
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url(name) + path) as response:
+                return json.load(response)
+        except OSError:
+            return {}
+
+    def firing(self):
+        alerts = self._get("prometheus", "/api/v1/alerts").get("data", {}).get("alerts", ())
+        return sorted(alert["labels"]["alertname"] for alert in alerts)
+
+    def silences(self):
+        """Those in force."""
+        return [item for item in self._get("alertmanager", "/api/v2/silences") if item["status"]["state"] == "active"]
