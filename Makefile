@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
 export PYTHONPATH := $(CURDIR):$(CURDIR)/.dev
 
-.PHONY: setup demo test lint pytest molecule verify bench e2e docs lock clean
+.PHONY: setup demo test lint pytest molecule verify bench e2e kubespray docs lock clean
 
 setup: .venv/installed $(LINK)
 
@@ -45,6 +45,10 @@ bench: setup
 
 e2e: setup
 	$(BIN)/pytest --timeout 1800 --capture no --exitfirst tests/e2e $(ARGS)
+
+kubespray: setup
+	@test -n "$(KUBESPRAY_DIR)" || { echo "Set KUBESPRAY_DIR to a git clone of kubespray."; exit 1; }
+	$(BIN)/pytest --timeout 1200 tests/kubespray $(ARGS)
 
 docs: setup
 	$(BIN)/python -m tests.installed_copy docs

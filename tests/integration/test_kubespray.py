@@ -1,17 +1,10 @@
-"""Kubespray's variables, and the overlay against a real checkout where KUBESPRAY_DIR names one."""
-
-import os
-from pathlib import Path
-
-import pytest
+"""Kubespray's variables, and the overlay's check. tests/kubespray runs the real playbooks."""
 
 from tests.lab import manifests as m
-from tests.support import ENVIRONMENTS, ROOT, Ansible, peer_collections
+from tests.support import ROOT
 
 OVERLAY = ROOT / "playbooks/kubespray/roles"
 SHAPED = ROOT / "tests/kubespray_shaped"
-CHECKOUT = Path(os.environ.get("KUBESPRAY_DIR", "")).resolve()
-needs_checkout = pytest.mark.skipif("KUBESPRAY_DIR" not in os.environ, reason="KUBESPRAY_DIR is not set")
 GROUPS = {
     "kube_control_plane": {"hosts": {"cp": {}}},
     "etcd": {"hosts": {"cp": {}}},
@@ -119,37 +112,3 @@ def test_an_api_error_is_never_taken_for_no_drain_needed(lab, ansible):
     expired = str(lab.control_plane.kubeconfig(name="expired", token="expired"))
     run = both_roles(ansible, {"w1": {}}, safeupgrade_kubeconfig=expired, upgrade_node_fail_if_drain_fails=False)
     assert (run.code != 0, "401 Unauthorized" in run.output, "needs_cordoning" in run.output) == (True, True, False)
-
-
-@pytest.fixture
-def kubespray(lab, tmp_path):
-    """Kubespray's playbooks are only ever listed here, never run."""
-    paths = {"ANSIBLE_ROLES_PATH": f"{OVERLAY}:{CHECKOUT}/roles", "ANSIBLE_LIBRARY": f"{CHECKOUT}/library"}
-    return Ansible(
-        tmp_path, ENVIRONMENTS["oldest"], ANSIBLE_COLLECTIONS_PATH=peer_collections(), **paths, **lab.environment
-    )
-
-
-@needs_checkout
-@pytest.mark.parametrize(
-    "playbook", [f"{CHECKOUT}/upgrade-cluster.yml", "safeupgrade.k8s.kubespray_upgrade"], ids=["own", "ours"]
-)
-def test_a_real_checkout_lists_our_tasks_with_its_tags(kubespray, playbook):
-    run = kubespray.playbook(playbook, "-i", kubespray.write("hosts.yml", GROUPS), "--list-tasks")
-    assert run.output.count("Forecast, cordon and drain the batch\tTAGS: [pre-upgrade]") == 2, run.output
-    assert run.output.count("lift our cordon, and check the cluster\tTAGS: [post-upgrade]") == 2
-    assert "upgrade/pre-upgrade : Cordon node" not in run.output
-    assert ("Forecast every node" in run.output) == playbook.startswith("safeupgrade")
-
-
-@needs_checkout
-def test_just_the_two_roles_under_a_real_checkouts_defaults(lab, kubespray):
-    lab.nodes(m.control_plane_node("cp"), "w1", "w2")
-    lab.run(*m.istiod(), on="w1")
-    observer = lab.observe()
-    roles = ["kubespray_defaults", "safeupgrade.k8s.preflight", "upgrade/pre-upgrade", "upgrade/post-upgrade"]
-    play = kubespray.write("play.yml", [{"hosts": "kube_node", "serial": 1, "gather_facts": False, "roles": roles}])
-    places = {"kube_config_dir": str(lab.directory), "bin_dir": str(lab.programs), "ansible_connection": "local"}
-    run = kubespray.playbook(play, "-i", kubespray.write("hosts.yml", GROUPS), kube_version="1.33.4", **places)
-    assert run.code == 0, run.output
-    assert (observer.lowest, observer.moves, lab.leftovers()) == ({"istiod": 1}, 2, [])

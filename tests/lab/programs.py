@@ -19,6 +19,10 @@ async def _install(specs, prefix):
     await install(records, target_prefix=prefix, show_progress=False)
 
 
+def install_into(prefix, *specs):
+    asyncio.run(_install(list(specs), prefix))
+
+
 def programs(*specs):
     prefix = CACHE / re.sub(r"[^\w.]+", "-", "-".join(specs))
     prefix.mkdir(parents=True, exist_ok=True)
@@ -26,7 +30,7 @@ def programs(*specs):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "complete").exists():
             print(f"Installing {' '.join(specs)} into {CACHE}", file=sys.stderr)
-            asyncio.run(_install(list(specs), prefix))
+            install_into(prefix, *specs)
             (prefix / "complete").touch()
     return prefix / "bin"
 
