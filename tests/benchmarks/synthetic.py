@@ -1,5 +1,7 @@
 """A large cluster, as kubectl would print it: 30 pods a node, five to a Deployment with a budget."""
 
+from heapq import heappop, heappush
+
 from tests.lab import manifests as m
 
 PODS_A_NODE, REPLICAS = 30, 5
@@ -61,25 +63,52 @@ def _pod(replica_set, number, node):
     return _stamped(pod, f"pod-{number}", replica_set)
 
 
-def objects(nodes):
-    for number in range(nodes):
-        node = m.node(f"w{number:04}", cpu="16", memory="64Gi", labels={m.ZONE: "abc"[number % 3]})
+def _cpu(number):
+    return 100 + 50 * (number % 7)
+
+
+def _app(number, places, **constraints):
+    app, namespace = f"app-{number}", f"team-{number // 100}"
+    options = {
+        "namespace": namespace,
+        "cpu": f"{_cpu(number)}m",
+        "memory": f"{256 * (1 + number % 5)}Mi",
+        **constraints,
+    }
+    counts = {"observedGeneration": 1, "replicas": REPLICAS, "updatedReplicas": REPLICAS, "readyReplicas": REPLICAS}
+    deployment = _stamped(m.deployment(app, REPLICAS, **options) | {"status": counts}, f"deployment-{number}")
+    replica_set = m.workload(
+        "ReplicaSet", app, own={"replicas": REPLICAS}, labels={"pod-template-hash": "5d4f"}, **options
+    )
+    yield from (deployment, _stamped(replica_set, f"set-{number}", deployment))
+    yield _stamped(m.budget(app, namespace, maxUnavailable=1), f"budget-{number}")
+    for replica, place in enumerate(places):
+        yield _pod(replica_set, number * REPLICAS + replica, f"w{place:04}")
+
+
+def _nodes(count, cpu):
+    for number in range(count):
+        node = m.node(f"w{number:04}", cpu=cpu, memory="64Gi", labels={m.ZONE: "abc"[number % 3]})
         yield _stamped(node, f"node-{number}")
+
+
+def objects(nodes):
+    """With room to spare. A quarter of the apps have anti-affinity."""
+    yield from _nodes(nodes, "16")
     for number in range(nodes * PODS_A_NODE // REPLICAS):
-        app, namespace = f"app-{number}", f"team-{number // 100}"
-        options = {
-            "namespace": namespace,
-            "cpu": f"{100 + 50 * (number % 7)}m",
-            "memory": f"{256 * (1 + number % 5)}Mi",
-        }
-        options |= {"affinity": m.apart(app)} if number % 4 == 0 else {}
-        counts = {"observedGeneration": 1, "replicas": REPLICAS, "updatedReplicas": REPLICAS, "readyReplicas": REPLICAS}
-        deployment = _stamped(m.deployment(app, REPLICAS, **options) | {"status": counts}, f"deployment-{number}")
-        replica_set = m.workload(
-            "ReplicaSet", app, own={"replicas": REPLICAS}, labels={"pod-template-hash": "5d4f"}, **options
-        )
-        yield from (deployment, _stamped(replica_set, f"set-{number}", deployment))
-        yield _stamped(m.budget(app, namespace, maxUnavailable=1), f"budget-{number}")
-        for replica in range(REPLICAS):
-            place = (number * 7 + replica * (1 + number % 13)) % nodes
-            yield _pod(replica_set, number * REPLICAS + replica, f"w{place:04}")
+        places = [(number * 7 + replica * (1 + number % 13)) % nodes for replica in range(REPLICAS)]
+        yield from _app(number, places, **({"affinity": m.apart(f"app-{number}")} if number % 4 == 0 else {}))
+
+
+def full_objects(nodes, load):
+    """With that share of the CPU requested. A third of the apps have anti-affinity, and a third a hard spread."""
+    apps = range(nodes * PODS_A_NODE // REPLICAS)
+    yield from _nodes(nodes, f"{round(sum(map(_cpu, apps)) * REPLICAS / nodes / load)}m")
+    zones = [[(0, place) for place in range(zone, nodes, 3)] for zone in range(3)]  # heaps of (CPU requested, node)
+    for number in apps:
+        taken = [heappop(zones[(number + replica) % 3]) for replica in range(REPLICAS)]
+        for used, place in taken:
+            heappush(zones[place % 3], (used + _cpu(number), place))
+        app, key = f"app-{number}", m.ZONE if number % 2 else m.HOSTNAME
+        constraints = ({"affinity": m.apart(app)}, {"topologySpreadConstraints": m.spread(app, key)}, {})[number % 3]
+        yield from _app(number, [place for _, place in taken], **constraints)

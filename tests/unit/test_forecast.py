@@ -6,7 +6,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.findings
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.kubelet_config import setting_changes
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.waves import WavePlanner
-from tests.benchmarks.synthetic import objects
+from tests.benchmarks.synthetic import full_objects, objects
 from tests.lab import manifests as m
 
 from .scenes import cluster_of, codes_of, drain_of, objects_of, running
@@ -231,7 +231,7 @@ def test_a_blanket_option_is_no_consent_to_run_a_single_writer_twice():
 
 def test_waves_cover_every_node_once_and_stay_within_room():
     cluster = cluster_of(list(objects(40)))
-    waves = WavePlanner(cluster, list(cluster.nodes), Policy()).plan(max_parallel=40)
+    waves = WavePlanner(cluster, list(cluster.nodes), Policy(), {}, lambda _: None).plan(max_parallel=40)
     assert sorted(name for wave in waves for name in wave.nodes) == sorted(cluster.nodes)
     assert len(waves) <= 4
     assert [finding for wave in waves for finding in wave.findings] == []
@@ -281,3 +281,13 @@ def test_what_is_not_modelled_is_said_to_be_unknown():
         claimed = {"requestMappings": [{"resourceName": "x.io/gpu"}]}
         pod["status"] = {**objects_of(pod)[0]["status"], "extendedResourceClaimStatus": claimed}
     assert codes_of(drain_of("w1", "w2", gpu)) == ["placement_unknown"]
+
+
+@pytest.mark.parametrize(("load", "widest", "warned"), [(0.5, 12, set()), (0.85, 7, set()), (0.95, 2, {"tight_fit"})])
+def test_the_search_for_waves_is_short_in_a_full_cluster(load, widest, warned):
+    cluster, simulations = cluster_of(list(full_objects(60, load))), []
+    waves = WavePlanner(cluster, list(cluster.nodes), Policy(), {}, simulations.append).plan(max_parallel=12)
+    assert sorted(name for wave in waves for name in wave.nodes) == sorted(cluster.nodes)
+    assert max(len(wave.nodes) for wave in waves) >= widest
+    assert {finding.code for wave in waves if len(wave.nodes) > 1 for finding in wave.findings} == warned
+    assert len(simulations) < 8 * len(cluster.nodes)

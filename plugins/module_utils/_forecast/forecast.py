@@ -23,7 +23,7 @@ from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
 from .placer import SchedulingOrder, fit_error_of, place_waiting_pod
 from .replacement import replacement_of, replacement_spec_for
-from .trials import simulate, workloads_losing_quota
+from .trials import ALL_TRIALS, Trials, simulate, workloads_losing_quota
 
 
 @dataclass
@@ -89,7 +89,7 @@ def _count_replacements_as_ready(simulated: SimulatedCluster, workload: Workload
 
 
 def simulate_drain(
-    simulated: SimulatedCluster, nodes: Sequence[str], policy: Policy, busy: Sequence[str], *, thorough: bool = True
+    simulated: SimulatedCluster, nodes: Sequence[str], policy: Policy, busy: Sequence[str], trials: Trials = ALL_TRIALS
 ) -> SimulatedDrain:
     others = [name for name in busy if name not in nodes]
     foreign = moves_from(simulated, others, Policy())
@@ -101,8 +101,8 @@ def simulate_drain(
     for name in nodes:
         simulated.cordon(name)
     leaving = foreign + moves_from(simulated, list(nodes), policy)
-    loses_quota = workloads_losing_quota(simulated, leaving, policy) if thorough else set()
-    moves, at_risk = simulate(simulated, leaving, policy, thorough=thorough)
+    loses_quota = workloads_losing_quota(simulated, leaving, policy) if trials.most else set()
+    moves, at_risk = simulate(simulated, leaving, policy, trials)
     ours = set(nodes)
     crowded_out = [
         m for m in moves if m.pod.node not in ours and m.unschedulable and m.workload not in unschedulable_anyway

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
+from typing import NamedTuple
 
 from .._admission.quota import QuotaDemand
 from .._model.constraints import has_untolerated_soft_taint
@@ -26,6 +27,16 @@ _CHOICES = 12
 _MOST_PENDING_PODS = 20
 
 Problems = Counter[tuple[str, str]]
+
+
+class Trials(NamedTuple):
+    """How many orders are tried besides the likeliest."""
+
+    most: int = _MOST_TRIALS
+    after_failure: bool = True  # whether to look for an order that works when the likeliest does not
+
+
+ALL_TRIALS, NO_TRIALS = Trials(), Trials(0)
 
 
 class _Packing(SchedulingOrder):
@@ -152,10 +163,12 @@ def _have_spare_nodes(simulated: SimulatedCluster, moves: list[Move], needed: in
     return True
 
 
-def _other_orders(simulated: SimulatedCluster, moves: list[Move], outages: set[Pod]) -> Iterator[SchedulingOrder]:
+def _other_orders(
+    simulated: SimulatedCluster, moves: list[Move], outages: set[Pod], most: int
+) -> Iterator[SchedulingOrder]:
     yield _Packing(simulated)
     evictions = list({move.workload: move for move in moves if move.replacement_spec and move.method == EVICT}.values())
-    for seed in range(max(1, min(_TRIAL_MOVES // len(moves), _MOST_TRIALS))):
+    for seed in range(max(1, min(_TRIAL_MOVES // len(moves), most))):
         starved = evictions[seed // 2 % len(evictions)] if evictions and seed % 2 else None
         wanted = set(PodScheduler(simulated, starved.replacement()).feasible_nodes()) if starved else set()
         yield _Random(seed, starved, wanted, outages)
@@ -174,19 +187,18 @@ def workloads_losing_quota(simulated: SimulatedCluster, moves: list[Move], polic
 
 
 def simulate(
-    simulated: SimulatedCluster, moves: list[Move], policy: Policy, *, thorough: bool = True
+    simulated: SimulatedCluster, moves: list[Move], policy: Policy, trials: Trials = ALL_TRIALS
 ) -> tuple[list[Move], set[str]]:
-    """Applies the best order that was found. Returns its moves, and the workloads that another order treats worse.
-
-    Unless it is `thorough`, it takes a failure of the likeliest order for an answer.
-    """
+    """Applies the best order that was found. Returns its moves, and the workloads that another order treats worse."""
     start = simulated.checkpoint()
     likeliest = Simulation(simulated, moves, policy, SchedulingOrder()).run()
-    if (not thorough and _badness(_tally(likeliest))[0]) or _order_cannot_matter(simulated, likeliest):
+    if not trials.most or (not trials.after_failure and _badness(_tally(likeliest))[0]):
+        return likeliest, set()
+    if _order_cannot_matter(simulated, likeliest):
         return likeliest, set()
     tried = [(SchedulingOrder(), _tally(likeliest))]
     simulated.roll_back(start)
-    for scheduling in _other_orders(simulated, moves, {move.pod for move in likeliest if move.outage}):
+    for scheduling in _other_orders(simulated, moves, {move.pod for move in likeliest if move.outage}, trials.most):
         tried.append((scheduling, _tally(Simulation(simulated, moves, policy, scheduling).run())))
         simulated.roll_back(start)
     best, least = min(tried, key=lambda trial: _badness(trial[1]))

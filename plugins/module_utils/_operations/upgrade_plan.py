@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -63,6 +63,7 @@ from .operation import (
 )
 
 _OFFLINE = "a snapshot does not hold them"
+_PROGRESS_INTERVAL = 10.0
 
 
 def _check_options(params: Json) -> None:
@@ -142,9 +143,22 @@ def _batch_findings(health: ClusterContext, waves: Sequence[Wave], policy: Polic
             yield from quorum_findings(replace(health, leaving=wave.nodes), policy.cluster_wide())
 
 
-def _waves(params: Params, health: ClusterContext, names: Sequence[str], due: list[str], policy: Policy) -> list[Wave]:
+def _progress(call: Call, total: int) -> Callable[[int], None]:
+    said = time.monotonic()
+
+    def say(planned: int) -> None:
+        nonlocal said
+        if time.monotonic() - said > _PROGRESS_INTERVAL:
+            call.controller.say(f"planning: {min(planned, total)} of {total} nodes have a wave")
+            said = time.monotonic()
+
+    return say
+
+
+def _waves(call: Call, health: ClusterContext, names: Sequence[str], due: list[str], policy: Policy) -> list[Wave]:
+    params = call.params
     members = {name: not is_down(health, name) for name in health.members}
-    planner = WavePlanner(health.cluster, due, policy, members)
+    planner = WavePlanner(health.cluster, due, policy, members, _progress(call, len(due)))
     if params["each_alone"]:
         return planner.each_alone(params["batches"] or ())
     workers = sum(not health.cluster.nodes[name].control_plane for name in names)
@@ -178,7 +192,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
             general += _breakage(api, cluster, changes, goal)
         health = context_of(call, cluster, list(changes), is_roll=True)
         health = replace(health, leaving=(), readiness=probes.readiness(api) if api else None)
-    waves = _waves(params, health, names, list(changes), policy)
+    waves = _waves(call, health, names, list(changes), policy)
     findings = findings_of_waves(waves)
     if params["skip_blocked"]:  # never the control plane: the workers would overtake it
         skippable = changes.keys() - serial_nodes(cluster, health.etcd_nodes)

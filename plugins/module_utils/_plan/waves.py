@@ -5,20 +5,24 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from .._forecast.forecast import SimulatedDrain, busy_nodes, findings_of, simulate_drain, simulated_cluster_of
 from .._forecast.move import Move, is_drained
 from .._forecast.placer import SchedulingOrder, place_waiting_pod
-from .._forecast.trials import problems_of
+from .._forecast.trials import ALL_TRIALS, NO_TRIALS, Trials, problems_of
 from .._model.cluster import Cluster
 from .._model.finding import Finding
 from .._model.policy import Policy
+from .._scheduler.load import BEARABLE_LOAD
+from .wave_search import MOST_REJECTIONS, WaveSearch
 
-_REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
-_EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear
-_LEAST_EFFORT = 300
+# The next two are shared out over the plan, so that a small one is searched in depth and a large one ends soon.
+_TRIAL_MOVES = 6000  # simulated moves for trying other orders
+_EFFORT_WHEN_FULL = 1000  # simulated node drains for filling a wave once the room has run out
+_NARROWING = 0.9
 _MOST_LOAD_CELLS = 60_000
 
 
@@ -31,67 +35,35 @@ class Wave:
     loads: dict[str, float]  # each node's fullest resource, as a share, while this wave is out
 
 
-class _WaveSearch:
-    """Which nodes to try next for one wave. A batch that fails loses its offenders, or else is halved."""
-
-    def __init__(self, queue: deque[str], limit: int) -> None:
-        self.wave: list[str] = []
-        self._queue, self._limit = queue, limit
-        self._retry: deque[str] = deque()  # offenders in a batch, which may yet pass one at a time
-        self._rejected: list[str] = []
-        self._batch_size = limit
-        self._misses = 0
-        self._effort = max(_LEAST_EFFORT, _EFFORT * limit)
-
-    def goes_on(self) -> bool:
-        if self.is_completed_by([]):
-            return False
-        return not self.wave or (self._misses < _REJECTIONS and self._effort > 0)
-
-    def is_completed_by(self, batch: list[str]) -> bool:
-        return len(self.wave) + len(batch) == self._limit or not (self._queue or self._retry)
-
-    def next_batch(self) -> list[str]:
-        if self._queue:
-            size = min(self._batch_size, self._limit - len(self.wave), len(self._queue))
-            batch = [self._queue.popleft() for _ in range(size)]
-        else:
-            batch = [self._retry.popleft()]
-        self._effort -= len(self.wave) + len(batch)
-        return batch
-
-    def settle(self, batch: list[str], offenders: set[str]) -> None:
-        innocent = [name for name in batch if name not in offenders]
-        if not offenders:
-            self.wave += batch
-            self._misses = 0
-        elif len(batch) == 1:
-            self._rejected += batch
-            self._misses += 1
-        elif 0 < len(innocent) < len(batch):
-            self._retry.extend(name for name in batch if name in offenders)
-            self._queue.extendleft(reversed(innocent))
-            if self._effort <= 0:
-                self._batch_size = len(innocent)
-        else:
-            self._queue.extendleft(reversed(batch))
-            self._batch_size = len(batch) // 2
-
-    def put_back(self) -> None:
-        self._queue.extendleft(reversed([*self._retry, *self._rejected]))
+def _fitting_size(drain: SimulatedDrain) -> int:
+    """How many nodes to try after these were too many, going by the share of their pods that found a place."""
+    placed = 1 - sum(move.unschedulable for move in drain.moves) / max(1, len(drain.moves))
+    return max(1, int(len(drain.nodes) * min(placed, _NARROWING)))
 
 
 class WavePlanner:
     def __init__(
-        self, cluster: Cluster, due: Sequence[str], policy: Policy, members: Mapping[str, bool] | None = None
+        self,
+        cluster: Cluster,
+        due: Sequence[str],
+        policy: Policy,
+        members: Mapping[str, bool],
+        on_progress: Callable[[int], None],
     ) -> None:
-        """`members` are the nodes that hold the datastore, and whether each is healthy."""
+        """`members` are the nodes that hold the datastore, and whether each is healthy.
+
+        `on_progress` is told, again and again, how many nodes have their wave.
+        """
         self._cluster, self._due, self._policy = cluster, due, policy
-        self._members = members or {}
+        self._members = members
         self._simulated = simulated_cluster_of(cluster)
         self._busy = [name for name in busy_nodes(cluster) if name not in due]
-        self._problems_alone: dict[str, set[tuple[str, str]]] = {}
+        self._problems_alone: dict[tuple[str, Trials], set[tuple[str, str]]] = {}
+        pods = sum(len(self._simulated.node_infos[name].pods) for name in due)
+        self._trials = Trials(max(1, min(ALL_TRIALS.most, _TRIAL_MOVES // max(1, pods))))
+        self._on_progress = on_progress
         self._waves: list[Wave] = []
+        self._planned = 0
 
     def each_alone(self, batches: Sequence[Sequence[str]] = ()) -> list[Wave]:
         """Every batch, and every other node, against the cluster as it is today, for a roll whose order is not ours."""
@@ -130,8 +102,13 @@ class WavePlanner:
             first.remove(canary)
             self._finish(self._remove([canary]), "canary")
         for waiting in (resumed, queue):
+            limit = max_parallel
             while waiting:
-                self._finish(self._largest(waiting, max_parallel), "workers")
+                drain = self._largest(waiting, limit)
+                # In a full cluster, the next wave will be about as wide.
+                fitting = max(len(drain.nodes) + 1, limit // 2)
+                limit = min(max_parallel, fitting) if self._is_full() else max_parallel
+                self._finish(drain, "workers")
         for name in offline:
             self._finish(self._remove([name]), "workers")
 
@@ -149,28 +126,65 @@ class WavePlanner:
             pods = sum(is_drained(pod, self._policy) for pod in self._simulated.node_infos[name].pods)
             return not self._cluster.nodes[name].cordon, pods == 0, pods
 
-        candidates = sorted(queue, key=size)[:_REJECTIONS]
-        resumed = (name for name in candidates if self._cluster.nodes[name].cordon or not self._alone(name))
+        candidates = sorted(queue, key=size)[:MOST_REJECTIONS]
+        resumed = (
+            name for name in candidates if self._cluster.nodes[name].cordon or not self._alone(name, self._trials)
+        )
         return next(resumed, candidates[0])
 
     def _largest(self, queue: deque[str], limit: int) -> SimulatedDrain:
-        """Takes a wave from the queue."""
-        search = _WaveSearch(queue, limit)
+        """Takes a wave from the queue. The search goes by the likeliest order, and only its result gets the others."""
+        search = WaveSearch(queue, limit)
         while search.goes_on():
             batch = search.next_batch()
-            is_first = len(search.wave) + len(batch) == 1  # a wave takes its first node whatever that one's problems
-            drain = self._remove(search.wave + batch, thorough=is_first)
-            suspects = {} if is_first else self._problems(drain)
-            if not suspects and search.is_completed_by(batch):
+            nodes, is_last = search.wave + batch, search.is_completed_by(batch)
+            trials = self._trials._replace(after_failure=len(nodes) == 1) if is_last else NO_TRIALS
+            drain = self._remove(nodes, trials)
+            # A wave takes its first node whatever that one's problems.
+            suspects = self._problems(drain) if len(nodes) > 1 else {}
+            if is_last and not suspects:
                 search.put_back()
                 return drain
+            is_full = bool(suspects) and self._is_full()
             self._simulated.roll_back(0)
-            search.settle(batch, {name for name, problems in suspects.items() if problems - self._alone(name)})
+            offenders = self._offenders(suspects, trials if drain.at_risk else NO_TRIALS, is_full=is_full)
+            if offenders and is_full:
+                search.limit_effort(_EFFORT_WHEN_FULL // len(self._due))
+            if offenders and is_full and len(batch) > 1:
+                search.cut_down(batch, _fitting_size(drain))
+            else:
+                search.settle(batch, offenders)
+        drain = self._narrowed(search)
         search.put_back()
-        return self._remove(search.wave)
+        return drain
 
-    def _remove(self, nodes: list[str], *, thorough: bool = True) -> SimulatedDrain:
-        return simulate_drain(self._simulated, sorted(nodes), self._policy, self._busy, thorough=thorough)
+    def _narrowed(self, search: WaveSearch) -> SimulatedDrain:
+        """The wave that the search found, less the nodes that another order of scheduling would treat badly."""
+        while True:
+            drain = self._remove(search.wave)
+            if len(search.wave) == 1 or not drain.at_risk:
+                return drain
+            is_full = self._is_full()
+            self._simulated.roll_back(0)
+            offenders = self._offenders(self._problems(drain), self._trials, is_full=is_full)
+            if not offenders:
+                return self._remove(search.wave)
+            offenders_last = sorted(search.wave, key=lambda name: name in offenders)
+            search.drop(offenders_last[_fitting_size(drain) :])
+
+    def _offenders(self, suspects: Mapping[str, set[tuple[str, str]]], trials: Trials, *, is_full: bool) -> set[str]:
+        """The nodes with a problem that they would not have alone. In a full cluster, the first will do."""
+        offenders = (name for name, problems in suspects.items() if problems - self._alone(name, trials))
+        return set(islice(offenders, 1 if is_full else None))
+
+    def _is_full(self) -> bool:
+        """Whether most of the nodes that take pods are near their limit, as the simulation stands."""
+        ranking = self._simulated.ranking
+        return 2 * sum(max(node_info.shares()) > BEARABLE_LOAD for *_, node_info in ranking) > len(ranking)
+
+    def _remove(self, nodes: list[str], trials: Trials | None = None) -> SimulatedDrain:
+        self._on_progress(self._planned)
+        return simulate_drain(self._simulated, sorted(nodes), self._policy, self._busy, trials or self._trials)
 
     @staticmethod
     def _problems(drain: SimulatedDrain) -> dict[str, set[tuple[str, str]]]:
@@ -186,12 +200,13 @@ class WavePlanner:
             found.setdefault(drain.nodes[-1], set()).add(("stranded", move.workload.key))
         return found
 
-    def _alone(self, name: str) -> set[tuple[str, str]]:
+    def _alone(self, name: str, trials: Trials) -> set[tuple[str, str]]:
         """The problems that a node has with no company, which a smaller wave would not fix."""
-        if name not in self._problems_alone:
-            self._problems_alone[name] = self._problems(self._remove([name], thorough=False)).get(name, set())
+        key = (name, trials._replace(after_failure=False))
+        if key not in self._problems_alone:
+            self._problems_alone[key] = self._problems(self._remove([name], key[1])).get(name, set())
             self._simulated.roll_back(0)
-        return self._problems_alone[name]
+        return self._problems_alone[key]
 
     def _record(self, drain: SimulatedDrain, role: str) -> None:
         node_infos = self._simulated.node_infos
@@ -199,6 +214,7 @@ class WavePlanner:
         drawable = (len(self._waves) + 1) * len(node_infos) <= _MOST_LOAD_CELLS
         loads = {name: max(node_info.shares()) for name, node_info in node_infos.items()} if drawable else {}
         self._waves.append(Wave(drain.nodes, role, drain.moves, findings, loads))
+        self._planned += len(drain.nodes)
 
     def _finish(self, drain: SimulatedDrain, role: str) -> None:
         self._record(drain, role)

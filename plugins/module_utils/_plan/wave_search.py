@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""Which nodes to try next for one wave, within a bounded effort."""
+
+from __future__ import annotations
+
+from collections import deque
+
+MOST_REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
+_EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear
+_LEAST_EFFORT = 300
+
+
+class WaveSearch:
+    """A batch that fails loses its offenders, or else is cut down."""
+
+    def __init__(self, queue: deque[str], limit: int) -> None:
+        self.wave: list[str] = []
+        self._queue, self._limit = queue, limit
+        self._retry: deque[str] = deque()  # offenders in a batch, which may yet pass one at a time
+        self._rejected: list[str] = []
+        self._batch_size = limit
+        self._misses = 0
+        self._effort = max(_LEAST_EFFORT, _EFFORT * limit)
+
+    def goes_on(self) -> bool:
+        if self.is_completed_by([]):
+            return False
+        return not self.wave or (self._misses < MOST_REJECTIONS and self._effort > 0)
+
+    def is_completed_by(self, batch: list[str]) -> bool:
+        if len(self.wave) + len(batch) == self._limit or self._effort <= 0:
+            return bool(batch or self.wave)
+        return not (self._queue or self._retry)
+
+    def next_batch(self) -> list[str]:
+        if self._queue:
+            size = min(self._batch_size, self._limit - len(self.wave), len(self._queue))
+            batch = [self._queue.popleft() for _ in range(size)]
+        else:
+            batch = [self._retry.popleft()]
+        self._effort -= len(self.wave) + len(batch)
+        return batch
+
+    def settle(self, batch: list[str], offenders: set[str]) -> None:
+        innocent = [name for name in batch if name not in offenders]
+        if not offenders:
+            self.wave += batch
+            self._misses = 0
+        elif len(batch) == 1:
+            self._rejected += batch
+            self._misses += 1
+        elif 0 < len(innocent) < len(batch):
+            self._retry.extend(name for name in batch if name in offenders)
+            self._queue.extendleft(reversed(innocent))
+            if self._effort <= 0:
+                self._batch_size = len(innocent)
+        else:
+            self._queue.extendleft(reversed(batch))
+            self._batch_size = len(batch) // 2
+
+    def cut_down(self, batch: list[str], size: int) -> None:
+        """The cluster is full, so the number of nodes matters more than which they are."""
+        self._queue.extendleft(reversed(batch))
+        self._batch_size = max(1, min(size - len(self.wave), len(batch) - 1))
+
+    def limit_effort(self, effort: int) -> None:
+        self._effort = min(self._effort, effort)
+
+    def drop(self, nodes: list[str]) -> None:
+        self.wave = [name for name in self.wave if name not in nodes]
+        self._rejected += nodes
+
+    def put_back(self) -> None:
+        self._queue.extendleft(reversed([*self._retry, *self._rejected]))
