@@ -155,7 +155,10 @@ def test_the_least_rights_are_enough(lab, run, drain, grant):
     for module in ("pdb_guard", "node_capacity_check", "node_health_check", "cluster_health_check", "upgrade_state"):
         assert not {"error", "not_checked"} & set(codes(run(module, node="w1", kubeconfig=reader))), module
     wanted = {"kube_version": "1.34.3", "service_cidr": SERVICE_NETWORK}
-    assert run("upgrade_plan", kubeconfig=reader, **wanted) == run("upgrade_plan", **wanted)
+    limited, full = run("upgrade_plan", kubeconfig=reader, **wanted), run("upgrade_plan", **wanted)
+    unread = next(item for item in limited["findings"] if item["name"] == "kubelets")  # that takes nodes/proxy
+    limited["findings"].remove(unread)
+    assert (limited, unread["severity"]) == (full, "info")
     drainer = partial(drain, kubeconfig=grant("drain"), force=True, allow=[{"finding": "budget_blocks"}])
     lab.kubelets.failing["istiod"] = "ImagePullBackOff"
     assert codes(drainer(timeout="2s"), "blocker") == ["handover_failed"]

@@ -28,7 +28,8 @@ def test_it_only_plans_until_told_to_apply_and_then_rolls_with_nothing_down(lab,
     assert "To apply: run this again with -e safeupgrade_apply=true" in planned.output
     run = roll(each_ansible, kube_version="1.34.3", safeupgrade_apply="true")
     assert run.code == 0, run.output
-    assert "WARNING" not in planned.output + run.output
+    ansibles_own = "[DEPRECATION WARNING]: Using a mapping for `action`"  # 2.16 says so of every role's argument spec
+    assert "WARNING" not in (planned.output + run.output).replace(ansibles_own, "")
     assert (set(lab.versions().values()), lab.leftovers()) == ({"v1.34.3"}, [])
     assert (cluster.lowest, cluster.moves) == ({"istiod": 1, "trio": 2}, 4)  # no pod moved twice
     assert "  w1: upgraded, pods moved: 2\n" in run.output

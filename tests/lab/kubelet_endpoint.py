@@ -58,7 +58,8 @@ class KubeletEndpoint(socketserver.ThreadingUnixStreamServer):
                 return
             request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             with self._tls.wrap_socket(request, server_side=True) as secure:
-                body = json.dumps(self._answer(address, _target(secure))).encode()
+                answer = self._answer(address, _target(secure))
+                body = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
                 secure.sendall(
                     b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
                 )

@@ -62,7 +62,8 @@ class Kubelets:
             return None
         disk = {"capacityBytes": 100 << 30, "availableBytes": self.free_disk[name] << 30}
         summary = {"node": {"fs": disk}, "pods": self.pod_stats.get(name, [])}
-        return {"/configz": {"kubeletconfig": self.settings[name]}, "/stats/summary": summary}.get(path, {})
+        answers = {"/configz": {"kubeletconfig": self.settings[name]}, "/stats/summary": summary}
+        return (answers | {"/metrics": "kubelet_cgroup_version 2\n"}).get(path, {})
 
     def register(self, node):
         name, address = node["metadata"]["name"], f"{NODE_NETWORK}{len(self._names) % 250 + 1}"

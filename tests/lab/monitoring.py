@@ -69,6 +69,7 @@ class Monitoring(ThreadingHTTPServer):
             ),
             "Prometheus",
         )
+        wait_for(lambda: self._get("alertmanager", "/api/v2/status"), "Alertmanager")
         return self
 
     def __exit__(self, *_):
@@ -79,14 +80,23 @@ class Monitoring(ThreadingHTTPServer):
 
     def start(self, name, *more):
         program, flags = {
-            "prometheus": ("prometheus", [f"--storage.tsdb.path={self.directory}/tsdb"]),
+            "prometheus": (self._programs / "prometheus", [f"--storage.tsdb.path={self.directory}/tsdb"]),
             "alertmanager": (
-                "prometheus-alertmanager",
+                self._relocated_alertmanager(),
                 [f"--storage.path={self.directory}/silences", "--cluster.listen-address="],
             ),
         }[name]
         flags += [f"--config.file={self.directory}/{name}.yml", f"--web.listen-address=127.0.0.1:{self.ports[name]}"]
-        self._processes[name] = spawn([self._programs / program, *flags, *more], self.directory / f"{name}.log", env={})
+        command = [program, *flags, *more]
+        self._processes[name] = spawn(command, self.directory / f"{name}.log", env={}, cwd=self._programs.parents[1])
+
+    def _relocated_alertmanager(self):
+        """Debian's build reads its templates from /usr/share. This copy reads them from its working directory."""
+        program, copy = self._programs / "prometheus-alertmanager", self.directory / "alertmanager"
+        fixed, relative = b"/usr/share/prometheus/alertmanager", b"usr//share/prometheus/alertmanager"
+        copy.write_bytes(program.read_bytes().replace(fixed, relative))
+        copy.chmod(0o755)
+        return copy
 
     def stop(self, name):
         process = self._processes.pop(name)

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
+from urllib.request import HTTPSHandler, Request, build_opener
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.urls import open_url
+from ansible.module_utils.urls import basic_auth_header, make_context
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
@@ -79,25 +80,13 @@ class Endpoint:
 
     def _direct(self, method: str, path: str, body: Json | None) -> tuple[int, str]:
         options = self._options
-        headers = {"Content-Type": "application/json"}
-        if options["token"]:
-            headers["Authorization"] = f"Bearer {options['token'].strip()}"
+        url, data = options["url"].rstrip("/") + path, None if body is None else json.dumps(body).encode()
+        request = Request(url, data, {"Content-Type": "application/json"}, method=method)
+        if credentials := _credentials(options):
+            request.add_unredirected_header("Authorization", credentials)
         try:
-            response = open_url(
-                options["url"].rstrip("/") + path,
-                method=method,
-                data=None if body is None else json.dumps(body),
-                headers=headers,
-                url_username=options["username"],
-                url_password=options["password"],
-                force_basic_auth=bool(options["username"]),
-                ca_path=options["ca_cert"],
-                validate_certs=options["validate_certs"],
-                follow_redirects="none",  # a redirect would take the token along
-                use_netrc=False,
-                timeout=_TIMEOUT,
-            )
-            return response.status, response.read().decode(errors="replace")
+            with build_opener(HTTPSHandler(context=_tls_context(options))).open(request, timeout=_TIMEOUT) as response:
+                return response.status, response.read().decode(errors="replace")
         except HTTPError as error:
             return error.code, error.read().decode(errors="replace")
         except (OSError, http.client.HTTPException) as error:
@@ -107,6 +96,18 @@ class Endpoint:
                     f"The certificate of {self.title} is not trusted ({cause.verify_message}). Set ca_cert."
                 ) from None
             return 0, str(cause)
+
+
+def _credentials(options: Json) -> str:
+    if options["username"]:
+        return str(basic_auth_header(options["username"], options["password"] or "").decode())
+    return f"Bearer {options['token'].strip()}" if options["token"] else ""
+
+
+def _tls_context(options: Json) -> ssl.SSLContext:
+    context: ssl.SSLContext = make_context(cafile=options["ca_cert"], validate_certs=options["validate_certs"])
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse private CAs that curl and Go accept
+    return context
 
 
 def _excerpt(text: str) -> str:
