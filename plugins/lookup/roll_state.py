@@ -36,6 +36,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._action import show_lines_at_once
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.hooks import HOOKS
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.last_play import end_at_exit, roll_under_way
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.machine import Phase
@@ -56,6 +57,7 @@ def _value(term: str) -> Any:
         return planned.hooks[term]
     if term == "due_hosts":
         end_at_exit()  # a play's hosts are looked up in ansible-playbook's own process
+        show_lines_at_once()
     due = [] if roll.refusal else list(roll.hosts)
     prepared = [host for host in due if roll.hosts[host].phase == Phase.PREPARED]
     values = {

@@ -4,12 +4,14 @@
 
 from __future__ import annotations
 
+import io
 import json
 import multiprocessing
 import os
 import re
 import secrets
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +46,12 @@ _FLATTENS_FAILURES = core_version.startswith(("2.16.", "2.17.", "2.18."))
 def show(text: str) -> None:
     """Prints a report as it is, on standard output unless a callback writes JSON there."""
     Display().display(text, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+
+
+def show_lines_at_once() -> None:
+    """Into a file or a pipe, Ansible would hold a line back until its task ends, which a wait can put off for hours."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
 
 
 def briefly(result: Json, *, is_shown: bool = False) -> Json:

@@ -40,7 +40,7 @@ class Monitoring(ThreadingHTTPServer):
         self.metrics, self.posts = {"shop_up": 1, "shop_error_ratio": 0}, []
         self.directory, self._programs = directory, debian_programs("prometheus", "prometheus-alertmanager")
         self.ports = {"receiver": self.server_port, "prometheus": free_port(), "alertmanager": free_port()}
-        self._processes = {}
+        self._processes, self._alertmanager = {}, self._relocated_alertmanager()
 
     def url(self, name):
         return f"http://127.0.0.1:{self.ports[name]}"
@@ -82,7 +82,7 @@ class Monitoring(ThreadingHTTPServer):
         program, flags = {
             "prometheus": (self._programs / "prometheus", [f"--storage.tsdb.path={self.directory}/tsdb"]),
             "alertmanager": (
-                self._relocated_alertmanager(),
+                self._alertmanager,
                 [f"--storage.path={self.directory}/silences", "--cluster.listen-address="],
             ),
         }[name]

@@ -69,4 +69,13 @@ def _run_last_play() -> None:
     command = [sys.executable, "-m", "ansible", "playbook", str(_PLAYBOOK), f"--extra-vars=@{variables}", *options]
     sys.stdout.flush()
     with suppress(subprocess.TimeoutExpired):
-        subprocess.run(command, stdin=subprocess.DEVNULL, start_new_session=True, timeout=_LONGEST, check=False)
+        # Ansible keeps its own streams from being inherited, so they are named.
+        subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stdout,
+            stderr=sys.stderr,
+            start_new_session=True,
+            timeout=_LONGEST,
+            check=False,
+        )
