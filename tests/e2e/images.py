@@ -17,7 +17,7 @@ STORE = programs.CACHE / "real-nodes"
 WEB_IMAGE = "lab.invalid/web:1"
 _PACKAGES = (
     "containerd runc containernetworking-plugins busybox-static iptables conntrack openssh-server "
-    "apt-utils python3-apt dnf rpm createrepo-c"
+    "apt-utils python3-apt dnf rpm createrepo-c gpg gpg-agent gpgv"
 )
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 # kubeadm's health Job runs `pause -v`, and waits for it to end.

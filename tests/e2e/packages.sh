@@ -26,6 +26,13 @@ build_rpm() {
   rpmbuild -bb --define "_rpmdir $4" --define "__os_install_post %{nil}" /tmp/spec
 }
 
+# Each minor version has a key of its own here, so that an upgrade fails unless it refreshes the key.
+sign() { # DIRECTORY NAME
+  gpg --batch --passphrase '' --quick-generate-key "$2@lab.invalid" ed25519
+  gpg --armor --export "$2@lab.invalid" >"$1/Release.key"
+  apt-ftparchive release "$1" | gpg --local-user "$2@lab.invalid" --clearsign >"$1/InRelease"
+}
+
 for name in "${programs[@]}"; do
   rm "/usr/local/bin/$name"
   for version in "$old" "$new"; do
@@ -46,7 +53,11 @@ if [[ $format == deb ]]; then
   touch /var/lib/dpkg/status
   echo 'APT::Sandbox::User "root";' >/etc/apt/apt.conf.d/sandbox
   echo "deb [trusted=yes] file:/srv/system /" >/etc/apt/sources.list
-  echo "deb [trusted=yes] file:$(repository "$old")/ /" >/etc/apt/sources.list.d/kubernetes.list
+  sign "$(repository "$old")" old
+  sign "$(repository "$new")" new
+  gpg --dearmor <"$(repository "$old")/Release.key" >/etc/apt/kubernetes.gpg
+  printf 'Types: deb\nURIs: file:%s/\nSuites: /\nSigned-By: /etc/apt/kubernetes.gpg\n' "$(repository "$old")" \
+    >/etc/apt/sources.list.d/kubernetes.sources
   apt-get update
   apt-get install --yes "${programs[@]}" patchable=1-1.1
   apt-mark hold "${programs[@]}"

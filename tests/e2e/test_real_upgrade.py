@@ -5,22 +5,39 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from tests.lab import manifests as m
+from tests.lab import programs
+from tests.lab.client import wait_for
 from tests.support import Ansible, finding
 
 from .cluster import RealCluster
 from .images import NEW, OLD, WEB_IMAGE
-from .node_files import PACKAGE_FORMATS, PATCHES
+from .node_files import ADDRESSES, CONTROL_PLANE, PACKAGE_FORMATS, PATCHES
 
 SHAPES = {"guarded": (1, True), "lone": (1, False), "pair": (2, False)}  # replicas, and whether minAvailable is 1
 APPS = [f"{shape}{ending}" for ending in ("-prestop", "") for shape in SHAPES]
 SERVICES = {app: f"10.96.0.{100 + number}" for number, app in enumerate(APPS)}
 ADMIN = {"kubeconfig": "/etc/kubernetes/admin.conf"}
+BACKUPS = "/var/backups/safeupgrade"
+KUBEADM = {
+    "kube_version": NEW,
+    "safeupgrade_tasks": "kubeadm_upgrade",
+    "kubeadm_upgrade_release_url": "file:///store/release",
+    "kubeadm_upgrade_patches": PATCHES,
+    # This cluster has no CoreDNS, and an etcd that kubeadm does not know.
+    "kubeadm_upgrade_apply_args": [
+        "--etcd-upgrade=false",
+        "--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration",
+    ],
+    "kubeadm_upgrade_node_args": ["--etcd-upgrade=false"],
+}
 
 
 def application(app):
@@ -70,9 +87,35 @@ def load(cluster, title, *apps):
         )
 
 
+@contextmanager
+def api_probe(cluster):
+    """Reads from etcd through the load balancer, twice a second. Gives whether each attempt succeeded."""
+    answers, done = [], threading.Event()
+
+    def probe():
+        read = ("get", "--raw=/api/v1/namespaces/default", "--request-timeout=5s")
+        command = [*cluster.in_hub, programs.kubernetes(NEW) / "kubectl", f"--kubeconfig={kubeconfig}", *read]
+        while not done.wait(0.5):
+            answers.append(subprocess.run(command, capture_output=True).returncode == 0)
+
+    kubeconfig = shutil.copy(cluster.root("n1") / "etc/kubernetes/admin.conf", cluster.directory)
+    thread = threading.Thread(target=probe)
+    thread.start()
+    try:
+        yield answers
+    finally:
+        done.set()
+        thread.join()
+    print(f"\nthe API failed {answers.count(False)} of {len(answers)} reads", end="")
+
+
 def roll(ansible, *flags, **variables):
     shared = {"safeupgrade_delegate": "n1", "safeupgrade_apply": True, "post_upgrade_min_free_disk": 1}
-    return ansible.playbook("safeupgrade.k8s.rolling_upgrade", *flags, timeout=1200, **(shared | variables))
+    return ansible.playbook("safeupgrade.k8s.rolling_upgrade", *flags, timeout=1700, **(shared | variables))
+
+
+def newest_backup(cluster, name):
+    return max((cluster.root(name) / BACKUPS[1:]).iterdir())
 
 
 def versions(cluster):
@@ -111,25 +154,47 @@ def test_a_kubelet_that_is_not_restarted_stops_the_roll(cluster, ansible):
     run = roll(ansible, kube_version=NEW, safeupgrade_tasks=str(tasks), safeupgrade_health_timeout="10s")
     assert f"still v{OLD}: was the kubelet restarted?" in run.output, run.output
     assert run.code != 0
-    assert [bool(node["spec"].get("unschedulable")) for node in cluster.get("nodes")] == [True, False, False]
+    assert [bool(node["spec"].get("unschedulable")) for node in cluster.get("nodes")] == [True, False, False, False]
+
+
+def test_what_would_be_lost_or_break_is_refused_before_any_drain(cluster, ansible):
+    with (cluster.root("n4") / "var/lib/kubelet/config.yaml").open("a") as config:
+        config.write("maxPods: 50\n")
+    gate = "DevicePluginCDIDevices"  # 1.34 has removed it
+    flags = cluster.root("n3") / "var/lib/kubelet/kubeadm-flags.env"
+    before = flags.read_text()
+    flags.write_text(before.replace('ARGS="', f'ARGS="--feature-gates={gate}=true '))
+    cluster.on("n3", "systemctl", "restart", "kubelet")
+    run = roll(ansible, **KUBEADM)
+    flags.write_text(before)
+    cluster.on("n3", "systemctl", "restart", "kubelet")
+    assert re.search(r"\[edit_lost\].*n4.*maxPods", run.output), run.output
+    assert re.search(rf"\[kubelet_would_fail\].*n3.*{gate}", run.output), run.output
+    assert (run.code, versions(cluster), "Wave 1" in run.output.partition("PLAY [Prepare")[2]) == (
+        2,
+        [f"v{OLD}"] * 4,
+        False,
+    )
 
 
 def test_a_kubeadm_upgrade_under_load(cluster, ansible):
-    # This cluster has no CoreDNS, and an etcd that kubeadm does not know.
-    extras = [
-        f"--patches={PATCHES}",
-        "--etcd-upgrade=false",
-        "--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration",
-    ]
-    kubeadm = {"kubeadm_upgrade_release_url": "file:///store/release", "kubeadm_upgrade_apply_args": extras}
     networks = {"safeupgrade_pod_cidr": "10.244.0.0/16", "safeupgrade_service_cidr": "10.96.0.0/16"}
-    with load(cluster, "the whole upgrade", *APPS) as lost:
-        run = roll(ansible, kube_version=NEW, safeupgrade_tasks="kubeadm_upgrade", **kubeadm, **networks)
+    allow = [{"finding": "edit_lost", "name": "kubelet/maxPods"}]
+    with load(cluster, "the whole upgrade", *APPS) as lost, api_probe(cluster) as answers:
+        run = roll(ansible, **KUBEADM, **networks, safeupgrade_allow=allow)
     assert run.code == 0, run.output
-    assert versions(cluster) == [f"v{NEW}"] * 3
-    assert json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["minor"] == "34"
+    assert versions(cluster) == [f"v{NEW}"] * 4
+    servers = cluster.get("pods", "--namespace=kube-system", "--selector=component=kube-apiserver")
+    assert [pod["spec"]["containers"][0]["image"].rpartition(":")[2] for pod in servers] == [f"v{NEW}"] * 3
+    # A request that is under way when its server stops may fail. The next one must not.
+    assert (False, False) not in pairwise(answers)
     assert [lost[f"{shape}-prestop"] for shape in SHAPES] == [0, 0, 0]
     assert cluster.on("n2", "apt-mark", "showhold").split() == ["kubeadm", "kubectl", "kubelet"]
+    for name in CONTROL_PLANE:
+        assert {path.name: path.stat().st_mode & 0o777 for path in newest_backup(cluster, name).iterdir()} == {
+            "etcd.db": 0o600,
+            "kubernetes.tar.gz": 0o600,
+        }
 
 
 def test_a_kubelet_setting_is_planned_and_then_confirmed(cluster, ansible):
@@ -160,3 +225,29 @@ def test_patch_and_reboot_spares_kubernetes_and_requires_a_new_boot_id(cluster, 
         assert f"{name}: upgraded" in run.output
         assert cluster.on(name, "readlink", "/usr/bin/patchable") == "/patchable-2\n"
         assert cluster.on(name, "kubelet", "--version") == f"Kubernetes v{NEW}\n"
+    again = roll(ansible, patch_and_reboot_only_if_needed=True, **(work | {"safeupgrade_hosts": "n2"}))
+    assert (again.code, "drained n2" in again.output, "n2: " in again.output) == (0, False, True), again.output
+
+
+def test_the_way_back(cluster):
+    """The steps of docs/kubeadm.md, with the backups from before the upgrade."""
+    cluster.kubectl("create", "configmap", "made-after-the-backup")
+    members = ",".join(f"{name}=https://{ADDRESSES[name]}:2380" for name in CONTROL_PLANE)
+    for name in CONTROL_PLANE:
+        cluster.on(name, "sh", "-c", "mv /etc/kubernetes/manifests/*.yaml /root/")
+    still_runs = "grep -qxE 'etcd|kube-apiserver' /proc/[0-9]*/comm && echo yes || true"
+    for name in CONTROL_PLANE:
+        wait_for(lambda name=name: not cluster.on(name, "sh", "-c", still_runs), f"{name} to stop", 180)
+        shutil.copy(newest_backup(cluster, "n1") / "etcd.db", cluster.root(name) / "root")
+        shutil.copy(programs.kubernetes(NEW) / "etcdctl", cluster.root(name) / "root")
+        cluster.on(name, "mv", "/var/lib/etcd", "/var/lib/etcd.new")
+        own = (f"--name={name}", f"--initial-advertise-peer-urls=https://{ADDRESSES[name]}:2380")
+        restore = ("/root/etcdctl", "snapshot", "restore", "/root/etcd.db", "--data-dir=/var/lib/etcd")
+        cluster.on(name, *restore, *own, f"--initial-cluster={members}")
+    for name in CONTROL_PLANE:
+        cluster.on(name, "tar", "-xzf", f"{BACKUPS}/{newest_backup(cluster, name).name}/kubernetes.tar.gz", "-C", "/")
+    ready = "kubectl --kubeconfig=/etc/kubernetes/admin.conf get --raw=/readyz --request-timeout=5s || true"
+    wait_for(lambda: cluster.on("n1", "sh", "-c", ready) == "ok", "the API server", 300)
+    assert json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["minor"] == "33"
+    assert {item["metadata"]["name"] for item in cluster.get("deployments")} == set(APPS)
+    assert "made-after-the-backup" not in cluster.kubectl("get", "configmaps")
