@@ -34,7 +34,7 @@ registry.mirrors."lab.invalid".endpoint = ["http://{GATEWAY}:5000"]
 """
 
 
-def _unit(name, command, *settings):
+def unit(name, command, *settings):
     service = [f"ExecStart={command}", "Restart=always", "RestartSec=1", f"StandardOutput=append:/var/log/{name}.log"]
     head = ["[Unit]", "DefaultDependencies=no", "StartLimitIntervalSec=0", "[Service]"]
     return {
@@ -107,9 +107,9 @@ def lay_out(directory, name, authorized_key):
         "etc/kubeadm.yaml": _kubeadm_configuration(),
         f"{PATCHES[1:]}/etcd.yaml": json.dumps({"spec": {"containers": [{"name": "etcd", **probes}]}}),
         "etc/systemd/system/default.target": "[Unit]\nDefaultDependencies=no\nWants=containerd.service sshd.service\n",
-        **_unit("containerd", "/usr/bin/containerd", "KillMode=process", "Delegate=yes"),
-        **_unit("sshd", "/usr/sbin/sshd -D -e", "RuntimeDirectory=sshd"),
-        **_unit("kubelet", _KUBELET, "EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env"),
+        **unit("containerd", "/usr/bin/containerd", "KillMode=process", "Delegate=yes"),
+        **unit("sshd", "/usr/sbin/sshd -D -e", "RuntimeDirectory=sshd"),
+        **unit("kubelet", _KUBELET, "EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env"),
         "../routes": "".join(
             f"route add {POD_NETWORKS[other]} via {ADDRESSES[other]}\n" for other in ADDRESSES if other != name
         ),

@@ -5,9 +5,7 @@ import os
 import re
 import shutil
 import threading
-from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.lab.control_plane import SERVICE_NETWORK
@@ -69,7 +67,7 @@ class Operator:
             "ANSIBLE_CACHE_PLUGIN_CONNECTION": str(home / "facts"),
             "ANSIBLE_NOCOLOR": "true",
         }
-        self._write_kubeconfig(lab)
+        self.ansible.write("admin.conf", lab.control_plane.portable_kubeconfig())
         shutil.copytree(release.tree / "inventory/sample/group_vars", home / "inventory/group_vars")
         settings = {
             "ansible_connection": "local",
@@ -88,13 +86,6 @@ class Operator:
         if os.geteuid() == 0:
             for path in (home, release.directory / "bytecode", *home.rglob("*")):
                 os.chown(path, _NOBODY, _NOBODY)
-
-    def _write_kubeconfig(self, lab):
-        config = json.loads(Path(lab.kubeconfig).read_text())
-        cluster = config["clusters"][0]["cluster"]
-        authority = Path(cluster.pop("certificate-authority")).read_bytes()
-        cluster["certificate-authority-data"] = b64encode(authority).decode()
-        self.ansible.write("admin.conf", config)
 
     def inventory(self, groups):
         nodes = [name for name in groups if name != "etcd"]

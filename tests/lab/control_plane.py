@@ -78,6 +78,14 @@ class ControlPlane:
         path.write_text(json.dumps(config))
         return path
 
+    def portable_kubeconfig(self):
+        """The administrator's, as text that names no file."""
+        config = json.loads(self.kubeconfig(name="portable").read_text())
+        cluster = config["clusters"][0]["cluster"]
+        del cluster["certificate-authority"]
+        cluster["certificate-authority-data"] = b64encode(self.ca.read_bytes()).decode()
+        return json.dumps(config)
+
     def start_etcd(self):
         (self.directory / "accounts.key").write_bytes(key_text(new_key()))
         (self.directory / "clients.crt").write_bytes(self.authority.certificate)
