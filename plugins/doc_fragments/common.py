@@ -132,7 +132,7 @@ options:
     description:
       - Rules that accept a finding, which then has severity V(info). Each blocker's C(fix) holds the narrowest one.
       - A rule is a mapping. C(finding) is required and names the code. All its other keys must match too.
-      - C(namespace), C(name) and C(node) take shell wildcards. C(name) is that of the pod, its workload or its budget.
+      - C(namespace), C(name) and C(node) take shell wildcards. C(name) is that of the pod, its workload or its PDB.
       - C(labels) is a mapping of the pod's labels. C(where) is a JMESPath expression on the pod.
       - C(volume) names the volumes whose loss is accepted, with wildcards. For C(hostpath_data) it names the claim.
       - A rule that matched nothing is reported as C(rule_unused).
@@ -194,7 +194,8 @@ options:
   handover:
     description:
       - When to start a Deployment pod's replacement before stopping the pod.
-      - V(auto) does so where a budget stays shut or the last Ready pod would go. V(always) does so wherever it can.
+      - V(auto) does so where a PDB never allows the eviction, or the last Ready pod would go.
+        V(always) does so wherever it can.
       - A Deployment's annotation C(safeupgrade.k8s/handover) (V(always) or V(never)) wins over this.
     type: str
     choices: [auto, always, never]
@@ -203,7 +204,7 @@ options:
     description: A label selector, as kubectl takes it. Pods that do not match stay on the node.
     type: str
   operator_budgets:
-    description: More budgets that an operator opens after the cordon, as C(namespace/name) with wildcards.
+    description: More PDBs that an operator opens after the cordon, as C(namespace/name) with wildcards.
     type: list
     elements: str
   delete_emptydir_data:

@@ -11,7 +11,7 @@ version_added: 0.1.0
 author:
   - The safeupgrade.k8s maintainers
 description:
-  - Checks the API server, etcd, nodes, critical pods, APIServices, fail-closed webhooks, workloads and budgets.
+  - Checks the API server, etcd, nodes, critical pods, APIServices, fail-closed webhooks, workloads and PDBs.
   - Without a baseline, an ordinary workload's trouble is a warning. Against one, whatever got worse is a blocker.
   - What endangers the control plane is a blocker either way.
 extends_documentation_fragment:
@@ -35,7 +35,7 @@ options:
     description: The RV(baseline) of an earlier run.
     type: dict
   tolerate_existing:
-    description: Without O(baseline), treats all damage as old.
+    description: Without O(baseline), treats all problems as having been there before.
     type: bool
     default: false
   timeout:
@@ -68,7 +68,7 @@ findings:
   type: list
   elements: dict
 baseline:
-  description: The damage that there is now, and each node's identity. It can be saved as JSON.
+  description: The problems that there are now, and each node's identity. It can be saved as JSON.
   returned: when the cluster was read
   type: dict
 """

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: pdb_guard
-short_description: Forecast what disruption budgets would do to a drain
+short_description: Forecast what PodDisruptionBudgets (PDBs) would do to a drain
 version_added: 0.1.0
 author:
   - The safeupgrade.k8s maintainers
 description:
   - Applies the rules of the disruption controller and the Eviction API to the pods of some nodes.
-  - A budget counts as refilling only if the replacement pod can be placed.
+  - A PDB is expected to allow a further eviction only if the last replacement pod can be scheduled.
 extends_documentation_fragment:
   - safeupgrade.k8s.common
   - safeupgrade.k8s.common.allow
@@ -35,21 +35,21 @@ options:
   state:
     description:
       - V(checked) only reads.
-      - V(relaxed) is for people who keep another drain tool. It opens the blocking budgets that O(allow) names,
-        and saves each original on the budget in the same write. If any other budget blocks, it changes
+      - V(relaxed) is for people who keep another drain tool. It opens the blocking PDBs that O(allow) names,
+        and saves each original on the PDB in the same write. If any other PDB blocks, it changes
         nothing, whatever O(fail_on) says.
-      - V(restored) puts back the budgets that were relaxed for O(node), or all, unless they have been changed since.
+      - V(restored) puts back the PDBs that were relaxed for O(node), or all, unless they have been changed since.
     type: str
     choices: [checked, relaxed, restored]
     default: checked
 """
 
 EXAMPLES = r"""
-- name: Fail if a budget would hang the drain
+- name: Fail if a PDB would hang the drain
   safeupgrade.k8s.pdb_guard:
     node: w1
 
-- name: Open one budget for another drain tool
+- name: Open one PDB for another drain tool
   safeupgrade.k8s.pdb_guard:
     node: w1
     state: relaxed
@@ -73,7 +73,7 @@ findings:
   elements: dict
 budgets:
   description:
-    - The budgets of the pods that leave, each with C(namespace), C(name), C(pods), C(min_available),
+    - The PDBs of the pods that leave, each with C(namespace), C(name), C(pods), C(min_available),
       C(max_unavailable), C(expected_pods), C(desired_healthy), C(current_healthy) and C(disruptions_allowed).
     - C(arithmetic) says the same in words.
     - C(verdict) is V(passes), V(in_steps), V(by_handover), V(waits) or V(never).
@@ -81,12 +81,12 @@ budgets:
   type: list
   elements: dict
 relaxed:
-  description: The budgets that are open, as C(namespace/name).
+  description: The PDBs that are open, as C(namespace/name).
   returned: with O(state=relaxed)
   type: list
   elements: str
 restored:
-  description: The budgets that were put back.
+  description: The PDBs that were put back.
   returned: with O(state=restored)
   type: list
   elements: str

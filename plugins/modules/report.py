@@ -41,7 +41,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Check the budgets without failing
+- name: Check the PDBs without failing
   safeupgrade.k8s.pdb_guard:
     node: w1
     fail_on: never

@@ -38,7 +38,7 @@ options:
     description: A file to survey in place of the cluster.
     type: path
   backup_dir:
-    description: Directory on the controller for the manifests of bare pods.
+    description: Directory on the controller for the manifests of unmanaged pods.
     type: str
 """
 

@@ -39,7 +39,7 @@ options:
   state:
     description:
       - V(cordoned) only cordons, with no forecast.
-      - V(uncordoned) ends any hand-over that was left on the nodes, and lifts the cordon if it is ours.
+      - V(uncordoned) ends any hand-over that was left on the nodes, and lifts the cordon if this collection set it.
     type: str
     choices: [drained, cordoned, uncordoned]
     default: drained
@@ -54,7 +54,7 @@ options:
     description: Time that running Jobs get to finish before their pods are evicted. It counts against O(timeout).
     type: str
   backup_dir:
-    description: Directory on the controller for the manifests of bare pods, which are saved with mode 0600.
+    description: Directory on the controller for the manifests of unmanaged pods, which are saved with mode 0600.
     type: str
     default: ~/.ansible/safeupgrade/pods
   uncordon_on_failure:
@@ -114,7 +114,7 @@ pods:
     - For each pod, its C(namespace), C(name), C(uid), C(node) and C(workload).
     - C(action) is what was forecast, one of V(evict), V(handover), V(delete), V(await) and V(stay).
     - C(outcome) is what happened, one of V(evicted), V(handed_over), V(deleted), V(gone), V(restored) and V(stayed).
-    - C(released_at), C(evicted_at) and C(gone_at) say when. C(manifest) is where a bare pod was saved.
+    - C(released_at), C(evicted_at) and C(gone_at) say when. C(manifest) is where an unmanaged pod was saved.
   returned: when the cluster was read
   type: list
   elements: dict

@@ -11,7 +11,7 @@ version_added: 0.1.0
 author:
   - The safeupgrade.k8s maintainers
 description:
-  - Finds our cordons, hand-overs, soft taints, relaxed budgets, the records and finished marks of rolls, and the lock.
+  - Finds our cordons, hand-overs, soft taints, relaxed PDBs, the records and finished marks of rolls, and the lock.
   - What another run holds is listed and left alone, unless that run is known to have ended.
 extends_documentation_fragment:
   - safeupgrade.k8s.common

@@ -20,7 +20,7 @@ def note_interruption(result: Json) -> None:
     restored = [pod["name"] for pod in pods if pod["outcome"] == "restored"]
     moved = [pod for pod in pods if pod["outcome"] not in ("restored", "stayed")]
     if restored:
-        lines.append(f"The hand-over of {listed(restored)} was undone, and the old pod serves on.")
+        lines.append(f"The hand-over of {listed(restored)} was undone, and the old pod keeps serving.")
     if moved:
         lines.append(f"{counted(len(moved), 'pod')} had been moved already, which is not undone.")
     RunStore().write("interruption", "", " ".join(map(one_line, lines)))

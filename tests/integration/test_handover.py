@@ -212,7 +212,7 @@ def test_a_handover_waits_for_the_quota_that_another_pod_frees(lab, drain):
     limit_pods(lab, "2")
     observer, result = lab.observe(), drain(force=True)
     assert (result["failed"], observer.lowest["web"], refused_creations(lab)) == (False, 1, []), result["msg"]
-    assert any("its successor cannot be created yet: exceeded quota" in line for line in result["said"])
+    assert any("its replacement cannot be created yet: exceeded quota" in line for line in result["said"])
 
 
 def test_a_handover_whose_quota_is_taken_meanwhile_becomes_an_eviction_where_that_is_harmless(lab, drain):

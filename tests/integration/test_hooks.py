@@ -107,7 +107,7 @@ def test_ctrl_c_says_what_was_undone(lab, each_ansible):
         os.killpg(process.pid, signal.SIGINT)
         process.wait(60)
     assert "the cordon is lifted" in rolls.output, rolls.output
-    assert "was undone, and the old pod serves on" in rolls.output
+    assert "was undone, and the old pod keeps serving" in rolls.output
     assert (lab.cordoned(), rolls.worked) == ([], [])
     assert json.loads((each_ansible.directory / "record.json").read_text())["runs"][0]["outcome"] == "interrupted"
 

@@ -143,7 +143,7 @@ def test_a_budget_that_is_spent_on_a_pod_with_no_place_does_not_refill(lab, run)
     lab.run(m.deployment("web", 3, affinity=m.apart("web")), m.budget("web", minAvailable=2))
     result = run("safe_drain", node=["w1", "w2"])
     assert_refused(lab, result, "batch_too_large", "budget_blocks")
-    assert "does not refill" in result["msg"]
+    assert "never allows more" in result["msg"]
     assert "Use serial: 1." in result["msg"]
 
 

@@ -97,7 +97,7 @@ CASES = {
     "evictions under one budget go one at a time": (
         [*web("w1", "w1", "w2", "w2"), m.budget("web", minAvailable=1)],
         [],
-        (["remove web-0"], ["budget web to refill"]),
+        (["remove web-0"], ["PDB web to allow another eviction"]),
     ),
     "a refusal is not repeated at once": (ONE_OF_TWO, [refused], ([], ["budget_blocks"])),
     "a Terminating pod is waited for": (ONE_OF_TWO, [evicted, replacement_ready], ([], ["pod_terminating"])),

@@ -209,7 +209,7 @@ def test_one_a_node_is_by_design_only_if_no_other_node_merely_lacks_room():
             [m.make("NetworkPolicy", "p", spec={"podSelector": {"matchLabels": {"pod-template-hash": "abc"}}})],
             "NetworkPolicy",
         ),
-        ({}, [m.budget("a", minAvailable=2)], "would not open the budget"),
+        ({}, [m.budget("a", minAvailable=2)], "would not open the PDB"),
     ],
 )
 def test_obstacles_to_a_handover(own, extra, no_handover_reason):

@@ -48,7 +48,7 @@ class BudgetStatus(NamedTuple):
         if self.uncounted_pods:
             return (
                 f"its status counts {budget.reported_healthy} of {self.healthy} Ready pods, so it allows 0 disruptions "
-                f"(it is not recounted for {listed(self.uncounted_pods)}, which another budget selects too)"
+                f"(it is not recounted for {listed(self.uncounted_pods)}, which another PDB selects too)"
             )
         if self.expected == 0:
             return f"{budget.rule} counts no replicas, so it allows 0 disruptions"

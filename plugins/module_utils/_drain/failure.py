@@ -46,7 +46,7 @@ def impossible_handover(move: Move, message: str) -> Finding:
     remedy = (
         f"Turn the hand-over off: kubectl -n {pod.namespace} annotate deployment {workload.name} "
         f"{HANDOVER_SETTING}=never. For all workloads, set safeupgrade_handover: never (handover: never, for a "
-        "module). The pod is then evicted, so a lone one is down until its replacement is Ready, and a "
+        "module). The pod is then evicted, so a single replica is down until its replacement is Ready, and a "
         "PodDisruptionBudget that needs it blocks the drain."
     )
     return Finding("handover_failed", BLOCKER, "Pod", pod.namespace, pod.name, message, remedy, workload.key, pod.node)

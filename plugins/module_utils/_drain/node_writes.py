@@ -74,7 +74,7 @@ def _lifted(node: Node, *marks: Annotation) -> Json:
 
 
 def uncordon(api: Api, name: str) -> bool:
-    """Removes our marks, and lifts the cordon if it is ours. A roll's record stays, and nobody holds it."""
+    """Removes our marks, and lifts the cordon if this collection set it. A roll's record stays, and nobody holds it."""
 
     def change(raw: Json) -> Json | None:
         node = parse_node(raw)

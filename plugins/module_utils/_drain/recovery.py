@@ -51,7 +51,11 @@ def drain_leftovers(
     for name, node in sorted(cluster.nodes.items()):
         if node_writes.has_cordon_marks(node) and (nodes is None or name in nodes):
             mark = node.cordon
-            detail = f"{mark.phase} since {mark.at}, by {mark.by}" if mark else "marked, though the cordon is not ours"
+            detail = (
+                f"{mark.phase} since {mark.at}, by {mark.by}"
+                if mark
+                else "marked, though this collection did not cordon it"
+            )
             live = _is_live(node, runs) or ownership.is_anothers(node)
             yield Leftover("cordon", "Node", "", name, detail, live, partial(node_writes.uncordon, api, name))
         if node.soft_taint:

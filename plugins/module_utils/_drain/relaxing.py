@@ -64,6 +64,6 @@ def original_rule(mark: Relaxed) -> str:
 def changed_since(budget: Budget) -> Finding:
     if budget.relaxed is None:
         raise AssertionError("budget.relaxed is not set")
-    message = f"Budget {budget.key} was changed after it was relaxed, and keeps its new value ({budget.rule})."
+    message = f"PDB {budget.key} was changed after it was relaxed, and keeps its new value ({budget.rule})."
     remedy = f"Check that it is as you want it. Before, it had {original_rule(budget.relaxed)}."
     return Finding("budget_changed", WARNING, "PodDisruptionBudget", budget.namespace, budget.name, message, remedy)

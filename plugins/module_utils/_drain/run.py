@@ -49,7 +49,7 @@ class DrainRun:
             if raw:
                 path = os.path.join(self._backup_dir, f"{pod.namespace}_{pod.name[:150]}_{pod.uid[:8]}.json")
                 pod_drain.manifest = self._controller.save(path, json.dumps(reappliable(raw), indent=2) + "\n", True)
-                self._controller.say(f"saved the bare pod {pod.key} as {pod_drain.manifest}")
+                self._controller.say(f"saved the unmanaged pod {pod.key} as {pod_drain.manifest}")
 
     def cordon(
         self, cluster: Cluster, nodes: Sequence[str], drain_state: DrainState | None, records: Mapping[str, RollRecord]

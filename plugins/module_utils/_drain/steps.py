@@ -174,7 +174,7 @@ class Decision:
         elif under_way >= workload.max_surge or counts.total < counts.desired:
             self._wait("", workload_drain, pod, "its turn within maxSurge")
         elif refusal := self._quota_gate.refusal(pod_drain.move):
-            self._wait("handover_failed", workload_drain, pod, f"its successor cannot be created yet: {refusal}")
+            self._wait("handover_failed", workload_drain, pod, f"its replacement cannot be created yet: {refusal}")
             self._step.stuck |= self._is_still
         else:
             return False
@@ -205,7 +205,7 @@ class Decision:
             if self._remove(workload_drain, pod_drain, pod):
                 return counts._replace(in_handover=[uid for uid in counts.in_handover if uid != pod.uid])
         else:
-            text = f"its successor is not serving; {why_short(self._cluster, counts)}"
+            text = f"its replacement is not serving yet; {why_short(self._cluster, counts)}"
             self._wait("handover_failed", workload_drain, pod, text)
         return counts
 
@@ -254,7 +254,7 @@ class Decision:
         is_open = all(budget.reported_allowed > 0 for budget in budgets)
         awaits_refill = not is_open and pod.ready and bool(keys & self._refilling)
         if not pod_drain.in_doubt and (keys & self._contended or awaits_refill):
-            self._wait("", workload_drain, pod, f"budget {budgets[0].name} to refill")
+            self._wait("", workload_drain, pod, f"PDB {budgets[0].name} to allow another eviction")
             return False
         was_closed = pod_drain.refusal is not None and pod_drain.refusal.cause in (BUDGET, STALE)
         reopened = was_closed and is_open and version != pod_drain.refused_on

@@ -58,7 +58,7 @@ def _hash_reason(cluster: Cluster, move: Move) -> str:
     if not cluster.from_file and {"Service", "EndpointSlice"} & cluster.unread.keys():
         return "its Services and their endpoints could not be read"
     selecting = [f"Service {item.name}" for item in cluster.services_of(move.pod) if item.selector.uses(HASH_LABEL)]
-    selecting += [f"budget {item.name}" for item in move.budgets if item.selector.uses(HASH_LABEL)]
+    selecting += [f"PDB {item.name}" for item in move.budgets if item.selector.uses(HASH_LABEL)]
     selecting += [
         f"NetworkPolicy {key}"
         for key, selectors in cluster.network_policies.items()

@@ -180,7 +180,7 @@ class Simulation:
         if len(move.budgets) == 1:
             budget = move.budgets[0]
             if cached_status_of(self._simulated, budget).allowed(self._simulated.healthy(budget) + 1) == 0:
-                return "one more Ready pod would not open the budget"
+                return "one more Ready pod would not open the PDB"
         return ""
 
     def _place_pending(self) -> bool:

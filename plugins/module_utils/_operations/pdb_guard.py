@@ -84,7 +84,7 @@ def _restore(call: Call, api: Api) -> Json:
             changes[budget.key] = (budget.rule, relaxing.original_rule(mark))
         if not call.check_mode:
             relaxing.restore(api, budget, nodes)
-    result = result_of(findings, "Restored budgets", call.params["fail_on"], budgets=[], restored=sorted(changes))
+    result = result_of(findings, "Restored PDBs", call.params["fail_on"], budgets=[], restored=sorted(changes))
     return {**result, "changed": bool(marks), **_diff(call, changes)}
 
 
@@ -112,7 +112,7 @@ def _check(call: Call, api: Api | None, policy: Policy, *, relaxes: bool) -> Jso
         findings += policy.unused_rules(findings, BUDGET_CODES, nodes)
     findings += cluster_notices(cluster, policy)
     budgets = list(map(_described, verdicts))
-    result = result_of(findings, f"Budgets on {listed(nodes)}", call.params["fail_on"], budgets=budgets)
+    result = result_of(findings, f"PDBs on {listed(nodes)}", call.params["fail_on"], budgets=budgets)
     if api and relaxes and not result["failed"] and not blockers(findings):
         result.update(_relax(call, api, to_relax, nodes))
     return result

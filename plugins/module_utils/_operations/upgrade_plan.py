@@ -116,7 +116,7 @@ def _unread_settings(live: Mapping[str, Json | str]) -> Iterator[Finding]:
     unread = {name: why for name, why in live.items() if isinstance(why, str)}
     if unread:
         why = next(iter(unread.values()))
-        message = f"The kubelet settings of {listed(unread)} were not read ({why}): they are due."
+        message = f"The kubelet settings of {listed(unread)} were not read ({why}), so they are not skipped."
         yield Finding("not_checked", WARNING, "Node", "", "configz", message, "It needs get on nodes/proxy.")
 
 

@@ -21,7 +21,7 @@ argument_specs:
         type: str
         default: '0'
       pre_upgrade_backup_dir:
-        description: Directory on the controller for the manifests of bare pods.
+        description: Directory on the controller for the manifests of unmanaged pods.
         type: str
         default: ~/.ansible/safeupgrade/pods
       pre_upgrade_avoid_nodes:

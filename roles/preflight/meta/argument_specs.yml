@@ -4,7 +4,7 @@ argument_specs:
     short_description: Check the cluster and forecast every node before anything changes
     version_added: 0.1.0
     description:
-      - Run it once, in a play over all the nodes, without C(serial). It reports all blockers together. Damage
+      - Run it once, in a play over all the nodes, without C(serial). It reports all blockers together. A problem
         that is already there is a warning, unless it endangers the control plane.
       - It sets C(preflight_baseline), against which later batches are held.
     options:

@@ -41,11 +41,11 @@ argument_specs:
         type: bool
         default: false
       safeupgrade_force:
-        description: Accepts the loss of all bare pods, whose manifests are saved first, I(per host).
+        description: Accepts the loss of all unmanaged pods, whose manifests are saved first, I(per host).
         type: bool
         default: false
       safeupgrade_operator_budgets:
-        description: More budgets that an operator opens after the cordon, as C(namespace/name).
+        description: More PodDisruptionBudgets that an operator opens after the cordon, as C(namespace/name).
         type: list
         elements: str
         default: []
@@ -69,7 +69,7 @@ argument_specs:
         elements: str
         default: []
       safeupgrade_health_timeout:
-        description: How long each health gate waits.
+        description: How long each health check waits.
         type: str
         default: 10m
       safeupgrade_skip_blocked:

@@ -77,28 +77,28 @@ def _finding(simulated: SimulatedCluster, move: Move, policy: Policy, unschedula
 
     if len(move.budgets) > 1:
         names = " and ".join(item.name for item in move.budgets)
-        message = f"The budgets {names} both select <pods>. The API server refuses to evict a pod that has two."
-        return about("budget_overlap", BLOCKER, message, "Narrow the selectors until each pod has one budget.")
+        message = f"The PDBs {names} both select <pods>. The API server refuses to evict a pod that has two."
+        return about("budget_overlap", BLOCKER, message, "Narrow the selectors until each pod has one PDB.")
     if move.permitting_rules:
-        message = f"Budget {budget.key}: {status}. As allowed, a hand-over moves <pods>."
+        message = f"PDB {budget.key}: {status}. As allowed, a hand-over moves <pods>."
         return accepted(about("budget_blocks", BLOCKER, message, ""), move.permitting_rules)
     if move.opened_by:
-        message = f"Budget {budget.key} holds <pods>: {status}. It is expected to open through {move.opened_by}."
+        message = f"PDB {budget.key} blocks <pods>: {status}. It is expected to open through {move.opened_by}."
         remedy = "The drain cordons, keeps trying until its timeout, then undoes. The cordon may set off a failover."
         is_routine = move.workload.kind in NODE_BOUND_OWNER_KINDS  # it happens on every node, in every drain
         finding = about("budget_waits", INFO if is_routine else WARNING, message, remedy)
         return accepted(finding, policy.allowing("budget_blocks", move.pod, budget.name, move.workload.name))
     if not move.blocked:
         names = listed(status.stale_disrupted_pods)
-        message = f"Budget {budget.key} holds <pods> for up to two minutes: it still counts {names} as evicted."
+        message = f"PDB {budget.key} blocks <pods> for up to two minutes: it still counts {names} as evicted."
         remedy = "None is needed: a pod of that name was evicted just now, and the drain keeps trying."
         return about("budget_waits", WARNING, message, remedy)
-    message = f"Budget {budget.key} never lets <pods> go: {status}."
+    message = f"PodDisruptionBudget {budget.key} never allows the eviction of <pods>: {status}."
     if not move.pod.ready:
-        message += " The pod is not Ready, and the budget guards such pods too while it is short."
-        remedy = "Set unhealthyPodEvictionPolicy: AlwaysAllow on the budget, or fix the workload."
+        message += " The pod is not Ready, and the PDB protects such pods too while too few are Ready."
+        remedy = "Set unhealthyPodEvictionPolicy: AlwaysAllow on the PDB, or fix the workload."
     elif budget in unschedulable and status.allowed(status.healthy):
-        message += " That is spent on pods whose replacements cannot be placed, so it does not refill."
+        message += " That is used up by pods whose replacements cannot be scheduled, so it never allows more."
         remedy = "Make room for the replacements, or drain fewer nodes at once."
     else:
         remedy = _remedy(status)
@@ -115,12 +115,12 @@ def _finding(simulated: SimulatedCluster, move: Move, policy: Policy, unschedula
 def _remedy(status: BudgetStatus) -> str:
     if status.uncounted_pods:
         touch = f"kubectl -n {status.budget.namespace} annotate --overwrite pdb {status.budget.name} recount=$RANDOM"
-        return f"Narrow the selectors until each pod has one budget. For now, any edit has it recounted: {touch}."
+        return f"Narrow the selectors until each pod has one PDB. For now, any edit has it recounted: {touch}."
     if status.failure or not status.expected:
-        return "Give the budget an integer minAvailable that leaves room, or narrow its selector."
+        return "Give the PDB an integer minAvailable that leaves room, or narrow its selector."
     if status.allowed(status.expected):
         return f"Bring the workload back to its {status.expected} Ready pods."
     replicas = status.replicas_that_open()
     if replicas is None:
-        return "Set maxUnavailable: 1 on the budget: no number of replicas opens it as it is."
-    return f"Run {replicas} replicas (minReplicas, where an HPA sets them), or set maxUnavailable: 1 on the budget."
+        return "Set maxUnavailable: 1 on the PDB: no number of replicas opens it as it is."
+    return f"Run {replicas} replicas (minReplicas, where an HPA sets them), or set maxUnavailable: 1 on the PDB."

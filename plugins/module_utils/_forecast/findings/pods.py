@@ -51,7 +51,7 @@ def _interruptions(move: Move, policy: Policy) -> Iterator[Note]:
     pod = move.pod
     if any(pod.annotations.get(key) == value for key, value in DO_NOT_EVICT.items()):
         message = f"Pod {pod.key} is marked as not to be evicted by an autoscaler. The drain evicts it."
-        yield "do_not_evict", WARNING, message, "Ask its owner, or guard it with a budget."
+        yield "do_not_evict", WARNING, message, "Ask its owner, or protect it with a PDB."
     if pod.runs_once and pod.phase == "Running" and not move.opened_by and not policy.wait_for_jobs:
         fatal = move.workload.retries_left is not None and move.workload.retries_left <= 0
         effect = "fails the Job, which has no retries left" if fatal else "makes it start again"
@@ -92,7 +92,7 @@ def _placement(cluster: Cluster, move: Move) -> Iterator[Note]:
     if move.victims:
         victims = listed(victim.key for victim in move.victims)
         message = f"The replacement of {pod.key} fits only by preempting {victims} on {move.target}."
-        yield "pod_preempts", WARNING, message, "Free room or add a node: preemption does not keep to budgets."
+        yield "pod_preempts", WARNING, message, "Free room or add a node: preemption can ignore PDBs."
     if not move.unschedulable:
         return
     if refusal := cluster.admission_refusals.get(pod.owner_uid):
@@ -103,7 +103,7 @@ def _placement(cluster: Cluster, move: Move) -> Iterator[Note]:
         yield "pod_waits_for_node", INFO, f"Pod {pod.key} serves only {pod.node}, and comes back with it.", ""
     elif move.pinned_reason and not move.down_until_uncordon:
         message = f"The replacement of {pod.key} stays Pending until {pod.node} is back: {move.pinned_reason}."
-        yield "pod_waits_for_node", WARNING, message, "Nothing, if the node returns soon: the other pods serve on."
+        yield "pod_waits_for_node", WARNING, message, "Nothing, if the node returns soon: the other pods keep serving."
     elif move.pinned_reason == PINNED_BY_VOLUME and pod.ready:
         message = f"{move.workload.key} would be down until {pod.node} is back: {move.pinned_reason}."
         remedy = "Run a replica on another node, or move the data to a volume that other nodes reach."

@@ -74,7 +74,7 @@ def budgets_met(context: ClusterContext) -> Iterator[HealthIssue]:
         # An operator closes its budget for as long as its data is being rebuilt.
         has_closed = budget.key in were_open and not status.allowed(status.healthy)
         if short > 0 or has_closed:
-            message = f"Budget {budget.key} is below strength: {status}."
+            message = f"PDB {budget.key} has too few Ready pods: {status}."
             subject = ("PodDisruptionBudget", budget.namespace, budget.name)
             finding = Finding("budget_degraded", WARNING, *subject, message, "Bring its pods back to Ready.")
             yield HealthIssue(finding, f"budget {budget.key}", max(1, short))
