@@ -39,9 +39,7 @@ def show(lab, ansible):
         assert run.code == expected, f"the command ended with {run.code}"
 
     observer, module = lab.observe(), "ansible localhost -m safeupgrade.k8s.safe_drain -a"
-    chapter(
-        "1. A plain drain would hang on istiod's budget. Refused, with the fix.", f"{module} 'node=w1 handover=never'"
-    )
+    chapter("1. A plain drain would hang on istiod's PDB. Refused, with the fix.", f"{module} 'node=w1 handover=never'")
     ad_hoc("node=w1 handover=never", expected=2)
     chapter("2. By default istiod is handed over: its replacement starts first.", f"{module} node=w1")
     ad_hoc("node=w1", expected=0)

@@ -14,28 +14,9 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.safeupgrade.k8s.plugins.module_utils import _operations
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import perform
-from tests.lab.programs import CACHE
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENTS = {"newest": Path(sys.executable).parent, "oldest": ROOT / ".venv-oldest/bin"}
-_PEERS = "ansible==11.13.0"  # kubespray's pin, which holds kubernetes.core and all that kubespray needs
-
-
-def peer_collections():
-    target = CACHE / _PEERS.replace("==", "-")
-    if not target.exists():
-        command = [
-            ROOT / ".venv-bootstrap/bin/uv",
-            "pip",
-            "install",
-            "--quiet",
-            "--no-deps",
-            "--target",
-            target,
-            _PEERS,
-        ]
-        subprocess.run([*command, "--python", ENVIRONMENTS["newest"] / "python"], check=True)
-    return os.pathsep.join((str(ROOT / ".dev"), str(target)))
 
 
 def operation(name):

@@ -2,9 +2,17 @@
 
 import argparse
 
-from . import drain, roll, scale
+from . import cost, drain, roll, scale
 
-BENCHMARKS = {"drain": drain.measure, "roll": roll.measure, "plan": scale.measure_plans, "limit": scale.measure_limit}
+BENCHMARKS = {
+    "drain": drain.measure,
+    "roll": roll.measure,
+    "cost": cost.measure,
+    "growth": cost.measure_growth,
+    "plan": scale.measure_plans,
+    "full": scale.measure_full,
+    "limit": scale.measure_limit,
+}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), default=list(BENCHMARKS))

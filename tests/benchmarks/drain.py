@@ -7,7 +7,8 @@ import time
 
 from tests.lab import manifests as m
 from tests.lab.cluster import Lab
-from tests.support import ENVIRONMENTS, Ansible, peer_collections
+
+from .peers import peer_ansible
 
 KUBESPRAY_FLAGS = ("--force", "--ignore-daemonsets", "--grace-period=300", "--timeout=360s", "--delete-emptydir-data")
 
@@ -46,9 +47,7 @@ def measure(runs):
         "6 pods, maxUnavailable: 1, Ready in 1 s": _tight_budget,
     }
     with Lab() as lab, tempfile.TemporaryDirectory() as directory:
-        ansible = Ansible(
-            directory, ENVIRONMENTS["oldest"], ANSIBLE_COLLECTIONS_PATH=peer_collections(), **lab.environment
-        )
+        ansible = peer_ansible(directory, lab)
         ansible.module("upgrade_state")  # Python caches its bytecode on first use
         for title, scene in scenes.items():
             print(title)

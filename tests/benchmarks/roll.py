@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tests.lab import manifests as m
 from tests.lab.cluster import Lab
-from tests.support import ENVIRONMENTS, Ansible
+
+from .peers import collections, peer_ansible
 
 WORKERS = [f"w{number:02}" for number in range(1, 11)]
 WORK = [{"name": "Work", "ansible.builtin.command": "sleep 3"}]
@@ -27,7 +28,7 @@ def _contenders(lab, ansible):
     def play(name, before, after):
         roles = [{"ansible.builtin.import_role": {"name": role}} for role in (before, after)]
         tasks = [roles[0], *WORK, roles[1]]
-        return ansible.write(name, [{"hosts": "kube_node", "serial": "20%", "gather_facts": False, "tasks": tasks}]), {}
+        return ansible.write(name, [{"hosts": "kube_node", "serial": "20%", "gather_facts": False, "tasks": tasks}])
 
     ours = {"safeupgrade_kubeconfig": lab.kubeconfig}
     if "KUBESPRAY_DIR" in os.environ:
@@ -36,27 +37,34 @@ def _contenders(lab, ansible):
             "kubectl": f"{lab.programs}/kubectl --kubeconfig {lab.kubeconfig}",
             "kube_network_plugin": "calico",
         }
-        yield "kubespray's roles", play("stock.yml", f"{stock}/pre-upgrade", f"{stock}/post-upgrade")[0], variables
-    yield "our roles", play("ours.yml", "safeupgrade.k8s.pre_upgrade", "safeupgrade.k8s.post_upgrade")[0], ours
+        yield (
+            "kubespray's roles",
+            ansible,
+            play("stock.yml", f"{stock}/pre-upgrade", f"{stock}/post-upgrade"),
+            variables,
+        )
+    yield "our roles", ansible, play("ours.yml", "safeupgrade.k8s.pre_upgrade", "safeupgrade.k8s.post_upgrade"), ours
     roll = {
         "safeupgrade_hosts": "kube_node",
         "safeupgrade_apply": True,
         "safeupgrade_tasks": str(ansible.write("work.yml", WORK)),
     }
-    yield "rolling_upgrade", "safeupgrade.k8s.rolling_upgrade", ours | roll
+    for title, collection in collections().items():
+        runner = peer_ansible(ansible.directory, lab, collection)
+        yield f"rolling_upgrade, {title}", runner, "safeupgrade.k8s.rolling_upgrade", ours | roll
 
 
 def measure(runs):
     print("10 workers, 20% at a time, 30 Deployments Ready in 2 s, 3 s of work a node")
     with Lab(renewal=10) as lab, tempfile.TemporaryDirectory() as directory:
-        ansible = Ansible(directory, ENVIRONMENTS["oldest"], ANSIBLE_PIPELINING="true", **lab.environment)
+        ansible = peer_ansible(directory, lab)
         local = {"ansible_connection": "local", "ansible_python_interpreter": "{{ ansible_playbook_python }}"}
         groups = {"kube_control_plane": {"hosts": {"cp": local}}, "kube_node": {"hosts": dict.fromkeys(WORKERS, local)}}
-        for name, playbook, variables in _contenders(lab, ansible):
+        for name, runner, playbook, variables in _contenders(lab, ansible):
             figures = []
             for _ in range(runs):
                 pods, observer, started = _scene(lab), lab.observe(), time.monotonic()
-                run = ansible.playbook(playbook, "-i", ansible.write("hosts.yml", groups), **variables)
+                run = runner.playbook(playbook, "-i", ansible.write("hosts.yml", groups), **variables)
                 took = time.monotonic() - started
                 assert run.code == 0, run.output
                 figures.append((took, list(observer.lowest.values()).count(0), observer.moves / pods))
@@ -64,6 +72,6 @@ def measure(runs):
             spread = f"({min(times):.0f} to {max(times):.0f})"
             harm = f"at most {max(down)} of 30 down, at most {max(moves):.2f} moves a pod"
             print(
-                f"  {name:18} {statistics.median(times):5.0f} s {spread}, {harm}",
+                f"  {name:30} {statistics.median(times):5.0f} s {spread}, {harm}",
                 flush=True,
             )

@@ -43,7 +43,7 @@ KUBEADM = {
 def application(app):
     replicas, guarded = SHAPES[app.removesuffix("-prestop")]
     probe = {"httpGet": {"path": "/", "port": 8080}, "periodSeconds": 1}
-    web = {"name": "web", "image": WEB_IMAGE, "imagePullPolicy": "Never", "readinessProbe": probe}
+    web = {"name": "web", "image": WEB_IMAGE, "imagePullPolicy": "IfNotPresent", "readinessProbe": probe}
     web |= {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}} if app.endswith("-prestop") else {}
     service = {"clusterIP": SERVICES[app], "selector": {"app": app}, "ports": [{"port": 80, "targetPort": 8080}]}
     return [

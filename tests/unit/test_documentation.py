@@ -8,6 +8,7 @@ import yaml
 
 from ansible_collections.safeupgrade.k8s.plugins.doc_fragments.common import ModuleDocFragment
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.codes import CODES
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.hooks import HOOKS
 from tests.support import ROOT, operation
 
 MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["k8s"]
@@ -65,9 +66,15 @@ def test_every_variable_is_in_the_table():
     in_roles = {name for spec in specs for name in spec["argument_specs"]["main"]["options"]}
     sources = [*ROOT.glob("playbooks/**/*.yml"), *ROOT.glob("plugins/plugin_utils/**/*.py")]
     text = "".join(path.read_text() for path in sources)
-    with_defaults = set(re.findall(r"\b((?:safeupgrade|kubeadm_upgrade|patch_and_reboot)_\w+)\s+\| default", text))
-    read_by_steps = set(re.findall(r'\.(?:value|text|flag|number)\("(safeupgrade_\w+)"', text))
-    assert listed == in_roles | with_defaults | read_by_steps
+    with_defaults = set(
+        re.findall(r"\b((?:safeupgrade|(?:kubeadm|k3s|rke2)_upgrade|patch_and_reboot)_\w+)\s+\| default", text)
+    )
+    read_by_steps = set(re.findall(r'\.(?:value|text|flag|number)\("((?:safeupgrade|patch_and_reboot)_\w+)"', text))
+    hooks = {f"safeupgrade_{hook}" for hook in HOOKS}
+    given_to_hooks = set(
+        re.findall(r"`(\w+)`", (ROOT / "docs/production.md").read_text().split("| Value |")[1].split("\n\n")[0])
+    )
+    assert listed == in_roles | hooks | ((with_defaults | read_by_steps) - given_to_hooks)
 
 
 @pytest.mark.parametrize(
