@@ -63,10 +63,7 @@
         needs_cordoning: "{{ safeupgrade_node in pre_upgrade_result.owned_cordons }}"
       block:
         - name: Do the work on the node
-          ansible.builtin.include_tasks: "{{ lookup('safeupgrade.k8s.roll_state', 'task_file') }}"
-
-        - name: Run the work's handlers before the node is verified
-          ansible.builtin.meta: flush_handlers
+          ansible.builtin.include_tasks: "{{ lookup('safeupgrade.k8s.roll_state', 'work') }}"
       rescue:
         - name: Note that the work failed
           safeupgrade.k8s.roll_step:
@@ -78,6 +75,10 @@
         name: safeupgrade.k8s.safeupgrade
         tasks_from: bring_back
       when: inventory_hostname in pre_upgrade_result.working_hosts
+
+    - name: Go on to the next wave, unless there are hooks
+      ansible.builtin.meta: end_batch
+      when: lookup('safeupgrade.k8s.roll_state', 'after_node') | length == 0
 
     - name: Run the hooks after the node's return
       when: inventory_hostname in pre_upgrade_result.working_hosts and __safeupgrade_return.is_done

@@ -32,6 +32,7 @@ _raw:
   elements: raw
 """
 
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.lookup import LookupBase
@@ -44,6 +45,7 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.planned impo
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._store import RunStore
 
 _NOBODY = ["!all"]
+_WORK_WITH_HANDLERS = str(Path(__file__).parents[2] / "playbooks/tasks/work_with_handlers.yml")
 
 
 def _value(term: str) -> Any:
@@ -51,7 +53,7 @@ def _value(term: str) -> Any:
         return RunStore().read("version_count") or 0
     roll = roll_under_way()
     if roll is None:
-        return {"serial": [1], "task_file": "", "needs_become": False}.get(term, _NOBODY)
+        return {"serial": [1], "task_file": "", "work": "", "needs_become": False}.get(term, _NOBODY)
     planned = Planned(**RunStore().read("planned"))
     if term in HOOKS:
         return planned.hooks[term]
@@ -67,6 +69,8 @@ def _value(term: str) -> Any:
         "all_hosts": planned.hosts,
         "serial": [len(wave) for wave in roll.waves or ()] or [1],
         "task_file": planned.task_file,
+        # Ansible prints a heading for each host that flushes its handlers.
+        "work": _WORK_WITH_HANDLERS if planned.may_notify else planned.task_file,
         "needs_become": planned.needs_become,
     }
     return values[term]

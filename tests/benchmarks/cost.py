@@ -1,8 +1,9 @@
-"""What a roll costs for each node, on hosts that have no pods and no work to do."""
+"""What a roll costs for each node, on hosts that have one pod each and no work to do."""
 
 import resource
 import tempfile
 
+from tests.lab import manifests as m
 from tests.lab.cluster import Lab
 from tests.lab.proxy import FaultProxy
 
@@ -18,12 +19,13 @@ def _roll(collection, hosts, width):
     names = [f"w{number:03}" for number in range(hosts)]
     with Lab(renewal=10) as lab, FaultProxy(lab.control_plane) as proxy, tempfile.TemporaryDirectory() as directory:
         lab.nodes(*names)
+        lab.run(*(m.deployment(f"app-{number}", 2, cpu="100m") for number in range(hosts // 2)))
         ansible = peer_ansible(directory, lab, collection)
         variables = {
             "safeupgrade_kubeconfig": proxy.kubeconfig,
             "safeupgrade_apply": True,
             "safeupgrade_max_parallel": width,
-            "safeupgrade_tasks": str(ansible.write("work.yml", [{"name": "Work", "ansible.builtin.debug": {}}])),
+            "safeupgrade_tasks": str(ansible.write("work.yml", [{"name": "Work", "ansible.builtin.command": "true"}])),
         }
         inventory, before = ansible.write("hosts", "\n".join(names)), _cpu_of_children()
         run = ansible.playbook("safeupgrade.k8s.rolling_upgrade", "-i", inventory, timeout=1800, **variables)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import manifests as m
+from tests.rolls import UPGRADE_NODE, Rolls
 from tests.support import ROOT
 
 NODES = ("cp", "w1", "w2", "w3")
@@ -80,3 +81,16 @@ def test_check_mode_and_a_bad_task_file_change_nothing(lab, cluster, ansible):
     assert broken.code != 0
     assert "bad.yml cannot run" in broken.output
     assert (cluster.moves, lab.leftovers(), set(lab.versions().values())) == (0, [], {"v1.33.4"})
+
+
+def test_the_works_handlers_run_while_the_node_is_out(lab, each_ansible):
+    lab.nodes("w1", "w2")
+    each_ansible.write("roles/restart/tasks/main.yml", [{"ansible.builtin.command": "true", "notify": "Restart"}])
+    each_ansible.write(
+        "roles/restart/handlers/main.yml", [{"name": "Restart", "ansible.builtin.include_tasks": UPGRADE_NODE}]
+    )
+    each_ansible.environment["ANSIBLE_ROLES_PATH"] = str(each_ansible.directory / "roles")
+    rolls = Rolls(each_ansible, ("w1", "w2"))
+    rolls.work({"ansible.builtin.include_role": {"name": "restart"}})
+    run = rolls.run(kube_version="1.34.3", safeupgrade_health_timeout="2s")
+    assert (run.code, set(lab.versions().values())) == (0, {"v1.34.3"}), run.output

@@ -30,6 +30,7 @@ _PAGE = 500
 _FIRST_CONTACT = 2.0  # a server that has never answered is more likely a wrong address than a restart
 _RESTART = 60.0
 _RENEWAL_INTERVAL = 2.0
+_VERSION_LIFE = 5.0
 
 T = TypeVar("T")
 
@@ -40,6 +41,8 @@ class Api:
         self._timeout = timeout
         self._clock_offset: float | None = None
         self._answered = has_answered
+        self._last_seen: dict[str, Json] = {}  # by path, objects that may be updated without another read
+        self._version, self._version_at = "", float("-inf")
         self._renewal, self._renewed_at = threading.Lock(), float("-inf")
         self.retry_seconds = _RESTART  # how long a request is repeated while the server is away
         self.interrupt: Callable[[], None] = lambda: None  # raises to end that wait early
@@ -141,22 +144,36 @@ class Api:
     def patch(self, path: str, body: Json, media: str = MERGE) -> Json:
         return self.with_retries(lambda: self.send("PATCH", path, body, media))
 
+    def server_version(self) -> str:
+        if time.monotonic() > self._version_at + _VERSION_LIFE:
+            self._version, self._version_at = self.get("/version").get("gitVersion", ""), time.monotonic()
+        return self._version
+
+    def remember(self, path: str, raw: Json) -> None:
+        """Saves `update` a read. If the object has changed by then, the server refuses the write, and it is read."""
+        self._last_seen[path] = raw
+
     def update(self, path: str, change: Callable[[Json], Json | None]) -> bool:
         """Read, decide and write, with no other write in between. `change` gives a merge patch, or None for none."""
-        written = False
-        for _ in range(30):
-            current = self.find(path)
+        written, remembered = False, self._last_seen.pop(path, None)
+        for attempt in range(30):
+            is_fresh = attempt > 0 or remembered is None
+            current = self.find(path) if is_fresh else remembered
             patch = change(current) if current else None
             if current is None or patch is None:
-                return written
+                if is_fresh:
+                    return written
+                continue
             patch.setdefault("metadata", {})["resourceVersion"] = current["metadata"]["resourceVersion"]
             try:
-                self.patch(path, patch)
+                reply = self.patch(path, patch)
             except ApiError as error:
-                if error.code != 409:
+                if error.code not in (404, 409):
                     raise
-                written = True  # the conflict may be with our own write, whose reply was lost
+                written = written or error.code == 409  # the conflict may be with our own write, whose reply was lost
             else:
+                if "unschedulable" not in patch.get("spec", ()):  # a controller answers that with a write of its own
+                    self.remember(path, reply)
                 return True
         raise UserError(f"{path} keeps changing, and could not be updated.")
 

@@ -61,7 +61,7 @@ class Reader:
         def fetch(kind: str) -> None:
             self._list(kind, (queries or {}).get(kind, ({},)))
 
-        self.cluster.server_version = version_in(self._api.get("/version").get("gitVersion", ""))
+        self.cluster.server_version = version_in(self._api.server_version())
         first = [kind for kind in ("Node", "Pod") if kind in kinds]
         with gc_paused():
             for kind in first:
@@ -72,11 +72,18 @@ class Reader:
             parallel_map(fetch, rest, 4)
         return self.cluster
 
+    def _remember_nodes(self, items: Iterable[Json]) -> None:
+        for raw in items:
+            # A write is decided without the status, which is most of a node's size.
+            self._api.remember(path_of("Node", name=raw["metadata"]["name"]), {**raw, "status": {}})
+
     def _list(self, kind: str, queries: Sequence[Mapping[str, str]], restarts: int = 2) -> None:
         try:
             for page in (page for query in queries for page in self._api.pages(path_of(kind), query)):
                 with self._lock:
                     put_all(self.cluster, kind, page["items"] or (), self._where_matcher)
+                if kind == "Node":
+                    self._remember_nodes(page["items"] or ())
                 self.versions[kind] = page["metadata"]["resourceVersion"]
                 self._api.interrupt()
         except ApiError as error:

@@ -66,6 +66,7 @@ def _planned(step: Step, work: Work, hooks: Mapping[str, list[Work]], options: J
         source=plan["cluster"],
         version=options["kube_version"],
         task_file=work.path,
+        may_notify=work.may_notify,
         digest=work.digest,
         hooks=paths,
         hosts=list(step.play.batch),

@@ -15,6 +15,7 @@ class Planned:
     source: Json = field(default_factory=dict)  # which cluster
     version: str = ""
     task_file: str = ""
+    may_notify: bool = False
     digest: str = ""
     hooks: dict[str, list[str]] = field(default_factory=dict)  # the paths of each hook's task files
     hosts: list[str] = field(default_factory=list)  # due or not

@@ -43,6 +43,7 @@ class Work:
     version_variables: tuple[str, ...] = ()  # those of other projects that it mentions
     needs_host: bool = False
     needs_become: bool = False
+    may_notify: bool = False  # whether it may leave handlers to run
 
 
 def find_task_file(name: str) -> Work:
@@ -91,6 +92,7 @@ class TaskFileReader:
         except (AnsibleError, OSError) as error:
             # Its further lines quote the file, which may hold secrets.
             cause = str(getattr(error, "strerror", None) or error).strip().partition("\n")[0]
+            self._work.may_notify = True
             if "when" not in inherited:  # what is included on a condition may be meant for other hosts
                 raise UserError(f"The task file {path} cannot run: {cause}") from None
 
@@ -106,6 +108,8 @@ class TaskFileReader:
                 raise UserError(f"The task file includes {target}, which does not exist.")
         elif action in ("include_role", "import_role") and "when" not in keywords:
             self._load_role(str(arguments.get("name") or arguments.get("role")), arguments, keywords)
+        # What a role, or a file that was not read, does is not known.
+        self._work.may_notify |= "notify" in keywords or action.startswith(("include_", "import_"))
         is_delegated = isinstance(delegate, str) or "delegate_to" in keywords or keywords.get("connection") == "local"
         if not is_delegated and action not in _ON_THE_CONTROLLER:
             self._work.needs_host = True

@@ -56,11 +56,10 @@ def _at_fault(findings: Iterable[Finding], nodes: Sequence[str]) -> list[str]:
     return [name for name in nodes if name in named or not named <= set(nodes)]
 
 
-def _verify(call: Call, api: Api, request: Json) -> tuple[list[Finding], list[str]]:
+def _verify(call: Call, api: Api, request: Json, present: Cluster) -> tuple[list[Finding], list[str]]:
     """The findings, and the nodes that are healthy."""
     options: dict[str, Json] = request["nodes"]
     policy, reports = _strict_policy(options), parse_etcd_reports(request["etcd_reports"])
-    present = read_nodes(api, list(options))
     findings = cordoning.held_by_others(call, present, [name for name in options if name in present.nodes])
     healthy = [name for name in options if name not in _at_fault(findings, list(options))]
 
@@ -95,14 +94,15 @@ def _outcome(findings: Sequence[Finding], request: Json, healthy: Sequence[str])
 
 def verify(call: Call, api: Api, request: Json) -> Json:
     """`request` has the options of node_health_check for each of its `nodes`."""
-    findings, healthy = _verify(call, api, request)
+    findings, healthy = _verify(call, api, request, read_nodes(api, list(request["nodes"])))
     return _outcome(findings, request, healthy)
 
 
 def bring_back(call: Call, api: Api, request: Json) -> Json:
     """As `verify`, with the options of cluster_health_check as `health`, and the mark for those in `finished`."""
-    health = _health_call(call, api, request)
-    findings, healthy = _verify(call, api, request)
+    present = read_nodes(api, list(request["nodes"]))
+    health = _health_call(call, api, request, present)
+    findings, healthy = _verify(call, api, request, present)
     changed = False
     versions: Json = {}
     if healthy:
@@ -126,10 +126,10 @@ def bring_back(call: Call, api: Api, request: Json) -> Json:
     }
 
 
-def _health_call(call: Call, api: Api, request: Json) -> Call:
+def _health_call(call: Call, api: Api, request: Json, present: Cluster) -> Call:
     """A roll's record is the baseline. Without one, the cordon knows how strong the displaced workloads were."""
     health = call._replace(params=request["health"])
-    nodes = read_nodes(api, list(request["nodes"])).nodes
+    nodes = present.nodes
     if all(nodes[name].roll for name in request["nodes"] if name in nodes):
         return health
     verifier = ClusterVerifier(health, api)
