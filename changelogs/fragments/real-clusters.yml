@@ -8,6 +8,6 @@ minor_changes:
   - A snapshot can be several outputs joined with ``>>``, or that of ``kubectl cluster-info dump``.
 bugfixes:
   - A kubeconfig means what it means to kubectl. With several files in ``KUBECONFIG``, the first current context counts.
-  - A hand-over survives an annotation on its Deployment, and a pod in hand-over is never taken for a bare pod.
+  - A hand-over survives an annotation on its Deployment, and a pod in hand-over is never taken for an unmanaged pod.
   - A hand-over that admission refuses, or whose new pod waits for a leader's Lease, fails early with that cause.
   - The next drain waits while Ceph recovers.

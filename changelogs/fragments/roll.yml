@@ -13,5 +13,5 @@ bugfixes:
   - A control-plane node is due until its API server has the wanted version, and a build such as ``+k3s2`` counts.
   - A node that holds only etcd is treated as part of the control plane.
   - A task file that is not found is an error, even if its name resembles that of a shipped one.
-  - pdb_guard - ``state=relaxed`` changes nothing while another budget blocks, whatever ``fail_on`` says.
+  - pdb_guard - ``state=relaxed`` changes nothing while another PDB blocks, whatever ``fail_on`` says.
   - safe_drain - an unknown node in ``overrides`` is an error, and an override's timeout applies only to its own node.

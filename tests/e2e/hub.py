@@ -4,15 +4,21 @@ import hashlib
 import json
 import socket
 import socketserver
+import ssl
 import sys
 import tarfile
 import threading
+import time
 from contextlib import suppress
+from http.client import HTTPException, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 IMAGES, ADDRESS, *SERVERS = sys.argv[1:]
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+UNVERIFIED = ssl.create_default_context()
+UNVERIFIED.check_hostname, UNVERIFIED.verify_mode = False, ssl.CERT_NONE
+is_ready = dict.fromkeys(SERVERS, False)
 
 
 def pump(source, sink):
@@ -23,9 +29,22 @@ def pump(source, sink):
         sink.shutdown(socket.SHUT_RDWR)
 
 
+def check_health(server):
+    """As kubeadm's guide has a load balancer do: an API server takes connections before it can answer."""
+    while True:
+        connection = HTTPSConnection(server, 6443, timeout=1, context=UNVERIFIED)
+        try:
+            connection.request("GET", "/readyz")
+            is_ready[server] = connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            is_ready[server] = False
+        connection.close()
+        time.sleep(0.5)
+
+
 class Balancer(socketserver.BaseRequestHandler):
     def handle(self):
-        for server in SERVERS:
+        for server in sorted(SERVERS, key=is_ready.get, reverse=True):
             with socket.socket() as upstream:
                 if upstream.connect_ex((server, 6443)) == 0:
                     threading.Thread(target=pump, args=(upstream, self.request), daemon=True).start()
@@ -74,6 +93,8 @@ class Registry(BaseHTTPRequestHandler):
         self.do_GET()
 
 
+for server in SERVERS:
+    threading.Thread(target=check_health, args=(server,), daemon=True).start()
 socketserver.TCPServer.request_queue_size = 256
 threading.Thread(target=socketserver.ThreadingTCPServer((ADDRESS, 6443), Balancer).serve_forever).start()
 ThreadingHTTPServer((ADDRESS, 5000), Registry).serve_forever()

@@ -96,7 +96,10 @@ def api_probe(cluster):
         read = ("get", "--raw=/api/v1/namespaces/default", "--request-timeout=5s")
         command = [*cluster.in_hub, programs.kubernetes(NEW) / "kubectl", f"--kubeconfig={kubeconfig}", *read]
         while not done.wait(0.5):
-            answers.append(subprocess.run(command, capture_output=True).returncode == 0)
+            answer = subprocess.run(command, capture_output=True, text=True)
+            answers.append(answer.returncode == 0)
+            if answer.returncode:
+                print(f"\nread {len(answers)}: {answer.stderr.strip()[:200]}", end="")
 
     kubeconfig = shutil.copy(cluster.root("n1") / "etc/kubernetes/admin.conf", cluster.directory)
     thread = threading.Thread(target=probe)
@@ -163,11 +166,15 @@ def test_what_would_be_lost_or_break_is_refused_before_any_drain(cluster, ansibl
     gate = "DevicePluginCDIDevices"  # 1.34 has removed it
     flags = cluster.root("n3") / "var/lib/kubelet/kubeadm-flags.env"
     before = flags.read_text()
-    flags.write_text(before.replace('ARGS="', f'ARGS="--feature-gates={gate}=true '))
-    cluster.on("n3", "systemctl", "restart", "kubelet")
+
+    def restart_with(text):
+        flags.write_text(text)
+        cluster.on("n3", "systemctl", "restart", "kubelet")
+        assert ansible.module("node_health_check", host="n1", node="n3", min_free_disk=1, **ADMIN).code == 0
+
+    restart_with(before.replace('ARGS="', f'ARGS="--feature-gates={gate}=true '))
     run = roll(ansible, **KUBEADM)
-    flags.write_text(before)
-    cluster.on("n3", "systemctl", "restart", "kubelet")
+    restart_with(before)
     assert re.search(r"\[edit_lost\].*n4.*maxPods", run.output), run.output
     assert re.search(rf"\[kubelet_would_fail\].*n3.*{gate}", run.output), run.output
     assert (run.code, versions(cluster), "Wave 1" in run.output.partition("PLAY [Prepare")[2]) == (
