@@ -67,5 +67,5 @@ def stability_issues(context: NodeContext, healthy_for: float, timeout: float) -
         wanted = _CONTROL_PLANE_STABLE_FOR if node.control_plane or node.shows_datastore else 0
     wanted = min(wanted, timeout / 2)
     if healthy_for < wanted:
-        message = f"{node.name} has not yet been healthy for {format_duration(wanted)} on end."
+        message = f"{node.name} has not yet been healthy for {format_duration(wanted)} without a break."
         yield HealthIssue(about_node(node.name, "control_plane_unsteady", message, "Find what keeps restarting there."))
