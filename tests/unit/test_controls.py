@@ -6,6 +6,7 @@ from dataclasses import asdict
 from datetime import datetime
 
 import pytest
+import yaml
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.soft_taints import nodes_to_taint
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
@@ -31,10 +32,15 @@ EVENING = datetime(2027, 1, 30, 21, 0).timestamp()
 
 
 @pytest.mark.parametrize(
-    ("text", "hours"), [("4h", 4), ("3600", 1), ("23:30", 2.5), ("5:00", 8), ("05:00", 8), ("2027-01-31 03:00:00", 6)]
+    ("text", "hours"), [("4h", 4), ("3600s", 1), ("23:30", 2.5), ("5:00", 8), ("05:00", 8), ("2027-01-31 03:00:00", 6)]
 )
 def test_a_deadline(text, hours):
     assert parse_deadline(text, EVENING) == EVENING + hours * 3600
+
+
+def test_a_time_that_yaml_took_for_a_number_is_refused():
+    with pytest.raises(UserError, match="a time in quotes"):
+        parse_deadline(str(yaml.safe_load("22:30")), EVENING)
 
 
 @pytest.mark.parametrize("text", ["soon", "25:00", "-1h"])

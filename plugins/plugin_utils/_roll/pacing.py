@@ -81,6 +81,10 @@ def parse_deadline(text: str, start: float) -> float | None:
     """A duration from `start`, the next time that the clock shows HH:MM, or a date and a time."""
     if not text:
         return None
+    if text.isdecimal():  # YAML reads 22:30 as the number 1350
+        raise UserError(
+            f"safeupgrade_stop_after: {text} has no unit. Write a duration such as 4h, or a time in quotes."
+        )
     if (seconds := seconds_in(text)) is not None:
         return start + seconds
     try:
