@@ -291,3 +291,10 @@ def test_the_search_for_waves_is_short_in_a_full_cluster(load, widest, warned):
     assert max(len(wave.nodes) for wave in waves) >= widest
     assert {finding.code for wave in waves if len(wave.nodes) > 1 for finding in wave.findings} == warned
     assert len(simulations) < 8 * len(cluster.nodes)
+
+
+def test_nodes_that_share_no_workload_go_together():
+    apps = [running(m.deployment(name), *nodes) for name, nodes in (("a", ("w2", "w3")), ("b", ("w4", "w5")))]
+    cluster = cluster_of("spare", "w2", "w3", "w4", "w5", "w1", running(m.deployment("c"), "w1"), *apps)
+    waves = WavePlanner(cluster, ["w1", "w2", "w3", "w4", "w5"], Policy(), {}, lambda _: None).plan(max_parallel=2)
+    assert [wave.nodes for wave in waves] == [["w1"], ["w2", "w4"], ["w3", "w5"]]

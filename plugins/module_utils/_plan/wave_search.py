@@ -4,11 +4,26 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Callable, Collection
+from itertools import islice
 
 MOST_REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
 _EFFORT = 6  # simulated node drains for each place in a wave, which keeps planning linear
 _LEAST_EFFORT = 300
+_LOOK_AHEAD = 12
+
+
+def put_unlike_nodes_first(queue: deque[str], count: int, owners_on: Callable[[str], Collection[str]]) -> None:
+    """A workload's pods move one after another, so a wave is quickest if its nodes share few workloads."""
+    chosen: list[str] = []
+    owners: Counter[str] = Counter()
+    while queue and len(chosen) < count:
+        name = min(islice(queue, _LOOK_AHEAD), key=lambda name: sum(owners.get(uid, 0) for uid in owners_on(name)))
+        queue.remove(name)
+        chosen.append(name)
+        owners.update(owners_on(name))
+    queue.extendleft(reversed(chosen))
 
 
 class WaveSearch:

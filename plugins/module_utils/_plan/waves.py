@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from .._forecast.forecast import SimulatedDrain, busy_nodes, findings_of, simulate_drain, simulated_cluster_of
@@ -17,7 +18,7 @@ from .._model.cluster import Cluster
 from .._model.finding import Finding
 from .._model.policy import Policy
 from .._scheduler.load import BEARABLE_LOAD
-from .wave_search import MOST_REJECTIONS, WaveSearch
+from .wave_search import MOST_REJECTIONS, WaveSearch, put_unlike_nodes_first
 
 # The next two are shared out over the plan, so that a small one is searched in depth and a large one ends soon.
 _TRIAL_MOVES = 6000  # simulated moves for trying other orders
@@ -134,6 +135,7 @@ class WavePlanner:
 
     def _largest(self, queue: deque[str], limit: int) -> SimulatedDrain:
         """Takes a wave from the queue. The search goes by the likeliest order, and only its result gets the others."""
+        put_unlike_nodes_first(queue, limit, cache(self._owners_on))
         search = WaveSearch(queue, limit)
         while search.goes_on():
             batch = search.next_batch()
@@ -157,6 +159,10 @@ class WavePlanner:
         drain = self._narrowed(search)
         search.put_back()
         return drain
+
+    def _owners_on(self, name: str) -> list[str]:
+        pods = self._simulated.node_infos[name].pods
+        return [pod.owner_uid for pod in pods if pod.owner and is_drained(pod, self._policy)]
 
     def _narrowed(self, search: WaveSearch) -> SimulatedDrain:
         """The wave that the search found, less the nodes that another order of scheduling would treat badly."""
