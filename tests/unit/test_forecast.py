@@ -4,12 +4,14 @@ import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.findings.budgets import verdicts_of
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.kubelet_config import setting_changes
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.waves import WavePlanner
 from tests.benchmarks.synthetic import full_objects, objects
 from tests.lab import manifests as m
+from tests.support import codes
 
-from .scenes import cluster_of, codes_of, drain_of, objects_of, running
+from .scenes import UNSCHEDULABLE, cluster_of, codes_of, drain_of, marked, objects_of, on_snapshot, running
 
 
 def verdict(*items, **options):
@@ -298,3 +300,12 @@ def test_nodes_that_share_no_workload_go_together():
     cluster = cluster_of("spare", "w2", "w3", "w4", "w5", "w1", running(m.deployment("c"), "w1"), *apps)
     waves = WavePlanner(cluster, ["w1", "w2", "w3", "w4", "w5"], Policy(), {}, lambda _: None).plan(max_parallel=2)
     assert [wave.nodes for wave in waves] == [["w1"], ["w2", "w4"], ["w3", "w5"]]
+
+
+@pytest.mark.parametrize("options", [{}, {"each_alone": True, "batches": [["w1"], ["w2"], ["w3"]]}])
+def test_a_pod_that_waits_for_a_resumed_node_blocks_no_later_node(tmp_path, options):
+    *trio, waiting = running(m.deployment("trio", affinity=m.apart("trio")), "w2", "w3", "")
+    waiting["status"] = UNSCHEDULABLE
+    stopped = marked(m.node("w1"), Cordon(True, "drained", displaced={"Deployment default/trio": [3, 2]}))
+    items = (stopped, "w2", "w3", trio, waiting, m.budget("trio", minAvailable=2))
+    assert codes(on_snapshot(tmp_path, "upgrade_plan", *items, **options), "blocker") == []

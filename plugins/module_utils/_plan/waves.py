@@ -22,7 +22,7 @@ from .wave_search import MOST_REJECTIONS, WaveSearch, put_unlike_nodes_first
 
 # The next two are shared out over the plan, so that a small one is searched in depth and a large one ends soon.
 _TRIAL_MOVES = 6000  # simulated moves for trying other orders
-_EFFORT_WHEN_FULL = 1000  # simulated node drains for filling a wave once the room has run out
+_EFFORT_WHEN_FULL = 800  # simulated node drains for filling a wave once the room has run out
 _NARROWING = 0.9
 _MOST_LOAD_CELLS = 60_000
 
@@ -73,6 +73,10 @@ class WavePlanner:
             role = "control plane" if self._cluster.nodes[nodes[0]].control_plane else "workers"
             self._record(self._remove(list(nodes)), role)
             self._simulated.roll_back(0)
+            resumed = [name for name in nodes if self._cluster.nodes[name].cordon]
+            if resumed and batches:  # they are back in service before the next batch goes
+                self._reopen(resumed)
+                self._simulated.commit()
         return self._waves
 
     def plan(self, max_parallel: int) -> list[Wave]:
@@ -222,11 +226,19 @@ class WavePlanner:
         self._waves.append(Wave(drain.nodes, role, drain.moves, findings, loads))
         self._planned += len(drain.nodes)
 
+    def _reopen(self, nodes: Sequence[str]) -> None:
+        """Pods that have been Pending since an earlier run drained these nodes can now start."""
+        for name in nodes:
+            self._simulated.reopen(name)
+        displaced = {key for name in nodes for key in self._cluster.nodes[name].displaced}
+        for pod in list(self._simulated.unscheduled) if displaced else ():
+            if self._cluster.workload_of(pod).key in displaced:
+                place_waiting_pod(self._simulated, pod, SchedulingOrder(), ready=True)
+
     def _finish(self, drain: SimulatedDrain, role: str) -> None:
         self._record(drain, role)
         if not self._policy.permanent:
-            for name in drain.nodes:
-                self._simulated.reopen(name)
+            self._reopen(drain.nodes)
         for move in drain.moves:
             if move.unschedulable:
                 waiting = move.replacement()

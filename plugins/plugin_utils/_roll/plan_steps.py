@@ -52,7 +52,7 @@ def preflight(step: Step, _: Json) -> Json:
     servers = step.play.groups.get("kube_control_plane", ())
     workers = [host for host in step.play.batch if host in nodes and host not in servers]
     batches = batches_of(workers, step.variables.value("preflight_serial") or 1)
-    options["batches"] = [[nodes[host] for host in batch] for batch in batches if len(batch) > 1]
+    options["batches"] = [[nodes[host] for host in batch] for batch in batches]
     result = step.on_cluster(upgrade_plan.OPERATION, {**options, "each_alone": True, "ask_admission": True})
     step.note_told(result.get("findings", ()))
     return result
