@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab import manifests as m
-from tests.rolls import UPGRADE_NODE, Rolls
+from tests.rolls import NOTE, UPGRADE_NODE, Rolls
 from tests.support import ROOT
 
 NODES = ("cp", "w1", "w2", "w3")
@@ -94,3 +94,18 @@ def test_the_works_handlers_run_while_the_node_is_out(lab, each_ansible):
     rolls.work({"ansible.builtin.include_role": {"name": "restart"}})
     run = rolls.run(kube_version="1.34.3", safeupgrade_health_timeout="2s")
     assert (run.code, set(lab.versions().values())) == (0, {"v1.34.3"}), run.output
+
+
+def test_a_waves_health_check_and_forecast_share_one_list_of_pods_and_its_where_rules(lab, ansible, proxy):
+    lab.nodes("w1", "w2")
+    lab.run(m.pod("debug-1", "w1"))
+    rolls = Rolls(ansible, ("w1",))
+    rolls.work(NOTE)
+    rule = {"finding": "unmanaged_pod", "where": "starts_with(metadata.name, 'debug-')"}
+    backups = str(ansible.directory / "pods")
+    run = rolls.run(safeupgrade_kubeconfig=proxy.kubeconfig, safeupgrade_allow=[rule], pre_upgrade_backup_dir=backups)
+    assert (run.code, rolls.worked, lab.pods()) == (0, ["w1"], []), run.output
+    paths = [request.path for request in proxy.requests]
+    gate = max(number for number, path in enumerate(paths) if "component%3Detcd" in path)
+    cordon = next(number for number, request in enumerate(proxy.requests) if '"unschedulable"' in request.body)
+    assert sum(path.startswith("/api/v1/pods?limit") for path in paths[gate:cordon]) == 1

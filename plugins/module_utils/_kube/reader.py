@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import gc
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -54,6 +55,7 @@ class Reader:
         self._lock = threading.Lock()
         self.cluster = Cluster()
         self.versions: dict[str, str] = {}  # where each kind's watch starts
+        self.finished_at = 0.0  # by the monotonic clock
 
     def read(self, kinds: Sequence[str], queries: Mapping[str, Sequence[Mapping[str, str]]] | None = None) -> Cluster:
         """Pods come before their owners, so that no pod seems to have lost its own."""
@@ -70,7 +72,12 @@ class Reader:
             if not any(pod.runs_a_virtual_machine for pod in self.cluster.pods.values()):
                 rest = [kind for kind in rest if kind != "VirtualMachineInstance"]
             parallel_map(fetch, rest, 4)
+        self.finished_at = time.monotonic()
         return self.cluster
+
+    def complete(self, kinds: Sequence[str]) -> Cluster:
+        """Reads those of the kinds that have not been read yet."""
+        return self.read([kind for kind in kinds if kind not in self.versions])
 
     def _remember_nodes(self, items: Iterable[Json]) -> None:
         for raw in items:

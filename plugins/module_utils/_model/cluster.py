@@ -146,7 +146,7 @@ class Cluster:
         return None
 
     def _changed(self, kind: str) -> None:
-        stale = {"PodDisruptionBudget": "_budget_index", "EndpointSlice": "endpoints"}.get(kind)
+        stale = {"PodDisruptionBudget": "_budget_index", "EndpointSlice": "endpoints", "LimitRange": "limits"}.get(kind)
         if stale:
             self.__dict__.pop(stale, None)
 

@@ -15,7 +15,7 @@ from .._health.notices import cluster_notices
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.kinds import WORKLOAD_KINDS
-from .._kube.reader import parallel_map
+from .._kube.reader import Reader, parallel_map
 from .._model.cluster import Cluster
 from .._model.codes import CLUSTER_CODES
 from .._model.finding import Finding
@@ -68,6 +68,7 @@ class ClusterVerifier:
         self._leaving = node_names(call.params, required=False)
         self._where_matcher = where_matcher_for(call, self._policy, None)
         self.baseline: Baseline | None = None  # as of the last look
+        self.reader: Reader | None = None  # of the last look at a live cluster
 
     def wait(self) -> list[Finding]:
         findings = until_healthy(self._call, self._api, self._policy.timeout or 0, self.look)
@@ -76,7 +77,7 @@ class ClusterVerifier:
         return findings
 
     def look(self) -> list[Finding]:
-        cluster = read_cluster(self._call, self._api, _KINDS, self._where_matcher)
+        cluster = self._read()
         cluster.require_nodes(self._leaving)
         context = context_of(self._call, cluster, self._leaving, is_roll=self._is_roll)
         if self._api:
@@ -86,6 +87,12 @@ class ClusterVerifier:
         )
         findings += cluster_notices(cluster, self._policy)
         return findings + self._policy.unused_rules(findings, CLUSTER_CODES, cluster.nodes)
+
+    def _read(self) -> Cluster:
+        if self._api is None:
+            return read_cluster(self._call, None, _KINDS, self._where_matcher)
+        self.reader = Reader(self._api, self._where_matcher)
+        return self.reader.read(_KINDS)
 
     def _note_disks(self, api: Api, baseline: Baseline) -> None:
         """So that a disk which was low before the maintenance is not blamed on it."""

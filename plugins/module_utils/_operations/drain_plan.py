@@ -53,9 +53,10 @@ class DrainPlan:
         return [name for name in others if name in avoid] if has_somewhere_else else []
 
 
-def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy) -> DrainPlan:
-    reader = Reader(api, where_matcher_for(call, policy, wanted))
-    cluster = reader.read(FOR_FORECAST)
+def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy, reader: Reader | None = None) -> DrainPlan:
+    """A `reader` has just read part of the cluster, and has evaluated at least the `where` of this policy's rules."""
+    reader = reader or Reader(api, where_matcher_for(call, policy, wanted))
+    cluster = reader.complete(FOR_FORECAST)
     cordoning.require_workable(cluster, wanted)
     cluster.require_nodes(call.params["avoid_nodes"] or ())
     add_live_facts(api, cluster, wanted, policy, asks_admission=not call.check_mode)

@@ -32,7 +32,7 @@ from . import cordoning
 from .drain_plan import plan_drain
 from .operation import CONNECTION, NODES, PERMANENT, POLICY, TAKE_OVER, Call, Operation, api_of, node_names, result_of
 
-_FRESH_FOR = 3.0  # seconds between a forecast and its lock, beyond which the cluster is read again
+_FRESH_FOR = 3.0  # seconds of waiting, after which the cluster is read again
 
 
 def _cordons(cluster: Cluster) -> dict[str, object]:
@@ -54,17 +54,18 @@ def _deadline(policy: Policy) -> float:
 
 
 class Drainer:
-    def __init__(self, call: Call, api: Api, claim: RollClaim | None = None) -> None:
+    def __init__(self, call: Call, api: Api, claim: RollClaim | None = None, reader: Reader | None = None) -> None:
         self._call, self._api, self._claim = call, api, claim
         self._wanted = node_names(call.params)
         self._policy = policy = parse_policy(call.params)
         self._deadline = _deadline(policy)
         self._run = DrainRun(api, call.controller, policy, call.params["backup_dir"])
         self._started = time.monotonic()
-        self._plan_drain()
+        is_fresh = reader is not None and self._started - reader.finished_at < _FRESH_FOR
+        self._plan_drain(reader if is_fresh else None)
 
-    def _plan_drain(self) -> None:
-        self._plan = plan_drain(self._call, self._api, self._wanted, self._policy)
+    def _plan_drain(self, reader: Reader | None = None) -> None:
+        self._plan = plan_drain(self._call, self._api, self._wanted, self._policy, reader)
         self._planned_at = time.monotonic()
         if self._claim:
             self._plan.findings += self._claim.findings(self._plan.cluster, self._plan.nodes)

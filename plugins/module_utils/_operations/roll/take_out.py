@@ -14,7 +14,7 @@ from ..._health.baseline import Baseline
 from ..._health.cluster_health import quorum_findings
 from ..._health.issue import about_node
 from ..._kube.api import Api
-from ..._kube.reader import parallel_map, read_nodes
+from ..._kube.reader import Reader, parallel_map, read_nodes
 from ..._model.annotations import RollRecord
 from ..._model.cluster import Cluster
 from ..._model.control_plane import serial_nodes
@@ -63,13 +63,15 @@ def take_out(call: Call, api: Api, request: Json) -> Json:
     health = call._replace(params=request["health"])
     nodes = health.params["node"]
     claim = _Claim(health, request["holder"], timestamp(api.now()))
-    findings = _gate(health, api, claim)
+    verifier = ClusterVerifier(health, api, is_roll=True)
+    findings = _refusals(health, api, claim) or verifier.wait()
+    claim.baseline = verifier.baseline or claim.baseline
     if blockers(findings):
         subject = f"Refused to drain {listed(nodes)}, and changed nothing"
         return result_of(findings, subject, refused=True, pods=[], nodes=[], skipped_nodes=[], owned_cordons=[])
     proceeds = False
     try:
-        result = _drain(call, api, request["drains"], claim)
+        result = _drain(call, api, request["drains"], claim, verifier.reader)
         if result["failed"] and not request["must_succeed"] and not _has_grave_blocker(result):
             _say_why(call, result)
             _hold_undrained(call, api, claim, nodes)
@@ -83,24 +85,22 @@ def take_out(call: Call, api: Api, request: Json) -> Json:
                 parallel_map(lambda name: node_writes.release_hold(api, name, request["holder"]), nodes)
 
 
-def _gate(health: Call, api: Api, claim: _Claim) -> list[Finding]:
-    """What no waiting would change is judged first."""
+def _refusals(health: Call, api: Api, claim: _Claim) -> list[Finding]:
+    """What no waiting would change. Empty unless there is a blocker."""
     nodes, cluster = health.params["node"], read_control_plane(api)
     cluster.require_nodes(nodes)
     ownership = context_of(health, cluster, nodes, is_roll=True).ownership
     findings = ownership.refusals(cluster.nodes[name] for name in nodes)
     if serial_nodes(cluster, health.params["etcd_nodes"] or ()).intersection(nodes):
         findings += claim.findings(cluster, nodes)
-    if blockers(findings):
-        return findings
-    verifier = ClusterVerifier(health, api, is_roll=True)
-    findings = verifier.wait()
-    claim.baseline = verifier.baseline or claim.baseline
-    return findings
+    return findings if blockers(findings) else []
 
 
-def _drain(call: Call, api: Api, drains: Sequence[Json], claim: _Claim) -> Json:
-    """Tries each way to drain in turn, each with its retries. A refusal is not retried."""
+def _drain(call: Call, api: Api, drains: Sequence[Json], claim: _Claim, reader: Reader | None) -> Json:
+    """Tries each way to drain in turn, each with its retries. A refusal is not retried.
+
+    The first attempt goes on from what the health check has read, as that check had every rule of the batch.
+    """
     result: Json = {}
     for drain in drains:
         for attempt in range(drain["retries"] + 1):
@@ -109,7 +109,7 @@ def _drain(call: Call, api: Api, drains: Sequence[Json], claim: _Claim) -> Json:
                 _say_why(call, result)
             if attempt:
                 _pause(call, drain["delay"])
-            drainer = Drainer(call._replace(params=drain["options"]), api, claim)
+            drainer = Drainer(call._replace(params=drain["options"]), api, claim, None if result else reader)
             result = drainer.result()
             result["versions"] = drainer.versions
             result["skipped_for"] = {name: sorted({f.code for f in found}) for name, found in drainer.skipped.items()}
