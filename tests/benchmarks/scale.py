@@ -46,20 +46,17 @@ def _measure(work, runs, collection=ROOT / ".dev", timeout=None, **params):
 
 def measure_plans(runs):
     print("A full plan from a snapshot, reading included")
-    times = []
     for nodes in (100, 1000):
         with tempfile.TemporaryDirectory() as directory:
             path = Path(directory, "cluster.json")
             path.write_text(json.dumps({"apiVersion": "v1", "items": list(objects(nodes)), "kind": "List"}))
             load = _measure(_LOAD, runs, snapshot=str(path))[0]
-            took, _, waves, moves = _measure(_PLAN, runs, snapshot=str(path), kube_version="1.34.3")
-            size = f"{nodes} nodes, {nodes * PODS_A_NODE} pods, {path.stat().st_size >> 20} MiB"
-        times.append(took)
-        print(
-            f"  {size}: {took:.2f} s, {took / load:.1f}x json.load ({load:.2f} s); {waves} waves, {moves} moves",
-            flush=True,
-        )
-    print(f"  ten times the cluster costs {times[1] / times[0]:.1f} times the time")
+            print(
+                f"  {nodes} nodes, {nodes * PODS_A_NODE} pods, {path.stat().st_size >> 20} MiB; json.load {load:.2f} s"
+            )
+            for title, collection in collections().items():
+                took, _, waves, moves = _measure(_PLAN, runs, collection, snapshot=str(path), kube_version="1.34.3")
+                print(f"    {title}: {took:.2f} s; {waves} waves, {moves} moves", flush=True)
 
 
 def measure_full(runs):
