@@ -1,3 +1,4 @@
+import signal
 import subprocess
 from functools import partial
 
@@ -9,6 +10,11 @@ from tests.lab.cluster import Lab
 from tests.lab.proxy import FaultProxy
 from tests.lab.sshd import Sshd
 from tests.support import ENVIRONMENTS, ROOT, Ansible, run_module
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would the programs that the tests send it to.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -14,4 +14,5 @@ bugfixes:
   - A node that holds only etcd is treated as part of the control plane.
   - A task file that is not found is an error, even if its name resembles that of a shipped one.
   - pdb_guard - ``state=relaxed`` changes nothing while another PDB blocks, whatever ``fail_on`` says.
+  - safe_drain - a run that was started to ignore Ctrl-C, such as a script's background job, is not interrupted by it.
   - safe_drain - an unknown node in ``overrides`` is an error, and an override's timeout applies only to its own node.

@@ -9,6 +9,7 @@ import pytest
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
 from tests.rolls import HOLD, NOTE, UPGRADE_NODE, Rolls, only_on
+from tests.support import ENVIRONMENTS, Ansible
 
 FAIL = {"name": "Break", "ansible.builtin.fail": {}}
 
@@ -110,6 +111,23 @@ def test_ctrl_c_says_what_was_undone(lab, each_ansible):
     assert "was undone, and the old pod keeps serving" in rolls.output
     assert (lab.cordoned(), rolls.worked) == ([], [])
     assert json.loads((each_ansible.directory / "record.json").read_text())["runs"][0]["outcome"] == "interrupted"
+
+
+def test_a_roll_that_was_started_to_ignore_signals_goes_on(lab, tmp_path):
+    """As `nohup ... &` in a script starts it. From 2.19, ansible-core itself ends on an ignored SIGINT."""
+    ignoring = ("sh", "-c", 'trap "" INT HUP; exec "$@"', "sh")
+    ansible = Ansible(tmp_path, ENVIRONMENTS["oldest"], ignoring, **lab.environment)
+    rolls = rolls_on(lab, ansible, "w1", "w2")
+    lab.run(m.deployment("web"), on="w1")
+    lab.kubelets.failing["web"] = "NotReady"
+    with rolls.start("--limit", "w1") as process:
+        wait_for(lambda: lab.pods("web", on="w2"), "the hand-over")
+        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, signal.SIGHUP)
+        del lab.kubelets.failing["web"]
+        lab.api.delete("Pod", lab.pods("web", on="w2")[0]["metadata"]["name"])
+        assert process.wait(60) == 0, rolls.output
+    assert (lab.pods(on="w1"), rolls.worked) == ([], ["w1", "after:succeeded"])
 
 
 def test_a_list_of_versions_is_resumed_in_the_right_one(lab, ansible):

@@ -64,8 +64,8 @@ class LocalController:
             if threading.current_thread() is threading.main_thread()
             else ()
         )
-        # Under nohup, a hang-up is meant to be ignored.
-        heeded = [number for number in numbers if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+        # nohup ignores a hang-up, and a script's background job ignores Ctrl-C. Both are meant to go on.
+        heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
         previous = {number: signal.signal(number, note) for number in heeded}
         try:
             yield

@@ -44,7 +44,8 @@ def end_at_exit() -> None:
         if callable(earlier):
             earlier(number, frame)
 
-    signal.signal(signal.SIGINT, note)
+    if earlier != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, note)
     atexit.register(lambda: _end(was_interrupted=bool(interruptions)))
 
 
