@@ -13,7 +13,6 @@ from .._model.pod import CRITICAL_PRIORITY, TIER_SETTING, Pod
 from .._model.policy import Policy, Rule
 from .._model.workload import Workload
 from .._scheduler.cluster import SimulatedCluster
-from .._scheduler.filters.node import tolerates_cordon
 from .._scheduler.scheduler import FitError
 from .replacement import ReplacementSpec, replacement_of, replacement_spec_for
 
@@ -103,14 +102,14 @@ def _move(simulated: SimulatedCluster, pod: Pod) -> Move:
 
 
 def _could_come_back(simulated: SimulatedCluster, pod: Pod, replacement_spec: ReplacementSpec) -> bool:
-    return tolerates_cordon(replacement_spec.spec) and pod.node in simulated.eligible(replacement_spec.spec)
+    return replacement_spec.spec.tolerates_cordon and pod.node in simulated.eligible(replacement_spec.spec)
 
 
 def moves_from(simulated: SimulatedCluster, nodes: list[str], policy: Policy) -> list[Move]:
     """In the order of a drain. Unready pods cost no budget so go first, and a StatefulSet goes from the top down."""
     cluster = simulated.cluster
     pods = [pod for name in nodes for pod in simulated.node_infos[name].pods]
-    pods += [pod for name in nodes for pod in cluster.pods_on(name) if pod.finished]
+    pods += [pod for name in nodes for pod in cluster.pods_on(name, lambda pod: pod.finished)]
     moves = [_move(simulated, pod) for pod in pods if is_drained(pod, policy)]
     return sorted(
         moves, key=lambda m: (m.evict_last, m.pod.ready, m.workload.key, -m.workload.ordinal(m.pod.name), m.pod.name)

@@ -40,6 +40,9 @@ def gc_paused() -> Iterator[None]:
         yield
     finally:
         if enabled:
+            # Moves the new objects to the oldest generation, or the next collection would walk them all.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
 
 

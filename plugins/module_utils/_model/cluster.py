@@ -156,8 +156,9 @@ class Cluster:
                 hint = did_you_mean(name, self.nodes) or f" Its nodes are: {listed(sorted(self.nodes)) or 'none'}."
                 raise UserError(f"The cluster has no node named '{name}'.{hint}")
 
-    def pods_on(self, node: str) -> list[Pod]:
-        return sorted(self._on_node.get(node, ()), key=lambda pod: (pod.namespace, pod.name))
+    def pods_on(self, node: str, where: Callable[[Pod], bool] | None = None) -> list[Pod]:
+        pods = list(self._on_node.get(node, ()))
+        return sorted(filter(where, pods), key=lambda pod: (pod.namespace, pod.name))
 
     def workload_of(self, pod: Pod) -> Workload:
         """The topmost controller that keeps the pod's count. A pod without one is its own workload."""
@@ -194,10 +195,10 @@ class Cluster:
         return ready if workload.replicas is None else min(ready, workload.replicas)
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
-        return list(self._budget_index.matching(pod.namespace, pod.labels))
+        return self._budget_index.matching(pod.namespace, pod.labels)
 
     def services_of(self, pod: Pod) -> list[network.Service]:
-        return list(self._service_index.matching(pod.namespace, pod.labels))
+        return self._service_index.matching(pod.namespace, pod.labels)
 
     def namespace_labels(self, name: str) -> Labels:
         known = self.namespaces.get(name)

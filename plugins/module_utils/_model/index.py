@@ -4,12 +4,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Generic, TypeVar
 
 from .pod import Pod
 from .raw import Labels
-from .selector import Selector
+from .selector import Requirement, Selector
 
 T = TypeVar("T")
 # Dicts stand in for sets throughout: their order is that of insertion, so results repeat.
@@ -41,13 +41,20 @@ class PodIndex:
                 del by_value[pod.labels[key]][pod]
 
     def select(self, namespace: str, selector: Selector) -> list[Pod]:
-        groups = [self.namespaces.get(namespace, {})]
+        candidates: Collection[Pod] = self.namespaces.get(namespace, {})
         for anchor in selector.anchors():
-            by_value = self._by_value(namespace, anchor.key)
-            narrower = [by_value[value] for value in anchor.values if value in by_value]
-            if sum(map(len, narrower)) < sum(map(len, groups)):
-                groups = narrower
-        return [pod for group in groups for pod in group if selector.matches(pod.labels)]
+            narrower = self._with_label(namespace, anchor)
+            if len(narrower) < len(candidates):
+                if len(selector.requirements) == 1:
+                    return list(narrower)
+                candidates = narrower
+        return [pod for pod in candidates if selector.matches(pod.labels)]
+
+    def _with_label(self, namespace: str, anchor: Requirement) -> Collection[Pod]:
+        by_value = self._by_value(namespace, anchor.key)
+        if len(anchor.values) == 1:
+            return by_value.get(anchor.values[0], ())
+        return [pod for value in anchor.values for pod in by_value.get(value, ())]
 
     def _by_value(self, namespace: str, key: str) -> dict[str, Pods]:
         indexed = self._labels.setdefault(namespace, {})
@@ -75,14 +82,12 @@ class SelectorIndex(Generic[T]):
         # The least crowded label, since many selectors share one such as `part-of`.
         anchor = min(anchors, key=lambda one: sum(len(by_key.get(one.key, {}).get(v, ())) for v in one.values))
         for value in anchor.values:
-            by_key.setdefault(anchor.key, {}).setdefault(value, []).append((selector, item))
+            by_key.setdefault(anchor.key, {}).setdefault(value, []).append((selector.without(anchor), item))
 
-    def matching(self, scope: str, labels: Labels) -> Iterator[T]:
+    def matching(self, scope: str, labels: Labels) -> list[T]:
+        candidates: list[tuple[Selector, T]] = []
         for key, by_value in self._anchored.get(scope, {}).items():
             if key in labels:
-                for selector, item in by_value.get(labels[key], ()):
-                    if selector.matches(labels):
-                        yield item
-        for selector, item in self._loose.get(scope, ()):
-            if selector.matches(labels):
-                yield item
+                candidates += by_value.get(labels[key], ())
+        candidates += self._loose.get(scope, ())
+        return [item for selector, item in candidates if selector.matches(labels)]

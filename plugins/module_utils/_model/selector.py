@@ -63,6 +63,9 @@ class Selector(NamedTuple):
         """The requirements that an index can answer."""
         return [requirement for requirement in self.requirements if requirement.operator == "In"]
 
+    def without(self, answered: Requirement) -> Selector:
+        return Selector(tuple([requirement for requirement in self.requirements if requirement is not answered]))
+
     def uses(self, key: str) -> bool:
         return any(requirement.key == key for requirement in self.requirements)
 

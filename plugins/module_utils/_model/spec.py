@@ -9,7 +9,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from .constraints import NodeTerm, PodTerm, Spread, Toleration, node_terms_of, pod_terms_of, spreads_of, tolerations_of
+from .constraints import (
+    CORDON_TAINT,
+    NodeTerm,
+    PodTerm,
+    Spread,
+    Toleration,
+    node_terms_of,
+    pod_terms_of,
+    spreads_of,
+    tolerations_of,
+    untolerated,
+)
 from .quantity import Resources, add_into, parse_quantity, parse_resources, raise_into
 from .raw import Json, Labels, dig, whole
 from .selector import Selector, equal_to
@@ -110,6 +121,10 @@ class PodSpec:
         total = effective(((c.role, c.limits) for c in self.containers), self.pod_limits, {})
         add_into(total, {name: amount for name, amount in self.overhead.items() if name in total})
         return total
+
+    @cached_property
+    def tolerates_cordon(self) -> bool:
+        return untolerated((CORDON_TAINT,), self.tolerations) is None
 
     @cached_property
     def has_ports(self) -> bool:

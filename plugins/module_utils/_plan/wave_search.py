@@ -18,8 +18,12 @@ def put_unlike_nodes_first(queue: deque[str], count: int, owners_on: Callable[[s
     """A workload's pods move one after another, so a wave is quickest if its nodes share few workloads."""
     chosen: list[str] = []
     owners: Counter[str] = Counter()
+
+    def shared(name: str) -> int:
+        return sum(filter(None, map(owners.get, owners_on(name))))
+
     while queue and len(chosen) < count:
-        name = min(islice(queue, _LOOK_AHEAD), key=lambda name: sum(owners.get(uid, 0) for uid in owners_on(name)))
+        name = min(islice(queue, _LOOK_AHEAD), key=shared)
         queue.remove(name)
         chosen.append(name)
         owners.update(owners_on(name))

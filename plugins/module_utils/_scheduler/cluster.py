@@ -177,7 +177,10 @@ class SimulatedCluster:
         return self._healthy[budget]
 
     def ready(self, workload: Workload) -> int:
-        return sum([self._ready.get(uid, 0) for uid in self.cluster.owner_uids(workload)])
+        total = 0
+        for uid in self.cluster.owner_uids(workload):
+            total += self._ready.get(uid, 0)
+        return total
 
     def quotas(self, namespace: str) -> Usage:
         quotas = self._quotas.get(namespace, ())

@@ -19,6 +19,7 @@ from .plugins import FILTERS
 from .reason import Check, Reason, Reasons
 
 _PLACEMENT_FILTERS = [item.prepare for item in FILTERS if not item.has_fast_path]
+_DEPENDENCIES = list(dict.fromkeys(item.depends_on for item in FILTERS))
 _REPLACE_AT_ONCE = ("ReplicaSet", "ReplicationController")  # while the old pod is still stopping
 _FEW_NODES = 32
 PINNED_BY_VOLUME = "no other node reaches its volume"
@@ -59,7 +60,7 @@ class PodScheduler:
         return not (self._checks or self._refusal)
 
     def depends_on(self) -> set[str]:
-        return {owner for item in FILTERS for owner in item.depends_on(self.simulated, self.pod)}
+        return {owner for owners_of in _DEPENDENCIES for owner in owners_of(self.simulated, self.pod)}
 
     def accepts(self, node_info: NodeInfo) -> bool:
         usable = node_info.rank is not None and node_info.name in self._eligible and not self._refusal

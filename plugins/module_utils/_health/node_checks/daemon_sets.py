@@ -20,7 +20,7 @@ from ..issue import HealthIssue
 def daemon_sets_ready(context: NodeContext) -> Iterator[HealthIssue]:
     node = context.node
     # Of a DaemonSet's old and new pod, the healthy one comes last and wins.
-    pods = sorted((pod for pod in context.cluster.pods_on(node.name) if pod.daemon), key=lambda pod: pod.healthy)
+    pods = sorted(context.cluster.pods_on(node.name, lambda pod: pod.daemon), key=lambda pod: pod.healthy)
     present = {pod.owner_uid: pod for pod in pods}
     for daemon in context.cluster.daemon_sets:
         pod = present.get(daemon.uid)

@@ -18,7 +18,7 @@ _SLOW_START = 120.0  # in a single look, a pod must have been creating for this 
 
 
 def control_plane_pods(cluster: Cluster, name: str) -> dict[str, Pod]:
-    pods = (pod for pod in cluster.pods_on(name) if pod.static and pod.namespace == "kube-system")
+    pods = (pod for pod in cluster.pods_on(name, lambda pod: pod.static) if pod.namespace == "kube-system")
     return {pod.labels["component"]: pod for pod in pods if pod.labels.get("component") in _COMPONENTS}
 
 
@@ -41,9 +41,8 @@ def control_plane_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
 def no_stuck_pods(context: NodeContext) -> Iterator[HealthIssue]:
     name = context.node.name
     cutoff = context.now if context.can_wait else context.now - _SLOW_START
-    for pod in context.cluster.pods_on(name):
-        state = "" if pod.daemon else _stuck_state(pod, cutoff)
-        if state:
+    for pod in context.cluster.pods_on(name, lambda pod: not pod.healthy and not pod.daemon):
+        if state := _stuck_state(pod, cutoff):
             finding = about_pod(context.cluster, pod, "pod_stuck", f"Pod {pod.key} on {name} is stuck in {state}.")
             yield HealthIssue(finding, f"pod_stuck {finding.workload} on {name}", pod=pod)
 

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from ..._model.constraints import CORDON_TAINT, untolerated
+from ..._model.constraints import untolerated
 from ..._model.pod import Pod
 from ..._model.quantity import format_quantity
 from ..._model.spec import HostPort, PodSpec
@@ -12,10 +12,6 @@ from ..cluster import NodeInfo, SimulatedCluster
 from ..reason import Check, Reason, Reasons
 
 _SIDECAR_PORTS_COUNT_FROM = 34
-
-
-def tolerates_cordon(spec: PodSpec) -> bool:
-    return untolerated((CORDON_TAINT,), spec.tolerations) is None
 
 
 def node_unschedulable(_simulated: SimulatedCluster, _pod: Pod) -> Check:

@@ -15,6 +15,10 @@ from ..reason import Check, Reason, Reasons
 
 _HOSTNAME = "kubernetes.io/hostname"
 _SPREAD = "node(s) didn't match pod topology spread constraints"
+_SOFTEN = "make the anti-affinity a preference"
+_APART_FROM_OTHERS = Reason("node(s) didn't match pod anti-affinity rules", "", _SOFTEN)
+_APART_FROM_ITS_KIND = _APART_FROM_OTHERS._replace(by_design=True)
+_BARRED_BY_RESIDENTS = Reason("node(s) didn't satisfy existing pods anti-affinity rules", "", _SOFTEN)
 
 _Domains = tuple[NodeInfos, dict[str, list[NodeInfo]]]
 _SPREAD_DOMAINS: Cache[tuple[int, tuple[str, ...], str], _Domains] = Cache()
@@ -137,24 +141,16 @@ def pod_affinity(simulated: SimulatedCluster, pod: Pod) -> Check | None:
 
 def pod_anti_affinity(simulated: SimulatedCluster, pod: Pod) -> Check | None:
     """The pod's own terms, then those of the residents."""
-    remedy = "make the anti-affinity a preference"
     barred: list[tuple[str, set[str], Reasons]] = []
     for term in pod.spec.anti_affinity:
-        reason = Reason("node(s) didn't match pod anti-affinity rules", "", remedy, _term_matches(simulated, term, pod))
-        barred.append(
-            (term.topology_key, _domains(simulated, _matching(simulated, term), term.topology_key), (reason,))
-        )
+        reason = _APART_FROM_ITS_KIND if _term_matches(simulated, term, pod) else _APART_FROM_OTHERS
+        domains = _domains(simulated, _matching(simulated, term), term.topology_key)
+        barred.append((term.topology_key, domains, (reason,)))
     for scope in (pod.namespace, ANY_NAMESPACE):
         for term in simulated.anti_affinity_terms.matching(scope, pod.labels):
             if _term_matches(simulated, term, pod):
-                reason = Reason("node(s) didn't satisfy existing pods anti-affinity rules", "", remedy)
-                barred.append(
-                    (
-                        term.topology_key,
-                        _domains(simulated, simulated.pods_by_anti_affinity_term[term], term.topology_key),
-                        (reason,),
-                    )
-                )
+                domains = _domains(simulated, simulated.pods_by_anti_affinity_term[term], term.topology_key)
+                barred.append((term.topology_key, domains, (_BARRED_BY_RESIDENTS,)))
     if not barred:
         return None
 
