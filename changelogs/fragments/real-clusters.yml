@@ -10,4 +10,5 @@ bugfixes:
   - A kubeconfig means what it means to kubectl. With several files in ``KUBECONFIG``, the first current context counts.
   - A hand-over survives an annotation on its Deployment, and a pod in hand-over is never taken for an unmanaged pod.
   - A hand-over that admission refuses, or whose new pod waits for a leader's Lease, fails early with that cause.
+  - A hand-over no longer starts in the moment before a ResourceQuota reports the last new pod.
   - The next drain waits while Ceph recovers.

@@ -127,6 +127,21 @@ def test_the_next_step(items, events, expected):
     assert drain.decide() == expected
 
 
+@pytest.mark.parametrize(
+    ("most", "reported", "overdue", "is_released"),
+    [("3", "3", False, False), ("3", "2", False, False), ("4", "2", False, True), ("3", "2", True, True)],
+    ids=["counted", "not yet counted", "room for both", "an old pod past its grace period"],
+)
+def test_a_new_pod_takes_quota_before_the_quota_reports_it(most, reported, overdue, is_released):
+    quota = m.quota(pods=most) | {"status": {"used": {"pods": reported}}}
+    drain = Drain(web("w1"), running(m.deployment("zed"), "w1"), quota)
+    released(drain)
+    replacement_starting(drain)
+    if overdue:
+        evicted(drain, deletionTimestamp="1970-01-01T00:10:00Z")
+    assert drain.decide()[0] == (["release zed-0"] if is_released else [])
+
+
 def test_disable_eviction_deletes():
     assert Drain(web("w1", "w2"), disable_eviction=True).decide() == (["remove by delete web-0"], [])
 

@@ -9,9 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .._admission.quota import QuotaDemand, quota_refusal, reported_usage
+from .._admission.quota import QuotaDemand, Usage, quota_refusal, reported_usage, total_charge
 from .._forecast.move import Move
 from .._model.cluster import Cluster
+from .._model.pod import Pod
+from .._model.quantity import raise_into
+from .._model.raw import epoch
 from .ready_counts import ReadyCounts
 from .state import WorkloadDrain
 
@@ -19,7 +22,9 @@ from .state import WorkloadDrain
 class QuotaGate:
     """For one decision."""
 
-    def __init__(self, cluster: Cluster, counts_by_workload: Mapping[WorkloadDrain, ReadyCounts]) -> None:
+    def __init__(self, cluster: Cluster, counts_by_workload: Mapping[WorkloadDrain, ReadyCounts], now: float) -> None:
+        self._cluster, self._now = cluster, now
+        self._usages: dict[str, Usage] = {}
         self._quotas = cluster.quotas
         self._expected: list[QuotaDemand] = []  # replacements that are owed and not yet created
         if not cluster.quotas:
@@ -37,9 +42,24 @@ class QuotaGate:
 
     def refusal(self, move: Move) -> str:
         namespace = move.pod.namespace
-        usage = reported_usage(self._quotas.values(), namespace)
+        usage = self._usage(namespace)
         if not usage or not move.replacement_spec:
             return ""
         return quota_refusal(
             usage, move.replacement(), (demand for demand in self._expected if demand.pod.namespace == namespace)
         )
+
+    def _usage(self, namespace: str) -> Usage:
+        """Pods and quotas come by separate watches, so a new pod can be seen before the quota that counts it."""
+        if namespace not in self._usages:
+            self._usages[namespace] = []
+            for quota, reported in reported_usage(self._quotas.values(), namespace):
+                used = total_charge(quota, self._charged_pods(namespace))
+                raise_into(used, reported)
+                self._usages[namespace].append((quota, used))
+        return self._usages[namespace]
+
+    def _charged_pods(self, namespace: str) -> list[Pod]:
+        """A quota stops counting a pod that outstays its grace period, as one on a dead node does."""
+        pods = self._cluster.index.namespaces.get(namespace, ())
+        return [pod for pod in pods if not pod.deletion_due or epoch(pod.deletion_due) > self._now]

@@ -73,7 +73,7 @@ class Decision:
                 if pod_drain.started and not pod_drain.gone_at:
                     under_way = True
         self._is_still = not under_way and not any(map(self._is_refilling, self._counts.values()))
-        self._quota_gate = QuotaGate(cluster, self._counts)
+        self._quota_gate = QuotaGate(cluster, self._counts, now)
         self._step = Step()
 
     def step(self) -> Step:
