@@ -25,7 +25,6 @@ class QuotaGate:
     def __init__(self, cluster: Cluster, counts_by_workload: Mapping[WorkloadDrain, ReadyCounts], now: float) -> None:
         self._cluster, self._now = cluster, now
         self._usages: dict[str, Usage] = {}
-        self._quotas = cluster.quotas
         self._expected: list[QuotaDemand] = []  # replacements that are owed and not yet created
         if not cluster.quotas:
             return
@@ -37,7 +36,7 @@ class QuotaGate:
                 self.expect(move, counts.desired - counts.serving - len(counts.starting))
 
     def expect(self, move: Move, copies: int = 1) -> None:
-        if self._quotas and move.replacement_spec and copies > 0:
+        if self._cluster.quotas and move.replacement_spec and copies > 0:
             self._expected.append(QuotaDemand(f"the next pod of {move.workload.key}", move.replacement(), copies))
 
     def refusal(self, move: Move) -> str:
@@ -53,8 +52,10 @@ class QuotaGate:
         """Pods and quotas come by separate watches, so a new pod can be seen before the quota that counts it."""
         if namespace not in self._usages:
             self._usages[namespace] = []
-            for quota, reported in reported_usage(self._quotas.values(), namespace):
-                used = total_charge(quota, self._charged_pods(namespace))
+            usage = reported_usage(self._cluster.quotas.values(), namespace)
+            pods = self._charged_pods(namespace) if usage else []
+            for quota, reported in usage:
+                used = total_charge(quota, pods)
                 raise_into(used, reported)
                 self._usages[namespace].append((quota, used))
         return self._usages[namespace]

@@ -157,8 +157,7 @@ class Cluster:
                 raise UserError(f"The cluster has no node named '{name}'.{hint}")
 
     def pods_on(self, node: str, where: Callable[[Pod], bool] | None = None) -> list[Pod]:
-        pods = list(self._on_node.get(node, ()))
-        return sorted(filter(where, pods), key=lambda pod: (pod.namespace, pod.name))
+        return sorted(filter(where, self._on_node.get(node, ())), key=lambda pod: (pod.namespace, pod.name))
 
     def workload_of(self, pod: Pod) -> Workload:
         """The topmost controller that keeps the pod's count. A pod without one is its own workload."""

@@ -81,8 +81,9 @@ class SelectorIndex(Generic[T]):
         by_key = self._anchored.setdefault(scope, {})
         # The least crowded label, since many selectors share one such as `part-of`.
         anchor = min(anchors, key=lambda one: sum(len(by_key.get(one.key, {}).get(v, ())) for v in one.values))
+        rest = selector.without(anchor)  # the lookup answers the anchor
         for value in anchor.values:
-            by_key.setdefault(anchor.key, {}).setdefault(value, []).append((selector.without(anchor), item))
+            by_key.setdefault(anchor.key, {}).setdefault(value, []).append((rest, item))
 
     def matching(self, scope: str, labels: Labels) -> list[T]:
         candidates: list[tuple[Selector, T]] = []

@@ -83,7 +83,7 @@ class Pod:
         """The UID that it is filed under: its controller's or, in hand-over, its Deployment's."""
         if self.released:
             return self.released.deployment_uid
-        return self.owner.uid if self.owner and _MIRROR not in self.annotations else self.uid
+        return self.owner.uid if self.owner and not self.static else self.uid
 
     @property
     def claims(self) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ _SLOW_START = 120.0  # in a single look, a pod must have been creating for this 
 
 
 def control_plane_pods(cluster: Cluster, name: str) -> dict[str, Pod]:
-    pods = (pod for pod in cluster.pods_on(name, lambda pod: pod.static) if pod.namespace == "kube-system")
+    pods = cluster.pods_on(name, lambda pod: pod.static and pod.namespace == "kube-system")
     return {pod.labels["component"]: pod for pod in pods if pod.labels.get("component") in _COMPONENTS}
 
 
