@@ -118,6 +118,23 @@ def test_a_drained_node_leaves_the_load_balancers_and_gets_back_what_it_had(lab,
     assert lab.node("w1")["metadata"]["labels"].get(EXCLUDED) == before
 
 
+def test_the_load_balancers_get_their_delay_while_the_pods_stop(lab, drain):
+    lab.nodes("w1", "w2")
+    exposed = m.service("other")
+    exposed["spec"]["type"] = "NodePort"
+    lab.run(m.deployment("web", 1, lab={"stop": 25}), exposed, on="w1")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(drain, traffic_delay="3s")
+        wait_for(lambda: EXCLUDED in lab.node("w1")["metadata"]["labels"])
+        excluded_at, (old,) = time.monotonic(), lab.pods("web", on="w1")
+        assert (bool(old["metadata"].get("deletionTimestamp")), lab.ready("web")) == (True, 1)
+        lab.api.delete("Pod", old["metadata"]["name"], gracePeriodSeconds=0)
+    assert not running.result()["failed"]
+    assert time.monotonic() - excluded_at > 2.5
+    drain(state="uncordoned")
+    assert EXCLUDED not in lab.node("w1")["metadata"]["labels"]
+
+
 def test_the_last_node_that_announces_services_stays_in_the_load_balancers(lab, drain):
     lab.nodes("w1", m.node("cp1", labels={EXCLUDED: ""}))
     assert not drain()["failed"]

@@ -73,7 +73,7 @@ class Drain:
         """The API's own estimate of the server's time can jump by a second, which would cut a delay short."""
         return self._started_at + self._elapsed
 
-    def run(self, deadline: float, after_forecast: Callable[[], None]) -> None:
+    def run(self, deadline: float, after_forecast: Callable[[], None], once_all_stop: Callable[[], None]) -> None:
         """Raises DrainError or CancelledError. By then no request is still on its way."""
         self._after_forecast = after_forecast
         progress = Progress(self._controller, self._nodes, self._drain_state)
@@ -84,8 +84,10 @@ class Drain:
                 self._controller.check()
                 began = time.monotonic()
                 step = self._decide()
-                if step.done and not self._watcher.problem:
-                    return
+                if step.all_pods_stop and not self._watcher.problem:
+                    once_all_stop()
+                    if step.done:
+                        return
                 if began > deadline and (not step.requests or began > deadline + 2):
                     raise self._timeout(step)
                 if hopeless := self._diagnosis.leader_findings(step.waits):

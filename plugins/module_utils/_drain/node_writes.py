@@ -73,6 +73,21 @@ def beat(api: Api, name: str, run: str) -> None:
     api.update(_path(name), change)
 
 
+def _labelled(raw: Json, record: Cordon, labels: Labels, *removed: type[Annotation]) -> Json:
+    record = replace(record, **_replacing(raw, record, {"labels": labels}))
+    return {"metadata": {"annotations": annotate(record, remove=removed), "labels": dict(labels)}}
+
+
+def set_labels(api: Api, name: str, labels: Labels) -> None:
+    """The node has them until its uncordon."""
+
+    def change(raw: Json) -> Json | None:
+        record = parse_node(raw).cordon
+        return _labelled(raw, record, labels) if record else None
+
+    api.update(_path(name), change)
+
+
 def set_phase(api: Api, name: str, phase: str, labels: Labels | None = None) -> None:
     """Ends a run's work on a node that stays cordoned. It has the `labels` until its uncordon."""
 
@@ -80,8 +95,7 @@ def set_phase(api: Api, name: str, phase: str, labels: Labels | None = None) -> 
         record = parse_node(raw).cordon
         if record is None:
             return _patch(annotate(remove=(Heartbeat,)))
-        record = replace(record, phase=phase, **_replacing(raw, record, {"labels": labels or {}}))
-        return {"metadata": {"annotations": annotate(record, remove=(Heartbeat,)), "labels": dict(labels or {})}}
+        return _labelled(raw, replace(record, phase=phase), labels or {}, Heartbeat)
 
     api.update(_path(name), change)
 
@@ -189,10 +203,6 @@ def set_soft_taint(api: Api, name: str, run: str | None) -> bool:
         return _patch(annotate(remove=(SoftTaint,)), taints=others or None) if marked else None
 
     return api.update(_path(name), change)
-
-
-def set_finished(api: Api, name: str, mark: Finished | None) -> None:
-    api.patch(_path(name), _patch(annotate(mark) if mark else annotate(remove=(Finished,))))
 
 
 def record_event(api: Api, node: Node, reason: str, message: str, *, warning: bool = False) -> None:

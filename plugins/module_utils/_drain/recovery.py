@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.reader import parallel_map
-from .._model.annotations import AlertBaseline, PauseRequest, RollStatus
+from .._model.annotations import AlertBaseline, Finished, PauseRequest, RollStatus
 from .._model.cluster import Cluster
 from .._model.node import Node
 from .._model.ownership import Ownership, describe
@@ -81,7 +81,7 @@ def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, owne
             forget = partial(node_writes.remove_record, api, node)
             yield Leftover("roll_record", "Node", "", name, detail, ownership.is_anothers(node), forget)
         if node.finished:
-            undo = partial(node_writes.set_finished, api, name, None)
+            undo = partial(node_writes.remove_mark, api, name, Finished)
             yield Leftover("finished_mark", "Node", "", name, "finished in a roll that has not ended", rolling, undo)
         for run, since in node.running_rolls.since.items() if node.running_rolls else ():
             undo = partial(node_writes.update_running_rolls, api, name, ownership.has_ended, {})

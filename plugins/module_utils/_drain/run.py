@@ -13,7 +13,7 @@ from .._forecast.move import AWAIT, STAY
 from .._health import node_health
 from .._kube.api import Api
 from .._kube.reader import parallel_map
-from .._model.annotations import EXCLUDE_FROM_BALANCERS, Annotation, Cordon, Heartbeat, RollRecord
+from .._model.annotations import Annotation, Cordon, Heartbeat, RollRecord
 from .._model.cluster import Cluster
 from .._model.controller import AnsibleController
 from .._model.errors import UserError
@@ -24,6 +24,7 @@ from .._model.raw import timestamp
 from .._model.text import counted
 from . import node_writes
 from .identity import new_run
+from .load_balancers import LoadBalancers
 from .lock import renewing
 from .loop import Drain
 from .manifest import reappliable
@@ -105,25 +106,17 @@ class DrainRun:
         parallel_map(
             lambda node: node_writes.record_event(api, node, "DrainStarted", f"Cordoned; moving {count}"), records
         )
+        is_partial = self._policy.only_pods is not None
+        balancers = LoadBalancers(api, cluster, nodes, 0 if is_partial else self._policy.traffic_delay)
         with renewing(lambda: parallel_map(lambda name: node_writes.beat(api, name, self.name), nodes)):
             self._tainted = list(avoid)
             parallel_map(lambda name: node_writes.set_soft_taint(api, name, self.name), avoid)
             loop = Drain(api, cluster, versions, nodes, drain_state, self._policy, self._controller)
-            loop.run(deadline, lambda: self.save_bare_pods(cluster, drain_state))
+            loop.run(deadline, lambda: self.save_bare_pods(cluster, drain_state), balancers.leave)
         self._lift_taints()
-        self._finish(cluster, nodes)
+        parallel_map(lambda name: node_writes.set_phase(api, name, "drained", balancers.labels), nodes)
+        pause(self._controller, balancers.seconds_left)
         parallel_map(lambda node: node_writes.record_event(api, node, "Drained", f"Moved {count}"), records)
-
-    def _finish(self, cluster: Cluster, nodes: Sequence[str]) -> None:
-        """Only now do the nodes leave the load balancers, which may have had to reach their pods until the end."""
-        delay = self._policy.traffic_delay if self._policy.only_pods is None else 0
-        balanced = {name for name, node in cluster.nodes.items() if node.labels.get(EXCLUDE_FROM_BALANCERS) != "true"}
-        others = (node for name, node in cluster.nodes.items() if name not in nodes and node.ready)
-        leaves = delay and any(EXCLUDE_FROM_BALANCERS not in node.labels for node in others)
-        labels = {EXCLUDE_FROM_BALANCERS: "true"} if leaves else {}
-        parallel_map(lambda name: node_writes.set_phase(self._api, name, "drained", labels), nodes)
-        if leaves and balanced.intersection(nodes) and any(service.is_exposed for service in cluster.services.values()):
-            pause(self._controller, delay)
 
     def _lift_taints(self) -> None:
         parallel_map(lambda name: node_writes.set_soft_taint(self._api, name, None), self._tainted)

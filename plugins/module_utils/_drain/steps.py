@@ -60,6 +60,11 @@ class Step:
     def done(self) -> bool:
         return not self.requests and not self.waits
 
+    @property
+    def all_pods_stop(self) -> bool:
+        """Every pod has gone or is stopping, so that no traffic needs the nodes any more."""
+        return not self.requests and all(wait.code in ("pod_terminating", "volume_attached") for wait in self.waits)
+
 
 class Decision:
     def __init__(self, cluster: Cluster, drain_state: DrainState, policy: Policy, now: float, elapsed: float) -> None:

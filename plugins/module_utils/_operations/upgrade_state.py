@@ -39,10 +39,11 @@ def _mark(call: Call, api: Api, nodes: list[str]) -> Json:
     if call.params["state"] == "finished" and not (roll and nodes):
         raise UserError("state=finished needs both node and roll.")
     marks = {name: cluster.nodes[name].finished for name in nodes or sorted(cluster.nodes)}
-    mark = Finished(roll, int(api.now())) if roll else None
     pending = [name for name, earlier in marks.items() if (earlier.roll if earlier else None) != roll]
-    if not call.check_mode:
-        parallel_map(lambda name: node_writes.set_finished(api, name, mark), pending)
+    if roll and not call.check_mode:
+        parallel_map(lambda name: node_writes.set_mark(api, name, Finished(roll, int(api.now()))), pending)
+    elif not call.check_mode:
+        parallel_map(lambda name: node_writes.remove_mark(api, name, Finished), pending)
     return {**result_of([], "Marks of the roll", leftovers=[]), "changed": bool(pending)}
 
 
