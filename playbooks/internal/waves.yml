@@ -16,7 +16,6 @@
     - name: Do the work on the node
       ansible.builtin.include_tasks: "{{ __safeupgrade_roll.task_file }}"
 
-  post_tasks:
     - name: Verify the wave and return it
       ansible.builtin.import_role:
         name: safeupgrade.k8s.post_upgrade
