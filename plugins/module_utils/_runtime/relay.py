@@ -25,6 +25,7 @@ from typing import Any
 
 from .._model.controller import AnsibleController, CancelledError
 from .._model.errors import UserError
+from .._model.ownership import OWN
 from .._model.raw import Json
 from .local_controller import LocalController
 
@@ -59,6 +60,7 @@ class _RelayedController:
     def __init__(self, start: Json) -> None:
         self.has_reached_cluster: bool = start["has_reached_cluster"]
         self.pod_name: str = start["pod_name"]
+        self._run: str = start["run"]
         self._changed = threading.Condition()
         self._signals = LocalController()
         self._heard, self._cancelled = time.monotonic(), False
@@ -77,7 +79,8 @@ class _RelayedController:
             self._changed.notify_all()
 
     def run_states(self, runs: Sequence[str]) -> list[str]:
-        return list(self._ask("run_states", runs))
+        """A question costs a call of the module, and mostly the only run is the one that asks."""
+        return [OWN] if list(runs) == [self._run] else list(self._ask("run_states", runs))
 
     def check(self) -> None:
         self._signals.check()

@@ -154,7 +154,8 @@ class ControllerAction(ActionBase):
         # At -vvv the SSH plugin prints what a module returns, and that includes whole pods, secrets and all.
         self._connection._play_context.no_log = True
         token, heard = secrets.token_hex(16), time.monotonic()
-        message: Json = {"start": {name: getattr(controller, name) for name in ("has_reached_cluster", "pod_name")}}
+        start = {name: getattr(controller, name) for name in ("has_reached_cluster", "pod_name", "run")}
+        message: Json = {"start": start}
         facts: Json = {}
         while True:
             cancelled = controller.signal is not None or controller.orphaned
