@@ -146,7 +146,7 @@ class KubesprayNodes(Nodes):
         for host in inventory["all"]["hosts"].values():  # as in kubespray's ansible.cfg. It ends with its node
             host["ansible_ssh_args"] += " -o ControlMaster=auto -o ControlPersist=2m"
         (self.directory / "hosts.json").write_text(json.dumps(inventory))
-        (self.directory / "variables.json").write_text(json.dumps(_VARIABLES | downloads.variables(TREE)))
+        (self.directory / "variables.json").write_text(json.dumps(_VARIABLES | downloads.variables()))
 
     def playbook(self, name, log, **variables):
         """Returns the exit code."""

@@ -4,8 +4,6 @@ import hashlib
 import tarfile
 from pathlib import Path
 
-import yaml
-
 from tests.e2e import images
 from tests.lab.debian import debian_programs
 from tests.lab.programs import programs
@@ -13,19 +11,6 @@ from tests.lab.programs import programs
 DIRECTORY = images.STORE / "kubespray"
 WEB_IMAGE, TRAEFIK_IMAGE = "lab.invalid/keep-alive:1", "lab.invalid/traefik:1"
 ETCD, CONTAINERD, COREDNS = "3.5.16", "1.7.24", "1.8.4"
-_WANTED = (
-    "etcd",
-    "cni",
-    "kubeadm",
-    "kubelet",
-    "kubectl",
-    "crictl",
-    "runc",
-    "containerd",
-    "nerdctl",
-    "pod_infra",
-    "coredns",
-)
 _HERE = Path(__file__).parent
 # As PID 1, a server would ignore SIGTERM and serve on, hiding the very failures that are counted.
 _WEB = ["sh", "-c", "trap exit TERM; haproxy -f /web.cfg & wait"]
@@ -75,13 +60,7 @@ def _checksum(path):
     return f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
 
 
-def _own_table(tree):
-    """Kubespray renders its whole table for each task of a download, and most of it is for other clusters."""
-    table = yaml.safe_load((tree / "roles/kubespray_defaults/defaults/main/download.yml").read_text())["downloads"]
-    return {name: table[name] for name in _WANTED}
-
-
-def variables(tree):
+def variables():
     """The nodes have the store at /store."""
     files = {name: DIRECTORY / f"{name}.tar.gz" for name in ("etcd", "containerd", "cni", "crictl", "nerdctl")}
     files["runc"] = images.STORE / "root/usr/sbin/runc"
@@ -93,8 +72,4 @@ def variables(tree):
         copies = {version: images.STORE / f"release/v{version}/bin/linux/amd64" for version in (images.NEW, images.OLD)}
         found[f"{name}_checksums"] = {"amd64": {version: _checksum(copies[version] / name) for version in copies}}
     versions = {"coredns": COREDNS, "cni": "1.1.1", "runc": "1.1.5", "crictl": "1.34.0", "nerdctl": "2.0.0"}
-    return {
-        **found,
-        **{f"{name}_version": version for name, version in versions.items()},
-        "downloads": _own_table(tree),
-    }
+    return found | {f"{name}_version": version for name, version in versions.items()}
