@@ -8,6 +8,7 @@ wraps two methods of its task queue manager, and runs one more play in the run's
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import signal
@@ -120,6 +121,8 @@ def _attach(queue_manager: Any) -> None:
                 signal.signal(number, signal.SIG_IGN if LISTENER.events.interruption else handler)
 
     os.register_at_fork(after_in_child=restore_in_task)
+    # Ansible forks for each task, and a full collection in the fork would walk, and so copy, every play of the run.
+    os.register_at_fork(after_in_child=gc.freeze)
     # Into a file or a pipe, Ansible would hold a line back until its task ends, which a wait can put off for hours.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
