@@ -212,22 +212,26 @@ def test_a_kubeadm_upgrade_under_load(cluster, ansible):
 
 
 def test_workers_are_taken_back_and_upgraded_again(cluster, ansible):
-    def files():
-        return [
-            (cluster.root("n4") / "var/lib/kubelet" / name).read_text() for name in ("config.yaml", "kubeadm-flags.env")
-        ]
+    def config():
+        return (cluster.root("n4") / "var/lib/kubelet/config.yaml").read_text()
+
+    def flags():
+        return set(re.findall(r"--[\w-]+", (cluster.root("n4") / "var/lib/kubelet/kubeadm-flags.env").read_text()))
 
     def roll_back(hosts):
         return roll(ansible, playbook="roll_back", safeupgrade_hosts=hosts, **KUBEADM)
 
-    upgraded = files()
+    upgraded_config, upgraded_flags = config(), flags()
     assert "Restore the backup" in roll_back("n3,n4").output
     with load(cluster, "the roll back", *APPS) as lost:
         run = roll_back("n4")
     assert (run.code, versions(cluster)[3], set(lost.values())) == (0, f"v{OLD}", {0}), run.output
-    assert ("maxPods: 50" in files()[0], "--pod-infra-container-image" in files()[1]) == (True, True)
+    assert "maxPods: 50" in config()
+    assert flags() >= {"--container-runtime-endpoint", "--pod-infra-container-image"}
     again = roll(ansible, **KUBEADM, safeupgrade_allow=[{"finding": "edit_lost", "name": "kubelet/maxPods"}])
-    assert (again.code, versions(cluster), files()) == (0, [f"v{NEW}"] * 4, upgraded), again.output
+    assert (again.code, versions(cluster), config()) == (0, [f"v{NEW}"] * 4, upgraded_config), again.output
+    # kubeadm moves this flag into the configuration only once.
+    assert flags() ^ upgraded_flags == {"--container-runtime-endpoint"}
 
 
 def test_from_1_34_a_socket_of_its_own_is_no_edit(cluster, ansible):

@@ -40,7 +40,7 @@ def test_an_upgrade_that_ran_twice_is_taken_back_whole(node):
     node.upgrade("v1.34.3")
     for _ in range(2):
         assert (node.call("restored")["version"], node.versions) == ("v1.33.4", ("v1.33.4", "v1.33.4"))
-    assert not node.added.exists()
+    assert node.added.exists(), "without it, kubeadm refuses the next upgrade"
 
 
 def test_the_next_upgrade_finds_the_program_that_its_package_manager_expects(node):

@@ -52,7 +52,6 @@ def save(directory: Path, program: str, files: Sequence[str], service: str, targ
     for number, path in enumerate(kept):
         shutil.copy2(path, draft / str(number))
     manifest = {"format": _FORMAT, "version": _version_of(program), "target": target, "service": service, "paths": kept}
-    manifest["absent"] = [path for path in files if path not in kept]
     (draft / "manifest.json").write_text(json.dumps(manifest))
     if is_restored:  # a package manager believes that it has this one, and would not install it again
         _install(newer, program)
@@ -75,10 +74,9 @@ def restorable(directory: Path) -> Json:
 
 
 def restore(directory: Path, manifest: Json) -> None:
+    """Added files stay: kubeadm's instance-config.yaml stands for an annotation that the upgrade has removed."""
     program = manifest["paths"][0]
     if not (directory / "newer").exists() and os.path.exists(program):
         shutil.copy2(program, directory / "newer")
     for number, path in enumerate(manifest["paths"]):
         _install(directory / str(number), path)
-    for path in manifest["absent"]:  # kubeadm would take its instance-config.yaml for a sign that all is migrated
-        Path(path).unlink(missing_ok=True)
