@@ -66,7 +66,8 @@ class Nodes:
 
     def on(self, name, *command, **options):
         entry = ["nsenter", f"--target={self._inits[name]}", *_NAMESPACES, "--root", "--wd"]
-        return _run(*entry, "env", "-i", f"PATH={PATH}", "HOME=/root", *command, **options)
+        confine = ["/usr/bin/python3", "-I", "/etc/confine.py"]  # what enters from here lacks PID 1's filter
+        return _run(*entry, *confine, "/usr/bin/env", "-i", f"PATH={PATH}", "HOME=/root", *command, **options)
 
     def root(self, name):
         """The node's files, as seen from here."""
@@ -154,4 +155,5 @@ class Nodes:
             return Path(f"/proc/{init}/root", self.sign_of_boot).exists()
 
         wait_for(booted, f"{name} to boot")
-        assert "Seccomp:\t2" in Path(f"/proc/{init}/status").read_text(), "the node could reach the host's kernel"
+        for status in (Path(f"/proc/{init}/status").read_text(), self.on(name, "cat", "/proc/self/status")):
+            assert "Seccomp:\t2" in status, "the node could reach the host's kernel"
