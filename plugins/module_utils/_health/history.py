@@ -24,12 +24,15 @@ class History:
     replicas: dict[str, int] = field(default_factory=dict)  # by workload, when the roll began
     unsteady: list[str] = field(default_factory=list)  # what had failed in the day before that
     returned: dict[str, str] = field(default_factory=dict)  # the nodes that have had the work, and since when
+    on_trial: list[str] = field(default_factory=list)  # the canaries that have had the work, and have yet to pass
+    suspects: list[str] = field(default_factory=list)  # those with the work that the last look's blockers point at
     counts_from: str = ""
     passed_at: str = ""  # the last look that found nothing wrong
     failures: dict[str, list[str]] = field(default_factory=dict)  # by the UID of a pod or a node, its recoveries
     not_blamed: dict[str, str] = field(default_factory=dict)  # by workload, what is wrong with it
     gates_passed: dict[str, int] = field(default_factory=dict)  # by gate, the objects that passed at the last look
     never_passed: list[str] | None = None  # the keys of the gates' issues that every look has found
+    excused: dict[str, str] = field(default_factory=dict)  # by object, a sentence on the gate that it never passed
 
     def as_dict(self) -> Json:
         return asdict(self)
