@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
 export PYTHONPATH := $(CURDIR):$(CURDIR)/.dev
 
-.PHONY: setup demo test lint pytest molecule verify bench e2e kubespray real-kubespray docs lock clean
+.PHONY: setup demo test lint pytest molecule chaos verify bench e2e kubespray real-kubespray docs lock clean
 
 setup: .venv/installed $(LINK)
 
@@ -36,6 +36,9 @@ pytest: setup .venv-oldest/installed
 
 molecule: setup .venv-oldest/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal tests/molecule
+
+chaos: setup
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 verify: setup
 	$(BIN)/python -m tests.verify $(ARGS)
