@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.endpoint import NoAnswerError
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.prometheus import (
     Prometheus,
     digest_of,
@@ -80,3 +81,34 @@ def test_one_more_of_the_same_is_new_and_what_was_pending_or_stored_is_not():
 def test_what_sees_nothing_is_no_pass(answer, options, problem):
     problems = prometheus(answer, **options).problems([])
     assert [problem in text for text in problems] == [True] * bool(problem)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, ["Disk", "Slow"]), ({"alerts": "severity=critical"}, ["Disk"]), ({"ignore_alerts": ["node=w2"]}, ["Slow"])],
+)
+def test_pending_alerts_are_chosen_as_firing_ones_are(options, expected):
+    old = {"alertname": "Disk", "severity": "critical", "node": "w1"}
+    now = prometheus(rules(old, {**old, "node": "w2"}, {"alertname": "Slow"}, state="pending"), **options)
+    baseline = prometheus(rules(old)).baseline()
+    assert [alert.text.split()[2] for alert in now.pending(baseline)] == expected
+    assert now.problems(baseline) == []
+
+
+def test_a_pending_alert_beside_an_old_firing_one_is_new_and_says_how_long_it_can_take():
+    old = CRASHES | {"alertname": "Crashes"}
+    answer = rules(old | {"pod": "shop-7d4b9c6f8-qqqqq"}, old, state="pending")
+    [group] = answer["data"]["groups"]
+    group["interval"], group["rules"][0]["duration"] = 30, 900
+    group["rules"][0]["alerts"][1]["state"] = "firing"
+    baseline = prometheus(rules(old)).baseline()
+    [alert] = prometheus(answer).pending(baseline)
+    assert alert.text.startswith("The alert Crashes is pending (pod=shop-7d4b9c6f8-qqqqq ")
+    assert alert.fires_within == 930
+    assert prometheus(answer).problems(baseline) == []
+
+
+def test_a_firing_alert_is_not_pending_and_no_answer_is_not_an_empty_list():
+    assert prometheus(rules(CRASHES)).pending([]) == []
+    with pytest.raises(NoAnswerError, match="yet to evaluate"):
+        prometheus(rules(health="unknown")).pending([])

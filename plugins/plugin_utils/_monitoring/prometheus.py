@@ -7,7 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from ...module_utils._model.annotations import short_digest
@@ -79,20 +79,43 @@ def identity_of(labels: Labels, node_names: Collection[str]) -> str:
     return digest_of({**kept, "pod": _RANDOM_SUFFIX.sub("", pod)} if pod else kept)
 
 
-def new_alert_problems(firing: list[Labels], before: Iterable[str], node_names: Collection[str]) -> Iterator[str]:
-    places: dict[str, list[str]] = {}
+class Alert(NamedTuple):
+    labels: Labels
+    is_firing: bool
+    fires_within: float  # The seconds from its becoming pending to its firing: its rule's `for`, and one evaluation.
+
+
+class PendingAlert(NamedTuple):
+    text: str
+    fires_within: float
+
+
+def new_alerts(alerts: Iterable[Alert], before: Iterable[str], node_names: Collection[str]) -> Iterator[Alert]:
+    """Yields the alerts that the baseline does not account for. Each of its entries excuses one, a firing one first."""
     unclaimed = Counter(before)
-    for labels in firing:
+    for alert in sorted(alerts, key=lambda alert: not alert.is_firing):
         # A roll of release 0.2.0 stored the digest of all the labels.
-        known = next((key for key in (identity_of(labels, node_names), digest_of(labels)) if unclaimed[key]), None)
-        if known:
+        keys = (identity_of(alert.labels, node_names), digest_of(alert.labels))
+        if known := next((key for key in keys if unclaimed[key]), None):
             unclaimed[known] -= 1
         else:
-            place = " ".join(f"{key}={labels[key]}" for key in _TELLING_LABELS if key in labels)
-            places.setdefault(labels.get("alertname", ""), []).append(place)
-    for name, where in sorted(places.items()):
-        detail = f" ({listed(where, most=3)})" if any(where) else ""
-        yield one_line(f"The alert {name} is firing{detail}, and was not when the roll began.")
+            yield alert
+
+
+def _by_name(alerts: Iterable[Alert]) -> list[list[Alert]]:
+    groups: dict[str, list[Alert]] = {}
+    for alert in alerts:
+        groups.setdefault(alert.labels.get("alertname", ""), []).append(alert)
+    return [groups[name] for name in sorted(groups)]
+
+
+def _described(alike: list[Alert]) -> str:
+    places = [
+        " ".join(f"{key}={alert.labels[key]}" for key in _TELLING_LABELS if key in alert.labels) for alert in alike
+    ]
+    detail = f" ({listed(places, most=3)})" if any(places) else ""
+    name, state = alike[0].labels.get("alertname", ""), "firing" if alike[0].is_firing else "pending"
+    return one_line(f"The alert {name} is {state}{detail}, and was not when the roll began.")
 
 
 def check_problem(check: Json, values: list[float]) -> str:
@@ -122,8 +145,8 @@ class Prometheus:
             raise NoAnswerError(f"{self._endpoint.title} gave only a partial answer{detail}.")
         return dig(answer, "data")
 
-    def _alerts(self) -> list[Json]:
-        """From the rules, since the list of alerts is empty for a while after a restart, which is no pass."""
+    def _alerts(self) -> list[Alert]:
+        """Reads the alerts from the rules, since their own list is empty for a while after a restart."""
         groups, title = dig(self._data("/api/v1/rules?type=alert"), "groups"), self._endpoint.title
         if not isinstance(groups, list):
             raise UserError(f"{title} did not answer as Prometheus does.")
@@ -137,11 +160,22 @@ class Prometheus:
             if rule.get("health") == "err" and self._filter.counts(labels):
                 fix = f"Fix it, or add alertname={rule['name']} to ignore_alerts."
                 raise NoAnswerError(one_line(f"{title} cannot evaluate the alerting rule {rule['name']}. {fix}"))
-        return [alert for rule in rules for alert in rule.get("alerts") or ()]
+        return [
+            Alert(
+                alert["labels"], alert["state"] == "firing", (rule.get("duration") or 0) + (group.get("interval") or 0)
+            )
+            for group in groups
+            for rule in group["rules"]
+            for alert in rule.get("alerts") or ()
+        ]
+
+    def _new_alerts(self, baseline: Iterable[str]) -> list[Alert]:
+        chosen = [alert for alert in self._alerts() if self._filter.counts(alert.labels)]
+        return list(new_alerts(chosen, baseline, self._node_names))
 
     def baseline(self) -> list[str]:
         """An alert that is pending now is not the roll's doing either."""
-        return sorted(identity_of(alert["labels"], self._node_names) for alert in self._alerts())
+        return sorted(identity_of(alert.labels, self._node_names) for alert in self._alerts())
 
     def values(self, query: str) -> list[float]:
         data = self._data(f"/api/v1/query?{urlencode({'query': query})}")
@@ -154,9 +188,16 @@ class Prometheus:
 
     def problems(self, baseline: Iterable[str]) -> list[str]:
         try:
-            firing = [alert["labels"] for alert in self._alerts() if alert["state"] == "firing"]
-            problems = list(new_alert_problems(list(filter(self._filter.counts, firing)), baseline, self._node_names))
+            firing = [alert for alert in self._new_alerts(baseline) if alert.is_firing]
+            problems = [_described(alike) for alike in _by_name(firing)]
             problems += [check_problem(check, self.values(check["query"])) for check in self._options["checks"]]
         except NoAnswerError as error:
             return [str(error)]
         return list(filter(None, problems))
+
+    def pending(self, baseline: Iterable[str]) -> list[PendingAlert]:
+        """Returns the new alerts that have yet to fire, one for each name. Raises NoAnswerError if it cannot tell."""
+        waiting = [alert for alert in self._new_alerts(baseline) if not alert.is_firing]
+        return [
+            PendingAlert(_described(alike), max(alert.fires_within for alert in alike)) for alike in _by_name(waiting)
+        ]
