@@ -8,8 +8,7 @@ import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import PauseRequest
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring import endpoint
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.controls import notify
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring import endpoint, webhook
 
 from .playbook import Interrupted
 from .world import World
@@ -72,7 +71,7 @@ def monitoring(monkeypatch):
 @pytest.fixture
 def posts(monkeypatch):
     posts = []
-    monkeypatch.setattr(notify, "post", lambda url, headers, body: posts.append({"url": url, **body}))
+    monkeypatch.setattr(webhook, "post", lambda url, headers, body: posts.append({"url": url, **body}))
     return posts
 
 

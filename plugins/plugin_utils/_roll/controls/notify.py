@@ -4,16 +4,9 @@
 
 from __future__ import annotations
 
-import re
-from html import escape
-from typing import NamedTuple
-
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
-from ....module_utils._model.errors import UserError
 from ....module_utils._model.raw import Json
 from ....module_utils._model.text import counted
-from ..._monitoring.webhook import post
+from ..._monitoring.webhook import VARIABLE, parse_receivers
 from ..._variables import Variables
 from ..state import Outcome, Phase
 from ..summary import stats, tally, title
@@ -25,38 +18,12 @@ _EVENTS = {
     Outcome.STOPPED: "stopped",
     Outcome.INTERRUPTED: "stopped",
 }
-_ALL_EVENTS = ["started", "paused", "stopped", "finished"]
-_OPTIONS: Json = {
-    "url": {"type": "str", "required": True},
-    "events": {"type": "list", "elements": "str", "choices": _ALL_EVENTS, "default": _ALL_EVENTS},
-    "headers": {"type": "dict", "default": {}},
-}
-_LONGEST_TEXT = 3000
-
-
-class _Receiver(NamedTuple):
-    url: str
-    events: list[str]
-    headers: dict[str, str]
-
-
-def _receiver(number: int, given: object) -> _Receiver:
-    """The validator's messages would quote the values."""
-    checked = ArgumentSpecValidator(_OPTIONS).validate(given if isinstance(given, dict) else {})
-    options = checked.validated_parameters
-    if checked.error_messages or not re.fullmatch(r"https?://\S+", options["url"].strip()):
-        raise UserError(
-            f"safeupgrade_notify, item {number}: it needs a url that starts with http:// or https://. It may also "
-            f"have headers, which is a mapping, and events, which is a list out of {', '.join(_ALL_EVENTS)}."
-        )
-    headers = {str(name): str(value).strip() for name, value in options["headers"].items()}
-    return _Receiver(options["url"].strip(), options["events"], headers)
 
 
 class Notify(Control):
     def __init__(self, variables: Variables, run_started: float) -> None:
-        self.receivers = [_receiver(*item) for item in enumerate(variables.items("safeupgrade_notify"), 1)]
-        self.secrets = [secret for receiver in self.receivers for secret in (receiver.url, *receiver.headers.values())]
+        self.receivers = parse_receivers(variables.items(VARIABLE))
+        self.secrets = [secret for receiver in self.receivers for secret in receiver.secrets]
 
     def begin(self, context: Context) -> None:
         due = counted(len(context.roll.in_phase(Phase.DUE)), "node")
@@ -71,11 +38,10 @@ class Notify(Control):
 
     def _post(self, context: Context, event: str, predicate: str, facts: Json) -> None:
         roll = context.roll
-        # Slack takes <!channel> and the like for markup, and wants these three characters escaped.
-        text = escape("\n".join((f"{title(roll)} {predicate}"[:_LONGEST_TEXT], *roll.warnings)), quote=False)
-        body = {"event": event, "text": text, "roll": roll.name, "version": roll.work.version, **facts}
-        for number, receiver in enumerate(self.receivers, 1):
-            if event not in receiver.events or roll.is_check:
-                continue
-            if problem := post(receiver.url, receiver.headers, {**body, "cluster": roll.survey.source}):
-                roll.warn(f"Item {number} of safeupgrade_notify was not told that the roll has {event}: {problem}.")
+        if roll.is_check:
+            return
+        text = "\n".join((f"{title(roll)} {predicate}", *roll.warnings))
+        facts = {"roll": roll.name, "version": roll.work.version, **facts, "cluster": roll.survey.source}
+        for receiver in self.receivers:
+            if problem := receiver.send(event, text, facts):
+                roll.warn(problem)
