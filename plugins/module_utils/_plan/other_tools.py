@@ -10,6 +10,8 @@ from .._model.cluster import Cluster
 from .._model.ecosystem import REBOOTING_IMAGES
 from .._model.finding import WARNING, Finding
 
+KURED_IMAGE = "kured"
+
 
 def other_reboots(cluster: Cluster) -> Iterator[Finding]:
     for daemon in cluster.daemon_sets:
