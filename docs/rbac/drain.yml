@@ -51,13 +51,11 @@ metadata:
   name: safeupgrade-lock
   namespace: kube-system
 rules:
+  # A drain locks the Lease safeupgrade-k8s. A roll keeps its state in safeupgrade-k8s-roll-DIGEST, and
+  # resourceNames cannot match a prefix.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [safeupgrade-k8s]
-    verbs: [get, patch, delete]
+    verbs: [create, get, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
