@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 class TaskFailure(NamedTuple):
     task: str
-    error: str = ""  # empty under no_log
+    return_code: int | None = None
     role: str = ""
     hook: str = ""
     play: str = ""
@@ -95,8 +95,6 @@ class Play(Protocol):
 
     def reach_host(self) -> str:
         """Why the task's host does not answer, or nothing."""
-
-    def vault_values(self, host: str) -> set[str]: ...
 
     def show(self, text: str) -> None: ...
 

@@ -92,22 +92,28 @@ def test_on_failure_has_the_runs_own_variables_when_a_whole_wave_is_unreachable(
     run = rolls.run(playbook=each_ansible.write("site.yml", site))
     assert (run.code != 0, rolls.worked) == (True, [f"stopped:a-fact:{len(SECRET)}"]), run.output
     assert (run.output.count("Summary of the roll"), SECRET in run.output) == (1, False)
-    assert (last_run(rolls)["outcome"], "No route to host" in last_run(rolls)["cause"]) == ("stopped", True)
+    assert (last_run(rolls)["outcome"], "could not reach cp" in last_run(rolls)["cause"]) == ("stopped", True)
     assert json.loads(lab.node("cp")["metadata"]["annotations"]["safeupgrade.k8s/roll"])["holder"] == ""
     assert (receiver.posts[-1]["event"], files_with_the_secret(rolls)) == ("stopped", [])
 
 
 @pytest.mark.parametrize(
-    ("driver", "role", "no_log"), [("kubespray_upgrade", "lab_etcd", False), ("overlay", "lab_apps", True)]
+    ("driver", "hook", "role"), [("kubespray_upgrade", "lab_etcd", "etcd"), ("overlay", "lab_apps", "kubernetes_apps")]
 )
-def test_a_role_of_kubesprays_fails(lab, each_ansible, receiver, driver, role, no_log):
+def test_a_task_that_fails_is_named_and_its_output_stays_on_the_console(
+    lab, each_ansible, receiver, driver, hook, role
+):
     rolls = rolls_on(lab, each_ansible, receiver, driver)
     each_ansible.write("group_vars/all.yml", rolls.vaulted)
+    each_ansible.environment["API_TOKEN"] = "from-the-environment"
     rolls.work()
-    rolls.tasks(role, {"name": "Break", "ansible.builtin.fail": {"msg": "denied: {{ token }}"}, "no_log": no_log})
+    name = "Log in with {{ lookup('env', 'API_TOKEN') }}"
+    rolls.tasks(hook, {"name": name, "ansible.builtin.shell": "echo denied: $API_TOKEN >&2; exit 7"})
     run = rolls.run(safeupgrade_kube_version="")
-    name = "kubernetes_apps" if no_log else "etcd"
-    cause = f"The task 'Break' of the role {name} failed on cp." + "\n  denied: ********" * (not no_log)
-    told = {text.replace("$REDACTED$", "********") for text in (last_run(rolls)["cause"], receiver.posts[-1]["cause"])}
-    assert (run.code, told) == (2, {cause}), run.output  # the newest ansible-core masks a vault's values itself
-    assert (lab.cordoned(), files_with_the_secret(rolls)) == ([], [])
+    cause = f"The task '{name}' of the role {role} failed on cp with the return code 7."
+    assert run.code == 2, run.output
+    assert "denied: from-the-environment" in run.output
+    assert last_run(rolls)["cause"] == receiver.posts[-1]["cause"] == cause
+    assert "from-the-environment" not in json.dumps([last_run(rolls), receiver.posts, lab.api.list("Lease")])
+    assert lab.cordoned() == []
+    assert files_with_the_secret(rolls) == []

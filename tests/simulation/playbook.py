@@ -141,9 +141,6 @@ class _Play:
     def reach_host(self):
         return "no route" if self.host in self._playbook.world.unreachable else ""
 
-    def vault_values(self, host):
-        return set()
-
 
 class _Controller(LocalController):
     def __init__(self, playbook):
@@ -162,7 +159,7 @@ class Playbook:
         self.name = f"{machine}/{len(world.runs)}/space/token"
         world.runs[self.name] = self
         self.store, self.events, self.output = MemoryStore(), Events(), []
-        self.is_alive, self.exit_code = True, None
+        self.is_alive, self.exit_code, self.errors = True, None, []
         self.host_variables = {host: {} for host in hosts}
         self._magic = {"ansible_parent_role_names": ["upgrade/pre-upgrade"] * (driver == "overlay")}
         self._facts = {host: {} for host in hosts}
@@ -282,8 +279,11 @@ class Playbook:
 
     def _fail(self, play, task, action, host, own, result, rescued):
         is_unreachable, hook = bool(result.get("unreachable")), own["vars"].get("__safeupgrade_hook", "")
-        failure = TaskFailure(task["name"], result["msg"], "", hook, play["id"], is_unreachable, action != "test.task")
+        failure = TaskFailure(
+            task["name"], result.get("rc"), "", hook, play["id"], is_unreachable, action != "test.task"
+        )
         self.events.failures[host] = failure
+        self.errors.append(result["msg"])
         if rescued is None or is_unreachable:
             self._gone.add(host)
             self.events.lost.add(host)

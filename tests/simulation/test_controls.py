@@ -15,7 +15,7 @@ from .world import World
 
 EVERYONE = ["cp", "w1", "w2", "w3"]
 DAY = 86400
-FAILS = {"failed": True, "msg": "no space left"}
+FAILS = {"failed": True, "msg": "no space left", "rc": 28}
 
 
 def hooks(world, *names):
@@ -99,8 +99,11 @@ def test_a_hook_that_fails_stops_the_roll_with_every_node_in_service(world, driv
     if (driver, name) == ("overlay", "prepare"):
         assert ("It needs the role safeupgrade.k8s.preflight" in run.text, world.worked) == (True, [])
     else:
-        assert (f"of safeupgrade_{name} failed on cp.\n" in run.text, world.worked) == (True, worked), run.text
-        assert "no space left" in run.text
+        assert (f"of safeupgrade_{name} failed on cp with the return code 28." in run.text, world.worked) == (
+            True,
+            worked,
+        ), run.text
+        assert "no space left" not in run.text
 
 
 def test_a_host_has_only_its_own_hooks(world, driver):
@@ -181,7 +184,7 @@ def test_nodes_whose_marks_have_lapsed_go_last(world):
 def test_a_time_of_day_that_has_just_passed_is_refused(world, driver):
     run = world.run(driver, safeupgrade_stop_after=f"{datetime.fromtimestamp(world.now() - 540):%H:%M}")
     assert (run.exit_code, world.log) == (2, [])
-    assert "more than 16 hours away" in run.events.failures["cp"].error
+    assert "more than 16 hours away" in run.errors[0]
 
 
 def test_soaks(world, driver):
@@ -264,7 +267,7 @@ def interrupt():
 @pytest.mark.parametrize(
     ("effect", "outcome", "cause"),
     [
-        (lambda: FAILS, "stopped", "The task 'work' failed on w1, which stays cordoned.\n  no space left"),
+        (lambda: FAILS, "stopped", "The task 'work' failed on w1 with the return code 28, which stays cordoned."),
         (lambda: {"unreachable": True, "msg": "no route"}, "stopped", "could not reach w1, which stays cordoned."),
         (interrupt, "interrupted", "The run was interrupted by SIGTERM."),
     ],
@@ -282,11 +285,11 @@ def test_every_ending_is_told(world, driver, monitoring, posts, effect, outcome,
 
 
 def test_a_receiver_gets_only_its_events_and_its_address_stays_secret(world, driver, posts):
-    world.tasks["work"] = lambda *_: {"failed": True, "msg": "https://chat/SECRET <!channel>"}
+    world.tasks["work"] = lambda *_: FAILS
     receivers = [{"url": "https://chat/SECRET", "events": ["stopped"]}, {"url": "http://other", "events": "finished"}]
-    run = world.run(driver, safeupgrade_notify=receivers)
+    run = world.run(driver, safeupgrade_notify=receivers, safeupgrade_roll="<!channel>")
     assert [(post["url"], post["event"]) for post in posts] == [("https://chat/SECRET", "stopped")]
-    assert ("SECRET" in run.text, "******** &lt;!channel&gt;" in posts[0]["text"]) == (False, True)
+    assert ("SECRET" in run.text, "&lt;!channel&gt;" in posts[0]["text"]) == (False, True)
 
 
 def test_a_record_that_cannot_be_written_in_mid_roll_is_in_the_summary_and_the_notification(world, driver, posts):

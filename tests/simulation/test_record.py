@@ -12,8 +12,8 @@ def keep(world, path, **variables):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_record_is_added_to_however_it_was_saved_and_its_text_stays_text(world, tmp_path, encoding):
     path = tmp_path / "record.json"
-    world.tasks["work"] = lambda *_: {"failed": True, "msg": "<script>[x](y)"}
-    keep(world, path)
+    world.tasks["work"] = lambda *_: {"failed": True, "msg": ""}
+    keep(world, path, safeupgrade_change="<script>[x](y)")
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
     world.tasks.clear()
     keep(world, path)

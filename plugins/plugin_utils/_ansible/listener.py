@@ -16,8 +16,6 @@ from ...module_utils._model.text import one_line
 from .._play import Events, TaskFailure
 from .._variables import COLLECTION
 
-_LONGEST_ERROR = 2000
-_LAST_LINES = 5
 _ONLY_READ = {"assert", "gather_facts", "group_by", "include_tasks", "include_vars", "set_fact", "setup", "stat"}
 
 
@@ -48,13 +46,11 @@ def part_of(result: Any, name: str) -> Any:
     return getattr(result, name if hasattr(result, name) else f"_{name}")
 
 
-def _error_of(values: Any) -> str:
-    """Under no_log, Ansible gives a callback none of these."""
+def _return_code(values: Any) -> int | None:
+    """Returns that of a command that failed, or of the first such item of a loop."""
     items = [item for item in values.get("results") or () if hasattr(item, "get") and item.get("failed")]
-    values = items[0] if items else values
-    printed = str(values.get("stderr") or values.get("module_stderr") or "").strip().splitlines()[-_LAST_LINES:]
-    lines = [*str(values.get("msg") or "").strip().splitlines(), *printed]
-    return "\n".join(map(one_line, lines))[:_LONGEST_ERROR]
+    code = (items[0] if items else values).get("rc")
+    return int(code) if isinstance(code, int) else None
 
 
 class Listener(CallbackBase):
@@ -111,8 +107,8 @@ class Listener(CallbackBase):
         task = part_of(result, "task")
         role = task._role.get_name() if task._role else ""
         self._events.failures[part_of(result, "host").name] = TaskFailure(
-            task=one_line(task.name or ""),
-            error=_error_of(part_of(result, "result")),
+            task=one_line(str((task.get_ds() or {}).get("name") or "")),  # A template in the name may give a secret.
+            return_code=_return_code(part_of(result, "result")),
             role="" if role.startswith("safeupgrade.k8s.") else role,
             hook=str(task.get_vars().get("__safeupgrade_hook", "")),
             play=task.get_play()._uuid,

@@ -27,7 +27,6 @@ from .action import ControllerAction, briefly, plain, show
 from .config import playbook_name
 from .listener import LISTENER, is_ours
 from .task_files import TaskFileReader
-from .vault import decrypted_values
 
 if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
     import_module("ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport")
@@ -132,9 +131,6 @@ class _Play:
         if result["rc"]:
             return f"{failed}: {_first_line(result['stderr'] or result['stdout']) or result['rc']}"
         return ""
-
-    def vault_values(self, host: str) -> set[str]:
-        return decrypted_values(self._action._loader, self._templar_of(host)[1])
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -51,6 +51,8 @@ def drain_for_kubespray(play: Play) -> Json:
     variables, cluster = play.variables(play.host), surveyed(play)
     is_removal = not any("container-engine" in name for name in variables.items("ansible_parent_role_names"))
     nodes = _nodes_to_drain(play, cluster)
+    if not variables.flag("safeupgrade_apply", True):
+        raise UserError("safeupgrade_apply is false, so nothing was changed.")
     if is_removal:
         _require_intent(play, cluster, "node")
     result = _drain(play, cluster, nodes, permanent=is_removal, will_delete=False, only_forecasts=False)

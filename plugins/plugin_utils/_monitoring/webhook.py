@@ -118,10 +118,6 @@ class Receiver:
     events: tuple[str, ...]
     format: str
 
-    @property
-    def secrets(self) -> list[str]:
-        return [self.url, *self.headers.values()]
-
     def send(self, event: str, text: str, facts: Json) -> str:
         """Posts the plain text if the receiver wants this event. Returns any problem as a sentence."""
         if event not in self.events:

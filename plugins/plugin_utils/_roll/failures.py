@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...module_utils._model.text import masked
 from .._play import Play
 from .._variables import PREFIX
 from .settings import host_settings
@@ -16,8 +15,8 @@ _LOST = "Its host failed or became unreachable. The node stays cordoned."
 
 
 def describe_failure(play: Play, roll: Roll, host: str) -> str:
-    """Of the host's last task that failed. The first line leaves out its error."""
-    failure, roll.quotes_a_task = play.events.failures[host], True
+    """Names the host's last task that failed. Its output may hold secrets, so that stays on the console."""
+    failure = play.events.failures[host]
     task = f"The task '{failure.task}'" if failure.task else "A task"
     if failure.hook:
         task += f" of {failure.hook if failure.hook.endswith('_hooks') else PREFIX + failure.hook}"
@@ -25,9 +24,8 @@ def describe_failure(play: Play, roll: Roll, host: str) -> str:
         task += f" of the role {failure.role}"
     run = roll.nodes.get(host)
     state = ", which stays cordoned" if run and run.phase in OUT and not roll.is_check else ""
-    headline = f"{task} {'could not reach' if failure.is_unreachable else 'failed on'} {host}{state}."
-    text = "\n  ".join((headline, *failure.error.splitlines()))
-    return masked(text, {*play.vault_values(host), *(s for control in roll.controls for s in control.secrets)})
+    code = f" with the return code {failure.return_code}" if failure.return_code else ""
+    return f"{task} {'could not reach' if failure.is_unreachable else 'failed on'} {host}{code}{state}."
 
 
 def note_lost_hosts(play: Play, roll: Roll) -> None:

@@ -166,7 +166,6 @@ class Roll:
     has_begun: bool = False
     has_changed_cluster: bool = False
     has_failed_a_task: bool = False
-    quotes_a_task: bool = False  # its cause may hold what a task has printed
     ended: float = 0
 
     def in_phase(self, *phases: Phase, among: Iterable[str] | None = None) -> list[NodeRun]:

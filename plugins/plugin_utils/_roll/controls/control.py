@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ....module_utils._model.duration import format_duration
@@ -41,8 +41,6 @@ class Context(NamedTuple):
 
 
 class Control:
-    secrets: Collection[str] = ()  # of its settings, to be kept out of the record and the notifications
-
     def __init__(self, variables: Variables, run_started: float) -> None:
         """Raises UserError for a wrong setting."""
 

@@ -64,10 +64,5 @@ def _status(roll: Roll) -> Json:
         "waits_for": roll.waits_for,
         "expected_end": timestamp(roll.expected_end) if roll.expected_end else "",
         "outcome": roll.outcome.value if roll.has_ended else "",
-        "cause": _without_errors(roll)[:_LONGEST_CAUSE] if roll.has_ended else "",
+        "cause": " ".join(roll.cause.split())[:_LONGEST_CAUSE] if roll.has_ended else "",
     }
-
-
-def _without_errors(roll: Roll) -> str:
-    """Anyone may read a node's annotations, so a task's error is left out. It never is in the first line."""
-    return roll.cause.partition("\n")[0] if roll.quotes_a_task else " ".join(roll.cause.split())

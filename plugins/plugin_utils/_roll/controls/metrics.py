@@ -10,7 +10,7 @@ from ....module_utils._model.duration import parse_duration
 from ....module_utils._model.raw import timestamp
 from ....module_utils._model.text import listed
 from ....module_utils._plan.plan import RESUME_WITHIN
-from ..._monitoring.endpoint import FIRST_CONTACT, Endpoint, NoAnswerError, secrets_of
+from ..._monitoring.endpoint import FIRST_CONTACT, Endpoint, NoAnswerError
 from ..._monitoring.prometheus import Prometheus, check_problem, prometheus_options
 from ..._variables import Variables
 from ..state import Phase, Wave, node_names
@@ -23,7 +23,6 @@ class Metrics(Control):
     def __init__(self, variables: Variables, run_started: float) -> None:
         given = variables.value("safeupgrade_prometheus")
         self.options = prometheus_options(given) if given else {}
-        self.secrets = secrets_of(self.options)
         self.firing_before: list[str] | None = None
 
     def _prometheus(self, context: Context) -> Prometheus:

@@ -23,7 +23,6 @@ _EVENTS = {
 class Notify(Control):
     def __init__(self, variables: Variables, run_started: float) -> None:
         self.receivers = parse_receivers(variables.items(VARIABLE))
-        self.secrets = [secret for receiver in self.receivers for secret in receiver.secrets]
 
     def begin(self, context: Context) -> None:
         due = counted(len(context.roll.in_phase(Phase.DUE)), "node")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ....module_utils._model.errors import UserError
 from ..._monitoring.alertmanager import Alertmanager, alertmanager_options
-from ..._monitoring.endpoint import FIRST_CONTACT, Endpoint, NoAnswerError, secrets_of
+from ..._monitoring.endpoint import FIRST_CONTACT, Endpoint, NoAnswerError
 from ..._variables import Variables
 from ..state import Phase, Wave, node_names
 from .control import Context, Control, Wait
@@ -26,7 +26,6 @@ class Silences(Control):
     def __init__(self, variables: Variables, run_started: float) -> None:
         given = variables.value("safeupgrade_alertmanager")
         self.options = alertmanager_options(given) if given else {}
-        self.secrets = secrets_of(self.options)
         self.silences: list[_Silence] = []
 
     def _alertmanager(self, context: Context) -> Alertmanager:
