@@ -29,6 +29,26 @@ def endpoints(item):
     return {endpoint["targetRef"]["name"] for endpoint in item["endpoints"] or () if endpoint["conditions"]["ready"]}
 
 
+class Stops:
+    """Notes when each pod on w1 loses the label of its Service, and when it is told to stop."""
+
+    def __init__(self, lab):
+        self._withdrawn_at, self._stopped_at = {}, {}
+        self._informer = Informer(lab.api, "Pod", self._note)
+
+    def _note(self, _, pod):
+        meta = pod["metadata"]
+        if pod["spec"].get("nodeName") == "w1" and "app" not in meta.get("labels", {}):
+            self._withdrawn_at.setdefault(meta["name"], time.monotonic())
+        if pod["spec"].get("nodeName") == "w1" and meta.get("deletionTimestamp"):
+            self._stopped_at.setdefault(meta["name"], time.monotonic())
+
+    def seconds_out_of_service(self):
+        """Ends the watch, and returns how long each pod that stopped had been withdrawn."""
+        self._informer.stop()
+        return [at - self._withdrawn_at.get(name, at) for name, at in self._stopped_at.items()]
+
+
 def assert_whole(lab):
     wait_for(lambda: (lab.ready("web"), len(lab.pods("web")), withdrawn(lab)) == (3, 3, []))
     assert lab.leftovers() == []
@@ -60,6 +80,57 @@ def test_a_pod_is_out_of_its_service_for_the_delay_before_it_stops(lab, web, dra
     assert all(first_stopping[name] - last_routed[name] > 2.5 for name in old)
     assert max(last_routed.values()) < min(first_stopping.values()), "they wait side by side"
     wait_for(lambda: lab.api.get("PodDisruptionBudget", "web")["status"]["currentHealthy"] == 3)
+
+
+def zones_of(lab, app):
+    return sorted(lab.node(pod["spec"]["nodeName"])["metadata"]["labels"][m.ZONE] for pod in lab.pods(app))
+
+
+def test_a_drain_keeps_a_pod_in_each_zone(lab, drain):
+    # The drained node's neighbour is the smallest, so the scheduler takes it only for the sake of the spread.
+    sizes = {"w1": ("a", "16"), "w2": ("a", "1"), "w3": ("b", "16"), "w4": ("c", "16")}
+    lab.nodes(*(m.node(name, cpu=cpu, labels={m.ZONE: zone}) for name, (zone, cpu) in sizes.items()))
+    lab.cordon("w2")
+    apps = {"hard": "DoNotSchedule", "guarded": "DoNotSchedule", "soft": "ScheduleAnyway"}
+    for app, rule in apps.items():
+        spread = m.spread(app, m.ZONE, whenUnsatisfiable=rule)
+        lab.create(m.deployment(app, 3, cpu="100m", topologySpreadConstraints=spread), m.service(app))
+    lab.run(m.budget("guarded", maxUnavailable=1))
+    lab.cordon("w2", value=None)
+    assert [zones_of(lab, app) for app in apps] == [["a", "b", "c"]] * 3
+    result = drain()
+    assert not result["failed"], result["msg"]
+    assert [zones_of(lab, app) for app in apps] == [["a", "b", "c"]] * 3
+    assert {pod["outcome"] for pod in result["pods"]} == {"evicted"}
+    assert all(pod["withdrawn_at"] for pod in result["pods"])
+
+
+@pytest.mark.parametrize("limit", ["strategy", "budget"])
+def test_pods_are_withdrawn_first_at_their_workloads_pace_where_a_surge_is_slower(lab, drain, limit):
+    lab.nodes("w1", "w2")
+    rolling = {"maxSurge": 1, "maxUnavailable": "50%" if limit == "strategy" else 1}
+    budgets = [m.budget("web", maxUnavailable="50%")] * (limit == "budget")
+    web = m.deployment("web", 8, own={"strategy": {"rollingUpdate": rolling}}, lab={"start": 1})
+    lab.run(web, m.service("web"), *budgets, on="w1")
+    observer, stops = lab.observe(), Stops(lab)
+    result = drain(traffic_delay="1s")
+    assert not result["failed"], result["msg"]
+    assert observer.lowest["web"] == 4
+    assert len(stops.seconds_out_of_service()) == 8
+    assert min(stops.seconds_out_of_service()) > 0.7
+
+
+def test_a_leaders_own_service_does_not_hold_the_drain_up(lab, drain):
+    lab.nodes("w1", "w2")
+    leader = m.service("web", role="leader")
+    leader["metadata"]["name"] = "leader"
+    lab.run(m.deployment("web", 2), m.service("web"), leader, on="w1")
+    name = lab.pods("web")[-1]["metadata"]["name"]
+    lab.api.patch("Pod", name, {"metadata": {"labels": {"role": "leader"}}})
+    result = drain(timeout="20s")
+    assert not result["failed"], result["msg"]
+    assert [pod["name"] for pod in result["pods"] if not pod["withdrawn_at"]] == [name]
+    assert "Service leader" in finding(result, "requests_at_risk")["message"]
 
 
 def test_a_policy_keeps_its_pod_and_the_result_says_so(lab, web, drain, proxy):

@@ -142,6 +142,63 @@ def test_a_new_pod_takes_quota_before_the_quota_reports_it(most, reported, overd
     assert drain.decide()[0] == (["release zed-0"] if is_released else [])
 
 
+def spread_out(*nodes):
+    return [
+        *running(m.deployment("web", topologySpreadConstraints=m.spread("web", maxSkew=9)), *nodes),
+        m.service("web"),
+    ]
+
+
+def withdrawn_first(drain):
+    mark = Released("abc", "web", "Deployment-web", generation=0, ready=1, withdrawn={"app": "web"})
+    pod = drain.objects["Pod", "web-0"]
+    drain.put(pod | {"metadata": pod["metadata"] | {"labels": {}, "annotations": {mark.KEY: mark.encode()}}})
+    drain.state.pod_drains["Pod-web-0"].withdrawn_at = 999
+
+
+def delay_passed(drain):
+    drain.state.pod_drains["Pod-web-0"].withdrawn_at = 990
+
+
+def sibling_fails(drain):
+    drain.put(not_ready(drain.objects["Pod", "web-1"]))
+
+
+def reply_lost(drain):
+    drain.state.pod_drains["Pod-web-0"].in_doubt = "withdraw"
+
+
+def patch_refused(drain):
+    drain.state.workload_drains["Deployment-web"].patch_refusal = "denied"
+
+
+ONE_AT_A_TIME = m.budget("web", maxUnavailable=1) | {"status": {"disruptionsAllowed": 1}}
+GUARDED = [*spread_out("w1", "w1", "w2", "w2"), ONE_AT_A_TIME]
+WITHDRAWALS = {
+    "it is withdrawn": (spread_out("w1", "w2"), [], ["withdraw web-0"]),
+    "it waits out the delay": (spread_out("w1", "w2"), [withdrawn_first], []),
+    "it is evicted, with no replacement yet": (
+        spread_out("w1", "w2"),
+        [withdrawn_first, delay_passed],
+        ["remove web-0"],
+    ),
+    "it returns if no other pod serves": (spread_out("w1", "w2"), [withdrawn_first, sibling_fails], ["put back web-0"]),
+    "it is evicted at once if admission refuses": (spread_out("w1", "w2"), [patch_refused], ["remove web-0"]),
+    "one pod of a PDB is asked for at a time": (GUARDED, [], ["withdraw web-0"]),
+    "a lost reply is settled before the next": (GUARDED, [reply_lost], ["withdraw web-0"]),
+    "a PDB whose status lags is not spent twice": (GUARDED, [withdrawn_first], []),
+    "the next goes once the PDB has refilled": (GUARDED, [withdrawn_first, replacement_ready], ["withdraw web-1"]),
+}
+
+
+@pytest.mark.parametrize(("items", "events", "requests"), WITHDRAWALS.values(), ids=WITHDRAWALS)
+def test_a_pod_that_is_withdrawn_first(items, events, requests):
+    drain = Drain(copy.deepcopy(items))
+    for event in events:
+        event(drain)
+    assert drain.decide()[0] == requests
+
+
 def test_disable_eviction_deletes():
     assert Drain(web("w1", "w2"), disable_eviction=True).decide() == (["remove by delete web-0"], [])
 

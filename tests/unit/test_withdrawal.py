@@ -74,6 +74,72 @@ def test_a_pod_is_withdrawn_by_a_label_that_no_policy_needs(scene):
     assert (method, sorted(labels), reasons) == (expected[0], sorted(expected[1]), expected[2])
 
 
+ZONES = [m.node(name, labels={m.ZONE: zone}) for name, zone in {"w1": "a", "w2": "a", "w3": "b", "w4": "c"}.items()]
+FRONT = {"matchLabels": {"tier": "front"}}
+
+
+def in_each_zone(key=m.ZONE, **rule):
+    workload = m.deployment("web", labels={"tier": "front"}, topologySpreadConstraints=m.spread("web", key, **rule))
+    return running(workload, "w1", "w3", "w4")
+
+
+def eight(**rolling):
+    return running(m.deployment("web", own={"strategy": {"rollingUpdate": rolling}}), *["w1"] * 8)
+
+
+def with_a_leader():
+    items = running(m.deployment("web"), "w1", "w2")
+    items[-2]["metadata"]["labels"]["role"] = "leader"
+    return [*items, second_service(role="leader")]
+
+
+FIRST = ("evict", ("app",), [])
+WAYS = {
+    "a hard spread over zones": ([in_each_zone()], FIRST),
+    "a soft spread over zones": ([in_each_zone(whenUnsatisfiable="ScheduleAnyway")], FIRST),
+    "a hard spread over nodes": ([in_each_zone(m.HOSTNAME)], FIRST),
+    "a soft spread over nodes": ([in_each_zone(m.HOSTNAME, whenUnsatisfiable="ScheduleAnyway")], WITHDRAWN),
+    "a spread within one revision": ([in_each_zone(matchLabelKeys=["pod-template-hash"])], WITHDRAWN),
+    "a spread by another label": ([in_each_zone(labelSelector=FRONT)], ("evict", ("app", "tier"), [])),
+    "a spread by a label that a policy needs": (
+        [in_each_zone(labelSelector=FRONT), policy(podSelector=FRONT)],
+        ("evict", (), ["NetworkPolicy default/guard selects on the labels of its spread constraint"]),
+    ),
+    "a spread, and a PDB by another label": (
+        [in_each_zone(), m.budget("web", selector={"tier": "front"}, maxUnavailable=1)],
+        ("evict", ("app", "tier"), []),
+    ),
+    "a spread, and a PDB of all pods": (
+        [in_each_zone(), m.make("PodDisruptionBudget", "all", spec={"selector": {}, "maxUnavailable": 1})],
+        ("evict", (), ["its PDB would count it whatever label it lost"]),
+    ),
+    "a spread, and a PDB that allows no eviction": ([in_each_zone(), m.budget("web", minAvailable=3)], WITHDRAWN),
+    "a spread, and a full quota": (
+        [in_each_zone(), m.quota(pods="3")],
+        ("evict", (), ["its replacement cannot be created while it runs"]),
+    ),
+    "one pod for each zone, by anti-affinity": (
+        [running(m.deployment("web", affinity=m.apart("web", m.ZONE)), "w1", "w3", "w4")],
+        ("evict", (), ["its anti-affinity would keep its replacement waiting"]),
+    ),
+    "a surge that is slower than evictions": ([eight(maxSurge=1, maxUnavailable="50%")], FIRST),
+    "a surge that is slower than the PDB": ([eight(maxSurge=1), m.budget("web", maxUnavailable=4)], FIRST),
+    "a surge that is as quick": ([eight()], WITHDRAWN),
+    "a leader with a Service of its own": (
+        with_a_leader(),
+        ("evict", (), ["Service second selects on a role that no other pod takes over until this one stops"]),
+    ),
+}
+
+
+@pytest.mark.parametrize(("items", "expected"), WAYS.values(), ids=WAYS)
+def test_a_handover_for_traffic_gives_way_where_an_eviction_does_better(items, expected):
+    result = drain_of(*ZONES, *items, m.service("web"))
+    reasons = [finding.reason for finding in result.findings if finding.code == "requests_at_risk"]
+    assert {(move.method, move.withdrawn_labels) for move in result.moves} == {expected[:2]}
+    assert reasons == expected[2]
+
+
 OTHER_POLICIES = {
     "Cilium's subject": {"endpointSelector": WEB},
     "Cilium's peer": {"endpointSelector": {}, "ingress": [{"fromEndpoints": [{"matchLabels": {"k8s:app": "web"}}]}]},

@@ -39,6 +39,11 @@ _SENDERS = 8
 _FORECAST_EVERY = 2.0
 
 
+def _mark_of(move: Move, ready: int) -> Released:
+    owner = move.workload
+    return Released(move.pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, ready, owner.template_digest)
+
+
 class Drain:
     def __init__(
         self,
@@ -177,8 +182,11 @@ class Drain:
             self._removed(pod_drain, bypass=False)
         if pod and pod_drain.in_doubt == (RELEASE if pod.released else ADOPT):
             pod_drain.in_doubt, pod_drain.refusal = "", None
+        if pod and pod_drain.in_doubt == WITHDRAW and pod.is_withdrawn:
+            pod_drain.in_doubt, pod_drain.refusal = "", None
         if pod and pod.released:
-            pod_drain.released_at = pod_drain.released_at or now
+            if not pod_drain.move.is_withdrawn_first:
+                pod_drain.released_at = pod_drain.released_at or now
             services = self._drain_state.workload_drains[pod_drain.move.workload.uid].services
             is_out = pod.is_withdrawn and not any(uid in self._cluster.endpoints.get(key, ()) for key in services)
             pod_drain.withdrawn_at = (pod_drain.withdrawn_at or now) if is_out else 0
@@ -219,27 +227,24 @@ class Drain:
             return partial(
                 pod_requests.remove, api, pod, grace, bypass=request.bypass, look_first=pod_drain.attempts > 0
             )
-        if pod.released and request.action == WITHDRAW:
-            return self._withdrawal(request, pod, pod.released)
+        if request.action == WITHDRAW:
+            # With no replacement to wait for, the pod is needed again only if its workload has no Ready pod left.
+            return self._withdrawal(request, pod, pod.released or _mark_of(pod_drain.move, ready=1))
         if pod.released:
             return partial(
                 pod_requests.put_back if request.action == PUT_BACK else pod_requests.adopt, api, pod, pod.released
             )
         workload_drain = self._drain_state.workload_drains[pod_drain.move.workload.uid]
-        owner = pod_drain.move.workload
-        mark = Released(
-            pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, workload_drain.ready, owner.template_digest
-        )
-        return partial(pod_requests.release, api, pod, mark)
+        return partial(pod_requests.release, api, pod, _mark_of(pod_drain.move, workload_drain.ready))
 
     def _withdrawal(self, request: Request, pod: Pod, mark: Released) -> Callable[[], Json]:
         move, budgets = request.pod_drain.move, self._cluster.budgets_of(pod)
         labels = {key: pod.labels[key] for key in move.withdrawn_labels if key in pod.labels}
         mark = replace(mark, withdrawn=labels, evict_after=ceil(self._api.now() + self._policy.traffic_delay))
-        siblings = (other for other in self._cluster.members(move.workload) if other.healthy and not other.released)
-        sibling = next(siblings, None) if budgets else None
-        asks_budget = bool(budgets) and not request.bypass
-        return partial(pod_requests.withdraw, self._api, pod, mark, asks_budget=asks_budget, sibling=sibling)
+        others = (other for other in self._cluster.members(move.workload) if other is not pod)
+        sibling = next((other for other in others if other.healthy and not other.released), None) if budgets else None
+        asks_first = (bool(budgets) or not pod.released) and not request.bypass
+        return partial(pod_requests.withdraw, self._api, pod, mark, asks_first=asks_first, sibling=sibling)
 
     def _send(self, request: Request, call: Callable[[], Json | None]) -> None:
         try:
@@ -265,7 +270,7 @@ class Drain:
 
     def _refused(self, request: Request, refusal: Refusal) -> None:
         pod_drain = request.pod_drain
-        is_in_doubt = refusal.cause == NO_ANSWER and request.action not in (WITHDRAW, PUT_BACK)  # the pod shows those
+        is_in_doubt = refusal.cause == NO_ANSWER and request.action != PUT_BACK  # the pod shows that one
         pod_drain.sent, pod_drain.in_doubt = "", request.action if is_in_doubt else ""
         is_optional = request.action == WITHDRAW or (request.action == RELEASE and pod_drain.move.is_optional)
         if is_optional and refusal.cause in (WEBHOOK, FATAL):

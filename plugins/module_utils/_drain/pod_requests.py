@@ -82,20 +82,20 @@ def _patch(api: Api, pod: Pod, patch: Json) -> Json:
 
 
 def release(api: Api, pod: Pod, mark: Released) -> Json:
-    """The ReplicaSet lets go of the pod and makes another. The owner reference has it collected with its Deployment."""
+    """Takes the pod from its ReplicaSet, which makes another, and removes the labels that the mark has withdrawn.
+
+    The owner reference has the pod collected with its Deployment.
+    """
     owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": mark.deployment, "uid": mark.deployment_uid}
-    return _patch(
-        api,
-        pod,
-        {"metadata": {"labels": {HASH_LABEL: None}, "annotations": annotate(mark), "ownerReferences": [owner]}},
-    )
+    labels = dict.fromkeys((HASH_LABEL, *mark.withdrawn))
+    return _patch(api, pod, {"metadata": {"labels": labels, "annotations": annotate(mark), "ownerReferences": [owner]}})
 
 
-def withdraw(api: Api, pod: Pod, mark: Released, *, asks_budget: bool, sibling: Pod | None) -> Json:
-    """Without the labels it may be under no PDB, so that is asked first, and is recounted afterwards."""
-    if asks_budget:
+def withdraw(api: Api, pod: Pod, mark: Released, *, asks_first: bool, sibling: Pod | None) -> Json:
+    """Takes the pod out of its Services. It may then be under no PDB, so a dry run of its eviction asks first."""
+    if asks_first:
         _evict(api, pod, {"preconditions": {"uid": pod.uid}, "dryRun": ["All"]})
-    reply = _patch(api, pod, {"metadata": {"labels": dict.fromkeys(mark.withdrawn), "annotations": annotate(mark)}})
+    reply = release(api, pod, mark)
     if sibling:  # the disruption controller does not notice a pod that leaves its selector
         with suppress(UserError):
             for value in (pod.uid, None):

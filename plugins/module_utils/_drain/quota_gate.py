@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Holds a hand-over back until the quota has room for its replacement.
+"""Holds a hand-over or a withdrawal back until the quota has room for its replacement.
 
 A ReplicaSet does not watch quotas. Once refused, it tries again only after a back-off of up to 17 minutes.
 """

@@ -80,7 +80,7 @@ def ready_counts_of(cluster: Cluster, workload_drain: WorkloadDrain, now: float)
         for pod_drain in workload_drain.pod_drains
         if RELEASE in (pod_drain.sent, pod_drain.in_doubt)
     }
-    going.update(item.move.pod.uid for item in workload_drain.pod_drains if item.sent == WITHDRAW)
+    going.update(item.move.pod.uid for item in workload_drain.pod_drains if WITHDRAW in (item.sent, item.in_doubt))
     # An old pod that is withdrawn waits out the delay itself, and goes on serving those who still send to it.
     delay = 0 if workload_drain.withdraws else workload_drain.traffic_delay
     serving, in_handover, starting = 0, [], []

@@ -145,7 +145,8 @@ class DrainRun:
         self.restored = {uid for uid, outcome in outcomes.items() if outcome == "restored"}
         for uid, pod_drain in drain_state.pod_drains.items():
             if outcomes.get(uid) == "handed_over":
-                pod_drain.outcome, pod_drain.removed_at = "handed_over", self._api.now()
+                pod_drain.outcome = "evicted" if pod_drain.move.is_withdrawn_first else "handed_over"
+                pod_drain.removed_at = self._api.now()
 
     def keeps_cordon(self, name: str) -> bool:
         """A cordon from an earlier run that ended was meant to stay: the node may be sick."""

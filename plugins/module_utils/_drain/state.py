@@ -7,6 +7,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .._forecast.move import AWAIT, HAND_OVER, STAY, Move
+from .._forecast.withdrawal import is_for_some_pods
 from .._model.cluster import Cluster
 from .._model.workload import Workload
 from .pod_requests import Refusal
@@ -81,6 +82,12 @@ def _stage(cluster: Cluster, move: Move, leaving: set[str]) -> int:
     return CRITICAL if move.evict_last else APPLICATIONS
 
 
+def services_to_join(cluster: Cluster, move: Move) -> tuple[str, ...]:
+    """Returns the keys of the Services in which the pod's replacement is to take its place."""
+    services = cluster.services_of(move.pod)
+    return tuple(service.key for service in services if not is_for_some_pods(cluster, move, service))
+
+
 class DrainState:
     def __init__(self, cluster: Cluster, nodes: list[str], traffic_delay: float = 0) -> None:
         self._cluster, self._traffic_delay = cluster, traffic_delay
@@ -120,8 +127,8 @@ class DrainState:
                 preempted = self._workload_drain(victim.workload)
                 preempted.preempted_for = move.pod.node
                 preempted.is_owed |= victim.serves and bool(victim.target)
-            if stage in (WEBHOOK_HANDOVERS, WEBHOOKS) or move.method == HAND_OVER:
-                workload_drain.services = tuple(service.key for service in self._cluster.services_of(move.pod))
+            if stage in (WEBHOOK_HANDOVERS, WEBHOOKS) or move.method == HAND_OVER or move.withdrawn_labels:
+                workload_drain.services = services_to_join(self._cluster, move)
 
     def _add(self, workload_drain: WorkloadDrain, move: Move, stage: int) -> None:
         if move.method != AWAIT and any(other.outcome for other in workload_drain.pod_drains):

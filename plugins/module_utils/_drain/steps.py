@@ -7,8 +7,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._admission.budgets import ignores_budgets
+from .._admission.budgets import budget_status_of, ignores_budgets
 from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY
+from .._model.budget import Budget
 from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.policy import Policy
@@ -73,13 +74,19 @@ class Decision:
         # Evictions under one budget conflict in the server, which then sleeps: send one at a time.
         self._contended: set[str] = set()
         self._refilling: set[str] = set()  # budgets that wait for the replacement of a pod that was evicted
+        self._lagging: set[str] = set()  # budgets whose status may still count a pod that was withdrawn first
+        self._evicted = {uid for uid, pod_drain in drain_state.pod_drains.items() if pod_drain.outcome}
         for workload_drain in drain_state.workload_drains.values():
             counts = self._counts[workload_drain] = ready_counts_of(cluster, workload_drain, now)
             for pod_drain in workload_drain.pod_drains:
                 budgets = {budget.key for budget in pod_drain.move.budgets}
-                if pod_drain.sent == REMOVE:
+                is_first, pod = pod_drain.move.is_withdrawn_first, cluster.pods.get(pod_drain.move.pod.uid)
+                is_out = is_first and pod is not None and pod.is_withdrawn
+                if pod_drain.sent == REMOVE or (is_first and WITHDRAW in (pod_drain.sent, pod_drain.in_doubt)):
                     self._contended |= budgets
-                if pod_drain.outcome and self._is_refilling(counts):
+                if is_out:
+                    self._lagging |= budgets
+                if (pod_drain.outcome or is_out) and self._is_refilling(counts):
                     self._refilling |= budgets
         self._stage = CRITICAL
         under_way = False
@@ -143,8 +150,8 @@ class Decision:
                 self._wait("pod_terminating", workload_drain, pod, self._why_terminating(pod))
         elif pod_drain.sent:
             self._wait("", workload_drain, pod, "the API server's answer")
-        elif pod_drain.in_doubt == REMOVE:
-            self._remove(workload_drain, pod_drain, pod)
+        elif pod_drain.in_doubt in (REMOVE, WITHDRAW):
+            self._remove(workload_drain, pod_drain, pod, pod_drain.in_doubt)
         elif pod.is_withdrawn:
             self._end_withdrawal(workload_drain, pod_drain, pod, counts)
         elif pod.released:
@@ -232,7 +239,8 @@ class Decision:
     def _end_withdrawal(
         self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
     ) -> None:
-        if counts.total < counts.desired and pod.ready:  # a replacement has failed since
+        to_keep = min(counts.desired, pod.released.ready) if pod.released else counts.desired
+        if counts.total < to_keep and pod.ready:  # another pod has failed since
             if self._is_due(workload_drain, pod_drain, pod):
                 self._step.requests.append(Request(PUT_BACK, pod_drain))
         elif pod_drain.withdrawn_at and self._now >= pod_drain.withdrawn_at + self._policy.traffic_delay:
@@ -251,9 +259,25 @@ class Decision:
             self._step.stuck |= not counts.starting and not any(other.outcome for other in workload_drain.pod_drains)
             code = "" if counts.total < counts.desired else "drain_timeout"
             self._wait(code, workload_drain, pod, "another of its workload's pods to be Ready")
-        elif self._remove(workload_drain, pod_drain, pod) and serves:
+        elif self._begin_eviction(workload_drain, pod_drain, pod, counts) and serves:
             return counts._replace(serving=counts.serving - 1, desired=counts.desired - move.unschedulable)
         return counts
+
+    def _begin_eviction(
+        self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
+    ) -> bool:
+        """Withdraws the pod where that was forecast and still works, and otherwise evicts it at once."""
+        move = pod_drain.move
+        if move.is_withdrawn_first and pod.ready and not workload_drain.patch_refusal and not self._is_offline(pod):
+            if not self._quota_gate.refusal(move):
+                is_sent = self._remove(workload_drain, pod_drain, pod, WITHDRAW)
+                self._quota_gate.expect(move, int(is_sent))
+                return is_sent
+            is_leaving = any(other.withdrawn_at and not other.gone_at for other in workload_drain.pod_drains)
+            if is_leaving or self._is_refilling(counts):
+                self._wait("", workload_drain, pod, "the quota that another of its workload's pods will free")
+                return False
+        return self._remove(workload_drain, pod_drain, pod)
 
     def _floor(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, counts: ReadyCounts) -> int:
         """The Ready pods that must be left once this one goes."""
@@ -286,17 +310,26 @@ class Decision:
         version = "/".join(budget.version for budget in budgets)
         is_open = all(budget.reported_allowed > 0 for budget in budgets)
         awaits_refill = not is_open and pod.ready and bool(keys & self._refilling)
-        if not pod_drain.in_doubt and (keys & self._contended or awaits_refill):
+        is_spent = pod.ready and any(map(self._is_spent, budgets))
+        if not pod_drain.in_doubt and (keys & self._contended or awaits_refill or is_spent):
             self._wait("", workload_drain, pod, f"PDB {budgets[0].name} to allow another eviction")
             return False
         was_closed = pod_drain.refusal is not None and pod_drain.refusal.cause in (BUDGET, STALE)
         reopened = was_closed and is_open and version != pod_drain.refused_on
         if not reopened and not self._is_due(workload_drain, pod_drain, pod):
             return False
-        if action == REMOVE:
+        if action == REMOVE or not pod.released:
             self._contended |= keys
         self._step.requests.append(Request(action, pod_drain, bypass, version))
         return True
+
+    def _is_spent(self, budget: Budget) -> bool:
+        """Counts the budget here while its status lags, because the dry run before a withdrawal charges nothing."""
+        if budget.key not in self._lagging:
+            return False
+        pods = self._cluster.index.select(budget.namespace, budget.selector)
+        healthy = sum(pod.healthy and pod.uid not in self._evicted for pod in pods)
+        return budget_status_of(self._cluster, budget).allowed(healthy) == 0
 
     def _is_due(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod) -> bool:
         """Whether a request that was refused may be sent again. If not, says what refused it."""

@@ -44,7 +44,7 @@ class Move:
     down_until_uncordon: bool = False  # ... and has none until the node is back
     no_handover_reason: str = ""  # why it could not be handed over
     handover_first: bool = False  # its hand-over depends on no other move
-    withdrawn_labels: tuple[str, ...] = ()  # in its hand-over, these are removed to take it out of its Services
+    withdrawn_labels: tuple[str, ...] = ()  # these are removed to take it out of its Services before it stops
     is_optional: bool = False  # its hand-over only saves requests or time, so an eviction would do
     permitting_rules: tuple[Rule, ...] = ()  # the rules without which it would not have been handed over
     victims: tuple[Move, ...] = ()  # of the pods that its replacement preempts
@@ -63,6 +63,11 @@ class Move:
         """Whether the pod adds to a Ready count that is to be kept up."""
         replaced = self.replacement_spec is not None or self.pod.released is not None
         return self.pod.healthy and replaced and not self.pod.spec.runs_to_completion
+
+    @property
+    def is_withdrawn_first(self) -> bool:
+        """Tells whether the pod leaves its Services before it has a replacement, and is evicted after the delay."""
+        return self.method == EVICT and bool(self.withdrawn_labels)
 
     @property
     def unschedulable(self) -> bool:

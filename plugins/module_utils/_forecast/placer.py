@@ -88,6 +88,9 @@ class Placer:
         move.victims = (*victims, *(further for victim in victims for further in victim.victims))
         return True
 
+    def can_create(self, move: Move) -> bool:
+        return not self._creation_refusal(move, move.replacement())
+
     def fit_error(self, move: Move) -> FitError:
         refusal = self._creation_refusal(move, move.replacement())
         return refused(refusal) if refusal else fit_error_of(self._simulated, move)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from math import ceil
 
 from .._admission.budgets import BudgetStatus, budget_status_of
 from .._admission.operators import opener_of
@@ -18,7 +19,7 @@ from .._scheduler.scheduler import PINNED_BY_SELECTOR
 from .handover import handover_mode, permission_for, why_no_handover
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
 from .placer import Placer, SchedulingOrder
-from .withdrawal import withdrawal_of
+from .withdrawal import spreads_that_count, withdrawal_of
 
 _NO_ROOM = "a second pod has no room while the old one runs"
 _EXPLANATIONS = 20  # each reads every node, and in a full cluster they all say the same
@@ -45,6 +46,7 @@ class Simulation:
         self._untried: list[Move] = []  # ... and those that the scheduler has yet to look at
         self._explanations = _EXPLANATIONS
         self._started: list[Move] = []
+        self._to_withdraw: set[Move] = set()  # those that should leave their Services before they stop
 
     def run(self) -> list[Move]:
         """The moves in the order in which they start. The simulated cluster is left as the drain would leave it."""
@@ -95,14 +97,29 @@ class Simulation:
         """Whether its budget would let the pods go only in several rounds, and maxSurge in fewer."""
         if not move.budgets or self._leaving[move.workload] < _MANY_ROUNDS:
             return False
-        budget = move.budgets[0]
-        allowed = cached_status_of(self._simulated, budget).allowed(self._simulated.healthy(budget))
+        allowed = self._allowed(move.budgets[0])
         return allowed < move.workload.max_surge and allowed * _MANY_ROUNDS <= self._leaving[move.workload]
+
+    def _is_eviction_better(self, move: Move) -> bool:
+        """Tells whether a hand-over would upset a spread that an eviction keeps, or would take more rounds."""
+        if spreads_that_count(move):
+            return True
+        workload, leaving = move.workload, self._leaving[move.workload]
+        if leaving <= workload.max_surge or not workload.max_surge:
+            return False
+        ready = self._simulated.ready(workload)
+        at_once = self._allowed(move.budgets[0]) if move.budgets else workload.pace(ready)
+        return ceil(leaving / max(1, min(at_once, ready - 1))) < ceil(leaving / workload.max_surge)
+
+    def _allowed(self, budget: Budget) -> int:
+        return cached_status_of(self._simulated, budget).allowed(self._simulated.healthy(budget))
 
     def _hand_over_early(self, move: Move) -> bool:
         needed = handover_mode(move, self._policy) == "always" or len(move.budgets) > 1 or self._must_wait(move)
-        wanted = needed or self._is_quicker_by_surge(move)
-        wanted = wanted or bool(withdrawal_of(self._simulated.cluster, move, self._policy).labels)
+        if not needed and withdrawal_of(self._simulated.cluster, move, self._policy).labels:
+            self._to_withdraw.add(move)
+        is_useful = move in self._to_withdraw or self._is_quicker_by_surge(move)
+        wanted = needed or (is_useful and not self._is_eviction_better(move))
         move.handover_first = wanted and self._hand_over(move)
         move.is_optional = move.handover_first and not needed
         return move.handover_first
@@ -122,8 +139,20 @@ class Simulation:
             must_wait = self._must_wait(move)
         if must_wait:
             return self._hand_over(move)
+        if move in self._to_withdraw and not move.outage:
+            self._withdraw_first(move)
         self._evict(move)
         return True
+
+    def _withdraw_first(self, move: Move) -> None:
+        """Has the pod withdrawn before its eviction, if it may run beside its replacement for the delay."""
+        cluster, policy = self._simulated.cluster, self._policy
+        reason = why_no_handover(cluster, move, policy) or permission_for(move, policy)[0]
+        if not reason and not self._placer.can_create(move):
+            reason = "its replacement cannot be created while it runs"
+        if not reason:
+            move.withdrawn_labels, reason = withdrawal_of(cluster, move, policy, is_first=True)
+        move.no_handover_reason = reason
 
     def _evict(self, move: Move) -> None:
         if len(move.budgets) > 1:

@@ -4,11 +4,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from .._model.annotations import HASH_LABEL
 from .._model.cluster import Cluster
+from .._model.constraints import HOSTNAME
+from .._model.network import Service
 from .._model.pod import Pod
 from .._model.policy import Policy
+from .._model.raw import Labels
+from .._model.selector import Selector
 from .move import Move
 
 
@@ -20,23 +26,71 @@ class Withdrawal(NamedTuple):
 _NOT_NEEDED = Withdrawal()
 
 
-def withdrawal_of(cluster: Cluster, move: Move, policy: Policy) -> Withdrawal:
-    """A server with no preStop hook may exit before the proxies have stopped sending to it."""
+def withdrawal_of(cluster: Cluster, move: Move, policy: Policy, *, is_first: bool = False) -> Withdrawal:
+    """Chooses the labels to remove from a pod whose server may exit before the proxies have stopped sending to it.
+
+    A withdrawal that comes before the replacement stands in for an eviction. So the pod must then also leave its
+    spread constraints and its PDB, which do not count an evicted pod either.
+    """
     if not (cluster.services and policy.traffic_delay and move.serves) or move.pod.spec.has_pre_stop:
         return _NOT_NEEDED
-    return _withdrawal(cluster, move.pod)
+    services = cluster.services_of(move.pod)
+    if not services:
+        return _NOT_NEEDED
+    if obstacle := _obstacle(cluster, move, services):
+        return Withdrawal(obstacle=obstacle)
+    selectors = [("Service", service.selector) for service in services]
+    if is_first:
+        if any(term.topology_key != HOSTNAME for term in move.pod.spec.anti_affinity):
+            # The scheduler can overlook for minutes that a pod has gone, if that pod had lost its labels.
+            return Withdrawal(obstacle="its anti-affinity would keep its replacement waiting")
+        selectors += [("spread constraint", selector) for selector in spreads_that_count(move)]
+        selectors += [("PDB", budget.selector) for budget in move.budgets]
+    return _leave(cluster, move.pod, selectors)
 
 
-def _withdrawal(cluster: Cluster, pod: Pod) -> Withdrawal:
-    labels: list[str] = []
-    for service in cluster.services_of(pod):
-        keys = [requirement.key for requirement in service.selector.requirements]
-        if set(keys) & set(labels):
+def spreads_that_count(move: Move) -> list[Selector]:
+    """Returns the selectors of the replacement's spread constraints that would count the old pod in a hand-over."""
+    if move.replacement_spec is None:
+        return []
+    selectors = move.replacement_spec.spec.spread_selectors
+    return [selector for selector in selectors if selector.matches(_without(move.pod.labels, HASH_LABEL))]
+
+
+def is_for_some_pods(cluster: Cluster, move: Move, service: Service) -> bool:
+    """Tells whether the Service selects on a role, such as the leader's, which a replacement does not start with."""
+    if move.replacement_spec and service.selector.matches(move.replacement_spec.labels):
+        return False
+    siblings = (pod for pod in cluster.members(move.workload) if pod.healthy and not pod.released)
+    return not all(service.selector.matches(pod.labels) for pod in siblings)
+
+
+def _obstacle(cluster: Cluster, move: Move, services: Iterable[Service]) -> str:
+    if cluster.unread_policies or ("NetworkPolicy" in cluster.unread and not cluster.from_file):
+        return f"{cluster.unread_policies or 'networkpolicies'} may not be listed"
+    for service in services:
+        if is_for_some_pods(cluster, move, service):
+            return f"Service {service.name} selects on a role that no other pod takes over until this one stops"
+    return ""
+
+
+def _leave(cluster: Cluster, pod: Pod, selectors: Iterable[tuple[str, Selector]]) -> Withdrawal:
+    """Finds labels that no policy needs, and without which none of the selectors matches the pod."""
+    left = {**pod.labels, **pod.released.withdrawn} if pod.released else pod.labels
+    removed = []
+    for name, selector in selectors:
+        if not selector.matches(left):
             continue
-        if cluster.unread_policies or ("NetworkPolicy" in cluster.unread and not cluster.from_file):
-            return Withdrawal(obstacle=f"{cluster.unread_policies or 'networkpolicies'} may not be listed")
-        free = [key for key in keys if not cluster.policy_on(pod, key)]
-        if not free:
-            return Withdrawal(obstacle=f"{cluster.policy_on(pod, keys[0])} selects on the labels of its Service")
-        labels.append(free[0])
-    return Withdrawal(tuple(labels))
+        keys = [requirement.key for requirement in selector.requirements if not requirement.holds({})]
+        if not keys:
+            return Withdrawal(obstacle=f"its {name} would count it whatever label it lost")
+        free = next((key for key in keys if not cluster.policy_on(pod, key)), None)
+        if free is None:
+            return Withdrawal(obstacle=f"{cluster.policy_on(pod, keys[0])} selects on the labels of its {name}")
+        removed.append(free)
+        left = _without(left, free)
+    return Withdrawal(tuple(removed))
+
+
+def _without(labels: Labels, key: str) -> Labels:
+    return {name: value for name, value in labels.items() if name != key}

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""What a pod asks of its node and of its neighbours. Only hard rules: preferences strand nobody."""
+"""What a pod asks of its node and of its neighbours. Preferences strand nobody, so few of them are read."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ class Taint(NamedTuple):
     effect: str
 
 
+HOSTNAME = "kubernetes.io/hostname"
 CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
@@ -111,10 +112,9 @@ def spreads_of(raw: Iterable[Json] | None, labels: Labels) -> tuple[Spread, ...]
     spreads = []
     for item in raw or ():
         if item.get("whenUnsatisfiable") == "DoNotSchedule":
-            selector = selector_of(item.get("labelSelector"))
             spreads.append(
                 Spread(
-                    selector if selector == NOTHING else selector.narrowed(item.get("matchLabelKeys") or (), labels),
+                    _spread_selector(item, labels),
                     item["topologyKey"],
                     int(item["maxSkew"]),
                     int(item.get("minDomains") or 1),
@@ -123,3 +123,20 @@ def spreads_of(raw: Iterable[Json] | None, labels: Labels) -> tuple[Spread, ...]
                 )
             )
     return tuple(spreads)
+
+
+def spread_selectors_of(raw: Iterable[Json] | None, labels: Labels) -> tuple[Selector, ...]:
+    """Returns the selectors of the constraints, hard or soft, that a pod on a cordoned node can sway.
+
+    A soft one over nodes is left out, because that pod only lowers the score of its own node.
+    """
+    return tuple(
+        _spread_selector(item, labels)
+        for item in raw or ()
+        if item.get("whenUnsatisfiable") == "DoNotSchedule" or item["topologyKey"] != HOSTNAME
+    )
+
+
+def _spread_selector(raw: Json, labels: Labels) -> Selector:
+    selector = selector_of(raw.get("labelSelector"))
+    return selector if selector == NOTHING else selector.narrowed(raw.get("matchLabelKeys") or (), labels)

@@ -17,6 +17,7 @@ from .constraints import (
     Toleration,
     node_terms_of,
     pod_terms_of,
+    spread_selectors_of,
     spreads_of,
     tolerations_of,
     untolerated,
@@ -116,7 +117,8 @@ class PodSpec:
     tolerations: tuple[Toleration, ...]
     affinity: tuple[PodTerm, ...]
     anti_affinity: tuple[PodTerm, ...]
-    spreads: tuple[Spread, ...]
+    spreads: tuple[Spread, ...]  # the hard ones
+    spread_selectors: tuple[Selector, ...]
     volumes: Volumes
     priority: int
     priority_class: str
@@ -189,6 +191,7 @@ def parse_spec(raw: Json, namespace: str, labels: Labels, *, template: bool) -> 
         affinity=pod_terms_of(affinity.get("podAffinity"), namespace, unmerged),
         anti_affinity=pod_terms_of(affinity.get("podAntiAffinity"), namespace, unmerged),
         spreads=spreads_of(raw.get("topologySpreadConstraints"), labels),
+        spread_selectors=spread_selectors_of(raw.get("topologySpreadConstraints"), labels),
         volumes=_volumes(raw),
         priority=whole(raw.get("priority")),
         priority_class=raw.get("priorityClassName") or "",

@@ -7,13 +7,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from ..._model.constraints import PodTerm, Spread, untolerated
+from ..._model.constraints import HOSTNAME, PodTerm, Spread, untolerated
 from ..._model.pod import Pod
 from ..._model.selector import EVERYTHING
 from ..cluster import ANY_NAMESPACE, Cache, NodeInfo, NodeInfos, SimulatedCluster
 from ..reason import Check, Reason, Reasons
 
-_HOSTNAME = "kubernetes.io/hostname"
 _SPREAD = "node(s) didn't match pod topology spread constraints"
 _SOFTEN = "make the anti-affinity a preference"
 _APART_FROM_OTHERS = Reason("node(s) didn't match pod anti-affinity rules", "", _SOFTEN)
@@ -56,7 +55,7 @@ def owners_in_affinity(simulated: SimulatedCluster, pod: Pod) -> set[str]:
 
 def owners_in_anti_affinity(simulated: SimulatedCluster, pod: Pod) -> set[str]:
     """A pod that closes only its own node is no worse than one that fills it, and siblings only trade places."""
-    terms = (term for term in pod.spec.anti_affinity if term.topology_key != _HOSTNAME)
+    terms = (term for term in pod.spec.anti_affinity if term.topology_key != HOSTNAME)
     return {other.owner_uid for term in terms for other in _matching(simulated, term)} - {pod.owner_uid}
 
 
