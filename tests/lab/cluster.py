@@ -34,6 +34,13 @@ def _is_built_in(item):
     )
 
 
+def _is_marked(item):
+    meta = item["metadata"]
+    taints = [taint["key"] for taint in item["spec"].get("taints", ())]
+    names = [meta["name"], *meta.get("annotations", {}), *meta.get("labels", {}), *taints]
+    return any("safeupgrade" in name for name in names)
+
+
 class Lab:
     def __init__(self, version=programs.DEFAULT_VERSION, renewal=1.0):
         self.programs = programs.kubernetes(version)
@@ -193,15 +200,13 @@ class Lab:
         return [event for event in self.api.list("Event") if event["involvedObject"].get("uid") in present]
 
     def leftovers(self):
-        """Every trace of the collection on the cluster."""
-        found = [
+        """Returns every object that has the collection's name in its own, or in an annotation, a label or a taint."""
+        return [
             f"{kind} {item['metadata']['name']}"
-            for kind in ("Node", "Pod", "PodDisruptionBudget")
+            for kind in ("Node", "Pod", "PodDisruptionBudget", "Lease")
             for item in self.api.list(kind)
-            if "safeupgrade.k8s/"
-            in str(list(item["metadata"].get("annotations", {}))) + str(item["spec"].get("taints"))
+            if _is_marked(item)
         ]
-        return found + ["Lease"] * bool(self.api.get("Lease", "safeupgrade-k8s", "kube-system"))
 
     def reset(self):
         """Far quicker than a new control plane, or than deleting namespaces."""
@@ -213,8 +218,9 @@ class Lab:
             wait_for(lambda made=made: not self.api.get(*made), f"{made} to go")
         self.kubelets.reset()
         self.api.delete("Lease", "", LEASES)
-        for name in ("safeupgrade-k8s", "kube-scheduler"):
-            self.api.delete("Lease", name, "kube-system")
+        for name in (lease["metadata"]["name"] for lease in self.api.list("Lease", "kube-system")):
+            if name.startswith(("safeupgrade", "kube-scheduler")):
+                self.api.delete("Lease", name, "kube-system")
         wait_for(lambda: not sum(map(self._sweep, (*_WEBHOOKS, *_OWNERS, *_REST))), "an empty cluster")
 
     def _sweep(self, kind):

@@ -40,6 +40,7 @@ class Kubelets:
         self.settings = defaultdict(lambda: {"runtimeRequestTimeout": "2m0s", "maxPods": 110})
         self.free_disk = defaultdict(lambda: 60)  # percent
         self.pod_stats = {}  # by node
+        self.started_at = {}  # by a pod's UID, the monotonic time just before its first status was sent
         self._names = {}
         self.endpoint = KubeletEndpoint(directory, self._answer)
         self._pods = Informer(client, "Pod", self._observe)
@@ -55,7 +56,7 @@ class Kubelets:
 
     def reset(self):
         tables = (self.alive, self.failing, self.failing_nodes, self.settings, self.free_disk, self.pod_stats)
-        for table in (*tables, self._names):
+        for table in (*tables, self.started_at, self._names):
             table.clear()
 
     def _answer(self, address, path):
@@ -164,6 +165,7 @@ class Kubelets:
         annotations = pod["metadata"].get("annotations", {})
         waiting = annotations.get("lab/fails") or self.failing.get(pod["metadata"].get("labels", {}).get("app"), "")
         waiting = waiting or self.failing_nodes.get(pod["spec"]["nodeName"], "")
+        self.started_at.setdefault(uid, time.monotonic())
         self.set_status(pod, "Running" if waiting in ("", "CrashLoopBackOff", "NotReady") else "Pending", waiting)
         if "lab/runs-for" in annotations:
             self._after(float(annotations["lab/runs-for"]), self._succeed, uid)
