@@ -101,6 +101,18 @@ def test_the_quorum(size, leaving, others_run, is_roll, expected):
     assert found == ([("etcd_quorum", expected)] if expected else [])
 
 
+@pytest.mark.parametrize(
+    ("size", "consequence"), [(3, "Without s0, s1, etcd has 1 of 3 members"), (5, "s0, s1 would be out together")]
+)
+def test_the_quorums_message_names_another_tools_cordon(size, consequence):
+    nodes = [voter(f"s{number}") for number in range(size)]
+    nodes[1]["spec"]["unschedulable"] = True
+    [found] = quorum_findings(ClusterContext(cluster_of(*nodes), leaving=["s0"], is_roll=True), Policy())
+    assert found.message.startswith("s1 is healthy, but someone else has cordoned it")
+    assert consequence in found.message
+    assert "kubectl uncordon s1" in found.remedy
+
+
 def test_a_roll_does_not_take_every_api_server_where_etcd_is_elsewhere():
     cluster = cluster_of(m.control_plane_node("cp1"), m.control_plane_node("cp2"))
     context = partial(ClusterContext, cluster, etcd_nodes=TRIO, is_roll=True)

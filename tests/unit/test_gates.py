@@ -2,12 +2,19 @@
 
 import time
 
+import jmespath
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.cluster_health import assess
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.context import ClusterContext
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.history import History
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import blockers
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.gate import GatedObject, GateReading, parse_gates
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
 from tests import operators as o
 from tests.support import codes, finding
 
-from .scenes import on_snapshot
+from .scenes import cluster_of, on_snapshot
 
 NOW = time.time()
 IN_SYNC = [
@@ -26,6 +33,7 @@ RECOVERING = {
     "status.robustness is faulted": o.longhorn("faulted", "detached"),
     "status.robustness is unknown": o.longhorn("unknown"),
     "12/300 objects": o.ceph("PG_DEGRADED", at=NOW),
+    "MGR_DOWN": o.ceph("MGR_DOWN", at=NOW),
     "HEALTH_ERR": o.ceph(at=NOW, health="HEALTH_ERR"),
     "status.readyInstances is 2": o.postgres(readyInstances=2),
     "status.targetPrimary is b": o.postgres(targetPrimary="b"),
@@ -74,6 +82,73 @@ def test_data_that_recovers_blocks_and_says_how_far_it_is(check, sign):
 def test_an_old_fault_is_excused_and_hides_no_new_one(check, before, after, blocks):
     baseline = check(before, tolerate_existing=True)["baseline"]
     assert check(after, baseline=baseline)["failed"] == blocks
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "sign"),
+    [
+        (o.ceph(at=NOW), o.ceph("BLUESTORE_SLOW_OP_ALERT", at=NOW), "BLUESTORE_SLOW_OP_ALERT"),
+        (o.ceph(at=NOW), o.ceph("RECENT_CRASH", at=NOW), "RECENT_CRASH"),
+        (o.rabbitmq(quorumStatus="ok"), o.rabbitmq(quorumStatus="unavailable"), "quorumStatus is unavailable"),
+    ],
+)
+def test_what_says_nothing_against_the_datas_copies_only_warns(check, before, after, sign):
+    result = check(after, baseline=check(before)["baseline"])
+    assert finding(result, "data_not_synced")["severity"] == "warning"
+    assert sign in finding(result, "data_not_synced")["message"]
+
+
+def test_a_user_can_require_more_of_a_built_in_gate(check):
+    gates = [{"name": "rook-ceph", "require": "status.ceph.health == 'HEALTH_OK'"}]
+    assert codes(check(o.ceph("RECENT_CRASH", at=NOW), gates=gates), "blocker") == ["data_not_synced"]
+
+
+def test_a_critical_quorum_says_how_to_have_it_read_again(check):
+    result = check(o.rabbitmq(quorumStatus="quorum-critical: main-0"))
+    assert "a new annotation" in finding(result, "data_not_synced")["fix"]
+
+
+def rolled(planned, *later):
+    """Looks at an object's states in turn, as a roll does. Gives which of the later ones block, and the history."""
+    [gate] = [gate for gate in parse_gates((), "gates") if gate.kind == planned["kind"]]
+    history, baseline, blocks = History(), None, []
+    for raw in (planned, *later):
+        unmet = [expression for expression in gate.require if not jmespath.search(expression, raw)]
+        readings = [GateReading(gate, [GatedObject(raw, unmet)])]
+        cluster = cluster_of("w1")
+        cluster.now = NOW
+        context = ClusterContext(cluster, baseline, history=history if blocks else None, gates=readings)
+        findings, today = assess(context, Policy(), tolerate_existing=True)
+        blocks.append(bool(blockers(findings)))
+        baseline = baseline if blocks[-1] else today
+    return blocks[1:], history
+
+
+HEALTHY, DEGRADED, DETACHED = o.longhorn(), o.longhorn("degraded"), o.longhorn("unknown", "detached")
+CRITICAL, UNAVAILABLE = (o.rabbitmq(quorumStatus=text) for text in ("quorum-critical: main-0", "unavailable"))
+STATES = {
+    "always degraded": ([DEGRADED, DEGRADED, DETACHED, DEGRADED], [False, False, False]),
+    "always degraded, and detached at the first look": ([DEGRADED, DETACHED, DEGRADED], [False, False]),
+    "recovered once": ([DEGRADED, DEGRADED, HEALTHY, DEGRADED], [False, False, True]),
+    "degraded by the roll": ([HEALTHY, HEALTHY, DEGRADED, DETACHED, HEALTHY], [False, True, True, False]),
+    "healthy when it was detached": ([HEALTHY, HEALTHY, DETACHED], [False, False]),
+    "never seen healthy": ([DETACHED, DETACHED, DEGRADED, DETACHED], [False, True, False]),
+    "a quorum that was always critical": ([CRITICAL, CRITICAL, UNAVAILABLE, CRITICAL], [False, False, False]),
+    "a quorum that was never read": ([UNAVAILABLE, UNAVAILABLE, CRITICAL], [False, True]),
+}
+
+
+@pytest.mark.parametrize(("states", "blocks"), STATES.values(), ids=STATES)
+def test_a_state_that_is_not_known_is_no_recovery(states, blocks):
+    assert rolled(*states)[0] == blocks
+
+
+def test_what_a_gate_excuses_is_kept_for_the_summary():
+    assert rolled(DEGRADED, DEGRADED, DETACHED)[1].excused == {
+        "Volume default/main": "Volume default/main does not pass the gate longhorn: status.robustness is degraded, "
+        "and status.state is attached. It was so when the roll began."
+    }
+    assert rolled(HEALTHY, DEGRADED)[1].excused == {}
 
 
 @pytest.mark.parametrize(

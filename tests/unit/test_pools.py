@@ -6,7 +6,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations
 from tests.lab import manifests as m
 from tests.support import codes
 
-from .scenes import marked, on_snapshot
+from .scenes import marked, on_snapshot, running
 
 GPU = {"name": "gpu", "selector": "gpu=true", "max_parallel": 1}
 
@@ -62,9 +62,51 @@ def test_a_bad_pool_is_refused(tmp_path, pools, cause):
     assert cause in on_snapshot(tmp_path, "upgrade_plan", *fleet(), pools=pools)["msg"]
 
 
-def test_a_pool_that_matches_nothing_is_warned_of(tmp_path):
-    result = on_snapshot(tmp_path, "upgrade_plan", *fleet(), pools=[GPU | {"selector": "gpu=yes"}])
-    assert "rule_unused" in codes(result, "warning")
+@pytest.mark.parametrize(
+    "pools",
+    [
+        [GPU | {"selector": "gpu=yes"}],
+        [{"name": "gpu", "nodes": []}],
+        [{"name": "gpu", "nodes": ["cp"]}],
+        [{"name": "all", "selector": m.HOSTNAME}, GPU],
+    ],
+)
+def test_a_pool_that_matches_no_worker_blocks_until_a_rule_accepts_it(tmp_path, pools):
+    result = on_snapshot(tmp_path, "upgrade_plan", *fleet(), pools=pools)
+    assert codes(result, "blocker") == ["pool_empty"]
+    assert result["allow"] == [{"finding": "pool_empty", "name": "gpu"}]
+    assert codes(on_snapshot(tmp_path, "upgrade_plan", *fleet(), pools=pools, allow=result["allow"])) == []
+
+
+def test_a_pool_that_a_run_leaves_alone_is_not_empty(tmp_path):
+    assert codes(on_snapshot(tmp_path, "upgrade_plan", *fleet(), pools=[GPU], node=["a1"])) == []
+
+
+TAINT = {"key": "nvidia.com/gpu", "effect": "NoSchedule"}
+BUSY = running(m.deployment("web"), "w2", "w2", "w3", "w3", "w3")
+SMALL = running(m.deployment("small", tolerations=[{"key": "nvidia.com/gpu", "operator": "Exists"}]), "w1")
+CANARIES = {
+    "the fewest pods": (["w1", "w2", "w3", SMALL, BUSY], "w1"),
+    "a Job on the only busy worker": (["w1", "w2", running(m.job("long", own={"backoffLimit": 0}), "w1")], "w2"),
+    "a long grace period": (
+        ["w1", "w2", "w3", running(m.deployment("slow", terminationGracePeriodSeconds=300), "w1"), BUSY],
+        "w2",
+    ),
+    "a taint": ([m.node("w1", taints=[TAINT]), "w2", "w3", SMALL, BUSY], "w2"),
+    "rare hardware": ([m.node("w1", resources={"nvidia.com/gpu": "1"}), "w2", "w3", SMALL, BUSY], "w2"),
+    "another's cordon": ([m.node("w1") | {"spec": {"unschedulable": True}}, "w2", "w3", SMALL, BUSY], "w2"),
+    "a taint on every worker": ([m.node("w0", taints=[TAINT]), m.node("w1", taints=[TAINT]), SMALL], "w1"),
+}
+
+
+@pytest.mark.parametrize(("items", "canary"), CANARIES.values(), ids=CANARIES)
+def test_the_canary_is_an_ordinary_worker_with_nothing_to_wait_for(tmp_path, items, canary):
+    assert on_snapshot(tmp_path, "upgrade_plan", *items)["waves"][0] == [canary]
+
+
+def test_a_zone_with_no_ordinary_worker_does_not_go_first(tmp_path):
+    nodes = [m.node(name, labels={m.ZONE: name[0]}, taints=[TAINT] * (name == "a1")) for name in ("a1", "b1", "b2")]
+    assert waves(tmp_path, [m.control_plane_node("cp"), *nodes]) == "b1* | b2 | a1"
 
 
 def test_the_page_opens_with_the_verdict_and_draws_the_pools(tmp_path):

@@ -42,6 +42,9 @@ def judged(result):
         ("docker.io/calico/node:v3.22.1", "1.35", [("Calico", "problem")]),
         ("quay.io/calico/node:v3.99.0", "1.35", [("Calico", "unknown")]),
         ("quay.io/calico/node:v3.32.0", "1.37", [("Calico", "unknown")]),
+        ("registry.k8s.io/metrics-server/metrics-server:v0.9.0", "1.37", [("metrics-server", "ok")]),
+        ("registry.k8s.io/metrics-server/metrics-server:v0.9.0", "1.38", [("metrics-server", "unknown")]),
+        ("quay.io/cilium/cilium:v1.20.1", "1.36", [("Cilium", "ok")]),
         ("quay.io/calico/node:master", "1.35", [("Calico", "unknown")]),
         ("registry.k8s.io/ingress-nginx/controller:v1.3.1@sha256:ab", "1.35", [("ingress-nginx", "problem")]),
         ("harbor.lab:5000/proxy/jetstack/cert-manager-controller:v1.8.2", "1.35", [("cert-manager", "problem")]),
@@ -93,6 +96,31 @@ def test_helm_releases_are_read_from_a_snapshot_that_has_them(tmp_path):
     assert sorted(f["name"] for f in result["findings"] if f["code"] == "helm_api_removed") == ["bounded", "old"]
     assert "not checked Helm release default/broken" in result["text"]
     assert "hunter2" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "version", "is_removed"),
+    [
+        ("scheduling.k8s.io/v1beta1", "PriorityClass", "1.37", True),
+        ("scheduling.k8s.io/v1beta1", "PodGroup", "1.37", False),
+        ("admissionregistration.k8s.io/v1beta1", "ValidatingAdmissionPolicyBinding", "1.34", True),
+        ("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicy", "1.37", False),
+        ("networking.k8s.io/v1beta1", "ServiceCIDR", "1.36", False),
+        ("networking.k8s.io/v1beta1", "ServiceCIDR", "1.37", True),
+        ("storage.k8s.io/v1beta1", "VolumeAttributesClass", "1.37", True),
+        ("resource.k8s.io/v1beta1", "DeviceClass", "1.37", False),
+        ("resource.k8s.io/v1beta1", "DeviceClass", "1.38", True),
+    ],
+)
+def test_a_beta_api_is_removed_kind_by_kind(tmp_path, api_version, kind, version, is_removed):
+    result = plan(tmp_path, release("chart", f"---\napiVersion: {api_version}\nkind: {kind}\n"), version=version)
+    assert ("helm_api_removed" in codes(result)) == is_removed
+
+
+def test_the_etcd_that_kubeadm_brings_is_supported():
+    reports = {"cp": EtcdReport(version="3.7.0")}
+    rows = readiness_of(Facts(cluster_of("w1"), parse_version("1.37.0", "version"), etcd_reports=reports))
+    assert [row.state for row in rows if row.subject == "etcd"] == ["ok"]
 
 
 @pytest.mark.parametrize(

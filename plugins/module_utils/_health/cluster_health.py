@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from .._admission.budgets import budget_status_of
 from .._model.cluster import Cluster
-from .._model.finding import WARNING, Finding
+from .._model.finding import BLOCKER, WARNING, Finding
 from .._model.node import Node
 from .._model.policy import Policy
 from . import node_health
 from .baseline import Baseline, judged, recorded_on
-from .blame import unrelated_workload
+from .blame import OF_JOINING_NODES, note_joining_nodes, suspects_of, unrelated_workload
 from .cluster_checks import api, ceph, failures, gates, nodes, quorum, workloads
 from .context import ClusterContext
+from .history import History
 from .issue import HealthIssue
 
 ClusterCheck = Callable[[ClusterContext], Iterable[HealthIssue]]
@@ -41,6 +42,8 @@ CLUSTER_CHECKS: list[ClusterCheck] = [
     workloads.workloads_ready,
     workloads.budgets_met,
     failures.steady_since_the_work,
+    failures.no_reboot_since_the_work,
+    failures.pods_start_since_the_work,
     ceph.ceph_recovered,
     gates.gates_hold,
 ]
@@ -59,13 +62,19 @@ def assess(context: ClusterContext, policy: Policy, *, tolerate_existing: bool) 
     today = _baseline_of(context.cluster, issues)
     if context.rolls_back:
         today.damage.update({issue.key: issue.level for issue in issues if issue.key})
+    issues = _excuse_joining(context, issues)
     issues = [_excuse_unrelated(context, issue) for issue in _excuse_maintenance(context, issues)]
     unfinished = [node for node in context.cluster.nodes.values() if node.roll]
     if unfinished and reference is not None and not context.rolls_back:
         reference, issues = _against_records(reference, issues, unfinished)
     if _resumes_a_drained_node(context):
         issues = [_put_off(issue, reference) for issue in issues]
-    return Assessment(list(judged(issues, reference, policy)), today)
+    findings = list(judged(issues, reference, policy))
+    if context.history:
+        blocking = (issue for issue, finding in zip(issues, findings) if finding.severity == BLOCKER)
+        context.history.suspects = suspects_of(context.cluster, context.history, blocking)
+        _note_excused_gates(context.history, issues, reference or Baseline())
+    return Assessment(findings, today)
 
 
 def quorum_findings(context: ClusterContext, policy: Policy) -> list[Finding]:
@@ -78,7 +87,7 @@ def _as_warning(issue: HealthIssue, note: str) -> HealthIssue:
 
 
 def _excuse_maintenance(context: ClusterContext, issues: Iterable[HealthIssue]) -> Iterator[HealthIssue]:
-    """A node that we have taken out, and the pods that wait for it, are no regression until it is returned."""
+    """Excuses a node that we have taken out, and the pods that wait for it, until it is returned."""
     cordoned = {name for name, node in context.cluster.nodes.items() if node.cordon}
     waiting: Counter[str] = Counter()
     for node in context.cluster.nodes.values():
@@ -93,6 +102,25 @@ def _excuse_maintenance(context: ClusterContext, issues: Iterable[HealthIssue]) 
             yield issue._replace(level=issue.level - waiting[finding.workload])
 
 
+def _note_excused_gates(history: History, issues: Iterable[HealthIssue], reference: Baseline) -> None:
+    for finding, key, *_ in issues:
+        if finding.code == "data_not_synced" and finding.severity == BLOCKER and key and reference.damage.get(key):
+            subject = f"{finding.kind} {finding.namespace}/{finding.name}"
+            history.excused.setdefault(subject, f"{finding.message} It was so when the roll began.")
+
+
+def _excuse_joining(context: ClusterContext, issues: list[HealthIssue]) -> list[HealthIssue]:
+    if context.history is None:
+        return issues
+    joining = note_joining_nodes(context.cluster, context.history, context.baseline, issues)
+    return [
+        _as_warning(issue, "That node is new, and has yet to come up.")
+        if issue.key and issue.finding.node in joining and issue.finding.code in OF_JOINING_NODES
+        else issue
+        for issue in issues
+    ]
+
+
 def _excuse_unrelated(context: ClusterContext, issue: HealthIssue) -> HealthIssue:
     history = context.history
     workload = unrelated_workload(context.cluster, history, issue) if history and issue.key else None
@@ -105,7 +133,7 @@ def _excuse_unrelated(context: ClusterContext, issue: HealthIssue) -> HealthIssu
 def _against_records(
     reference: Baseline, issues: Iterable[HealthIssue], unfinished: Sequence[Node]
 ) -> tuple[Baseline, list[HealthIssue]]:
-    """What has gone wrong since a roll took a node stays new, however recent the baseline, until it is gone."""
+    """Keeps what has gone wrong since a roll took a node as new, however recent the baseline, until it is gone."""
     levels = dict(reference.damage)
     explained = []
     for issue in issues:
@@ -138,7 +166,7 @@ def _put_off(issue: HealthIssue, reference: Baseline | None) -> HealthIssue:
 
 
 def _baseline_of(cluster: Cluster, issues: Iterable[HealthIssue]) -> Baseline:
-    """What an interrupted run broke is not an old problem: nodes that we have cordoned count as they were before."""
+    """Takes a baseline. Nodes that we have cordoned count as they were before, so that a run's harm stays new."""
     baseline = recorded_on(cluster, cluster.nodes)
     ready_before = {key: counts.before for node in cluster.nodes.values() for key, counts in node.displaced.items()}
     short_before = {

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from .._model.annotations import RollRecord
 from .._model.cluster import Cluster
 from .._model.control_plane import api_server_nodes, datastore_members
 from .._model.gate import GateReading
@@ -75,9 +76,19 @@ class ClusterContext:
 
     @property
     def awaits_a_node(self) -> bool:
-        """Whether a node is out that has to return before the storage can recover."""
+        """Says whether a node is out that has to return before the storage can recover."""
         has_a_node_out = any(node.cordon for node in self.cluster.nodes.values())
         return bool(self.resuming) or (has_a_node_out and not self.leaving)
+
+    def was_known(self, key: str) -> bool:
+        """Says whether an issue is in the baseline, or in the record of a node that a roll has taken out."""
+        if self.baseline and self.baseline.damage.get(key):
+            return True
+        return any(record.level_before(key) for record in self._records)
+
+    @cached_property
+    def _records(self) -> list[RollRecord]:
+        return [node.roll for node in self.cluster.nodes.values() if node.roll]
 
     @cached_property
     def pending_pods(self) -> PendingPods:

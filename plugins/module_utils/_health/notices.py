@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from shlex import quote
 
 from .._model.cluster import Cluster
@@ -33,7 +33,7 @@ def unfinished_handover(cluster: Cluster, pod: Pod) -> Finding:
 
 
 def _kinds_that_matter(cluster: Cluster) -> set[str]:
-    """A file lacks a kind when the cluster has none, too, so only a kind that something points to is missed."""
+    """Gives the kinds that something points to. A file lacks any other kind if the cluster has none of it."""
     pods = cluster.pods.values()
     kinds = {"Pod", "PodDisruptionBudget"}
     owners = (item.owner for items in (pods, cluster.workloads.values()) for item in items)
@@ -49,13 +49,13 @@ def cluster_notices(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
         if kind in mattering:
             remedy = "If the cluster has any, write the snapshot again with them." if cluster.from_file else _GRANT
             message = f"{why} What depends on {kind} objects was not checked."
-            yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, remedy))
+            yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, remedy, reason=kind))
     for subject, message in cluster.unchecked.items():
         yield policy.judge(Finding("not_checked", WARNING, subject, "", subject, message, "See docs/rbac.md."))
     if cluster.is_partial:
         message = "The snapshot is a dump of only two namespaces, so it does not show what a drain would do."
         remedy = "Write it again with kubectl cluster-info dump -A, or as docs/snapshots.md says."
-        yield policy.judge(Finding("not_checked", BLOCKER, "Snapshot", "", "namespaces", message, remedy))
+        yield policy.judge(Finding("not_checked", BLOCKER, "Snapshot", "", "namespaces", message, remedy, reason="Pod"))
     if cluster.ignored_kinds:
         message = f"The snapshot holds kinds that no check reads: {listed(cluster.ignored_kinds)}."
         remedy = "If one of them is misspelt, or has the wrong apiVersion, write the snapshot again."
@@ -69,6 +69,12 @@ def cluster_notices(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
             message = f"{node.name} was uncordoned by other means, and is still kept out of the load balancers."
             remedy = "Run the playbook recover, or safe_drain with state=uncordoned."
             yield Finding("leftover", WARNING, "Node", "", node.name, message, remedy, node=node.name)
+
+
+def unseen_kinds(findings: Iterable[Finding]) -> list[str]:
+    """Gives the kinds that these findings say were not seen. No rule makes up for the pods."""
+    unseen = (finding for finding in findings if finding.code == "not_checked" and finding.reason)
+    return sorted({finding.reason for finding in unseen if finding.would_block or not finding.allowed_by})
 
 
 def unreadable_state(node: Node) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 AS_OF = "2026-08-22"
 NEWEST_KUBERNETES = 36  # the newest minor version by then
+NEWEST_RELEASED = 37  # a range with no upper bound is trusted up to this one
 
 
 class AddOn(NamedTuple):
@@ -52,7 +53,7 @@ ADD_ONS = [
         "Cilium",
         "cilium",
         "https://docs.cilium.io/en/stable/network/kubernetes/compatibility/",
-        _releases("1.15:1.26-1.29 1.16:1.27-1.30 1.17:1.29-1.32 1.18:1.30-1.33 1.19:1.32-1.35"),
+        _releases("1.15:1.26-1.29 1.16:1.27-1.30 1.17:1.29-1.32 1.18:1.30-1.33 1.19:1.32-1.35 1.20:1.33-1.36"),
     ),
     AddOn(
         "cluster-autoscaler",
@@ -65,7 +66,7 @@ ADD_ONS = [
         "etcd",
         "",  # only the cluster's own counts, which is found in other ways
         "https://github.com/kubernetes/kubernetes/blob/master/cmd/kubeadm/app/constants/constants.go",
-        _releases("3.4:-1.30 3.5:1.22- 3.6:1.22-"),
+        _releases("3.4:-1.30 3.5:1.22- 3.6:1.22- 3.7:1.22-"),
     ),
     AddOn(
         "ingress-nginx",
@@ -131,11 +132,8 @@ ADD_ONS = [
 REMOVED_APIS = [
     (16, "extensions/v1beta1 (?!Ingress).*|apps/v1beta[12] .*"),
     (22, "(extensions|networking.k8s.io)/v1beta1 Ingress(Class)?"),
-    (
-        22,
-        "admissionregistration.k8s.io/v1beta1 .*WebhookConfiguration",
-    ),
-    (22, "(apiextensions|apiregistration|rbac.authorization|scheduling).k8s.io/v1beta1 .*"),
+    (22, "admissionregistration.k8s.io/v1beta1 .*WebhookConfiguration|scheduling.k8s.io/v1beta1 PriorityClass"),
+    (22, "(apiextensions|apiregistration|rbac.authorization).k8s.io/v1beta1 .*"),
     (22, "certificates.k8s.io/v1beta1 CertificateSigningRequest|coordination.k8s.io/v1beta1 Lease"),
     (22, "storage.k8s.io/v1beta1 (CSIDriver|CSINode|StorageClass|VolumeAttachment)"),
     (25, "(batch|policy|(discovery|events|node).k8s.io)/v1beta1 .*|autoscaling/v2beta1 .*"),
@@ -143,4 +141,7 @@ REMOVED_APIS = [
     (27, "storage.k8s.io/v1beta1 CSIStorageCapacity"),
     (29, "flowcontrol.apiserver.k8s.io/v1beta2 .*"),
     (32, "flowcontrol.apiserver.k8s.io/v1beta3 .*"),
+    (34, "admissionregistration.k8s.io/v1beta1 ValidatingAdmissionPolicy(Binding)?"),
+    (37, "networking.k8s.io/v1beta1 (IPAddress|ServiceCIDR)|storage.k8s.io/v1beta1 VolumeAttributesClass"),
+    (38, "resource.k8s.io/v1beta1 .*"),
 ]

@@ -57,6 +57,7 @@ CODES = {
     "feature_gate_ending": Code((PLAN,)),
     "helm_api_removed": Code((PLAN,)),
     "other_reboots": Code((PLAN,)),
+    "pool_empty": Code((PLAN,)),
     "runtime_too_old": Code((PLAN,), is_grave=True),
     "volume_type_removed": Code((PLAN,)),
     "version_downgrade": Code((PLAN,), is_grave=True),

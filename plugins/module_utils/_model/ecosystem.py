@@ -98,12 +98,18 @@ POLICIES = {
 }
 
 # The built-in gates. Each expression is judged by itself, so that an old fault hides no new one.
-_CEPH_CHECKS = ("PG_DEGRADED", "PG_AVAILABILITY", "OSD_DOWN", "MON_DOWN", "FS_DEGRADED")
+# An expression's digest is part of a stored key, so its text cannot change.
+_CEPH_CHECKS = (  # those that say that a copy or a daemon is missing, or that Ceph cannot tell
+    *("PG_DEGRADED", "PG_AVAILABILITY", "PG_BACKFILL_FULL", "PG_RECOVERY_FULL", "PG_DAMAGED", "OBJECT_UNFOUND"),
+    *("OSD_DOWN", "MON_DOWN", "MGR_DOWN", "FS_DEGRADED", "FS_WITH_FAILED_MDS", "MDS_INSUFFICIENT_STANDBY"),
+)
 GATES: list[Json] = [
     {
         "name": "longhorn",
         "api_version": "longhorn.io/v1beta2",
         "kind": "Volume",
+        "unknown_at": ("status.robustness", "unknown"),  # as it is whenever the volume is detached
+        "advice": "Longhorn rebuilds a detached volume only with its setting offline-replica-rebuilding.",
         "require": [
             "status.robustness == 'healthy' || (status.state != 'attached' && status.robustness != 'degraded')",
             "status.robustness != 'faulted'",
@@ -114,6 +120,8 @@ GATES: list[Json] = [
         "api_version": "ceph.rook.io/v1",
         "kind": "CephCluster",
         "checked_at": "status.ceph.lastChecked",
+        "warns_at": ("status.ceph.health", "HEALTH_WARN"),  # Some warnings only record the past, and last for days.
+        "advice": "See ceph health detail.",
         "require": [
             *(f"status.ceph.details.{check}.message == `null`" for check in _CEPH_CHECKS),
             # Operators set the flag noout for a maintenance, and Ceph warns of that.
@@ -145,6 +153,8 @@ GATES: list[Json] = [
         "name": "rabbitmq",
         "api_version": "rabbitmq.com/v1beta1",
         "kind": "RabbitmqCluster",
+        "warns_at": ("status.quorumStatus", "unavailable"),
+        "advice": "The operator renews quorumStatus only after a change, such as a new annotation on this object.",
         "require": [
             "status.conditions[?type == 'AllReplicasReady'].status == ['True']",
             "status.quorumStatus == `null` || starts_with(status.quorumStatus, 'ok')",

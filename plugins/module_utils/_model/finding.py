@@ -34,6 +34,8 @@ class Finding:
     reason: str = ""  # the part of its message that others of its code may share
     would_block: bool = False  # but for those rules
     is_routine: bool = False  # it follows every node's return, and waiting for it is no news
+    is_final: bool = False  # no waiting can cure it
+    skips_node: bool = False  # it would block, but the user has asked to skip such a node
 
     def __post_init__(self) -> None:
         if self.code not in CODES:
@@ -50,10 +52,11 @@ class Finding:
         return f"{self.remedy} Or accept it with the allow rule {rule_text(self.rule)}"
 
     def softened(self) -> Finding:
-        """A blocker, where the user has asked to skip its node and go on."""
+        """Makes a blocker a warning, where the user has asked to skip its node and go on."""
         if self.severity != BLOCKER:
             return self
-        return replace(self, severity=WARNING, message=f"{self.message} So {self.node} is skipped.", remedy=self.fix)
+        message = f"{self.message} So {self.node} is skipped."
+        return replace(self, severity=WARNING, message=message, remedy=self.fix, skips_node=True)
 
     def as_dict(self) -> Json:
         text = {
@@ -65,7 +68,7 @@ class Finding:
 
 
 def rule_text(rule: Iterable[tuple[str, str]]) -> str:
-    """As YAML, ready to paste into a playbook, where braces in a name would start a template."""
+    """Writes a rule as YAML to paste into a playbook, where braces in a name would start a template."""
 
     def scalar(value: str) -> str:
         return value if _PLAIN_YAML.fullmatch(value) else json.dumps(re.sub("[{}]", "?", value))

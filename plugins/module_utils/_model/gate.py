@@ -27,6 +27,9 @@ class Gate(NamedTuple):
     timeout: float | None = None
     checked_at: str = ""  # the field that dates the status
     is_built_in: bool = False
+    unknown_at: Sequence[str] = ()  # a field and its value, with which an object keeps its last verdict
+    warns_at: Sequence[str] = ()  # a field and its value, with which the expressions on that field only warn
+    advice: str = ""
 
     @property
     def api_service(self) -> str:
@@ -46,7 +49,7 @@ class GateReading(NamedTuple):
 
 
 def parse_gates(items: Iterable[object] | None, option: str) -> list[Gate]:
-    """With the built-in ones. An item that has the name of one of those changes it."""
+    """Gives the user's gates and the built-in ones. An item that has the name of one of those changes it."""
     rows = {row["name"]: {**row, "is_built_in": True} for row in GATES}
     named = set()
     for item in items or ():
@@ -57,6 +60,8 @@ def parse_gates(items: Iterable[object] | None, option: str) -> list[Gate]:
             raise UserError(f"{option}: two gates have the name {name!r}.")
         named.add(name)
         rows[name] = item if "kind" in item else {**rows.get(name, {}), **item}
+        if "require" in item:  # The user's own expressions hold as they are written.
+            rows[name] = {**rows[name], "unknown_at": (), "warns_at": ()}
     return [_gate(row, option) for row in rows.values()]
 
 
@@ -71,4 +76,6 @@ def _gate(row: Json, option: str) -> Gate:
     if text["selector"]:
         parse_selector(text["selector"], subject)
     timeout = None if row.get("timeout") is None else parse_duration(row["timeout"], subject)
-    return Gate(**text, require=require, timeout=timeout, is_built_in=row.get("is_built_in", False))
+    fields: Json = {key: row[key] for key in ("is_built_in", "unknown_at", "warns_at", "advice") if key in row}
+    fields.update(text)
+    return Gate(**fields, require=require, timeout=timeout)

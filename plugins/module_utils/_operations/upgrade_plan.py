@@ -36,7 +36,7 @@ from .._plan.etcd_version import bundled_etcd, etcd_version_findings
 from .._plan.networks import network_findings, parse_networks
 from .._plan.other_tools import other_reboots
 from .._plan.plan import Goal, Plan, Resumption, due_nodes, findings_of_waves
-from .._plan.pools import Pool, parse_pools, selected, share_out, wave_width
+from .._plan.pools import Pool, empty_pool_findings, parse_pools, selected, share_out, wave_width
 from .._plan.readiness.checks import readiness_of
 from .._plan.readiness.facts import Facts
 from .._plan.versions import version_findings
@@ -170,13 +170,6 @@ def _pools(params: Params, cluster: Cluster, names: Sequence[str]) -> list[Pool]
     return [pool._replace(canary=False, soak=None) for pool in pools] if params["rolls_back"] else pools
 
 
-def _empty_pools(params: Params, cluster: Cluster) -> Iterator[Finding]:
-    for pool in _pools(params, cluster, list(cluster.nodes))[:-1]:
-        if not pool.nodes:
-            message = f"The pool {pool.name} has no worker, or only those of earlier pools."
-            yield Finding("rule_unused", WARNING, "Pool", "", pool.name, message, "Check its selector or its group.")
-
-
 def _awaited(finding: Finding) -> Finding:
     if finding.code != "data_not_synced" or finding.severity != BLOCKER:
         return finding
@@ -241,7 +234,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
         *map(policy.judge, general),
         *etcd_version_findings(cluster, health.etcd_reports or {}, wanted_etcd, policy),
         *cluster_notices(cluster, policy),
-        *_empty_pools(params, cluster),
+        *map(policy.judge, empty_pool_findings(_pools(params, cluster, list(cluster.nodes)))),
     ]
     findings += health.ownership.refusals(cluster.nodes[name] for name in changes)
     findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
@@ -254,6 +247,7 @@ def make_plan(call: Call) -> tuple[Plan, Baseline]:
 def _data(plan: Plan, hosts: dict[str, str]) -> Json:
     batches = outline.worker_batches(plan, hosts)
     return {
+        "verdict": outline.verdict_of(plan).level,
         "waves": [wave.nodes for wave in plan.waves],
         "wave_roles": [wave.role for wave in plan.waves],
         "wave_pools": [wave.pool for wave in plan.waves],

@@ -48,7 +48,7 @@ def _look_through_outage(look: Look) -> list[Finding]:
 
 
 def _repeat(call: Call, timeout: float, look: Look, gate_timeouts: Mapping[str, float]) -> list[Finding]:
-    """While data is being rebuilt, pods and budgets may not recover either, so `timeout` counts from then."""
+    """Looks until no blocker is left. Pods may not recover while data is rebuilt, so `timeout` counts from then."""
     started = gated_at = time.monotonic()
     next_line = started + _QUIET
     while True:
@@ -57,7 +57,7 @@ def _repeat(call: Call, timeout: float, look: Look, gate_timeouts: Mapping[str, 
         gated = [cause for cause in causes if cause.code == "data_not_synced" and cause.reason in gate_timeouts]
         gated_at = now if gated else gated_at
         deadline = min((started + gate_timeouts[cause.reason] for cause in gated), default=gated_at + timeout)
-        if not causes or now >= deadline:
+        if not causes or now >= deadline or any(cause.is_final for cause in causes):
             return findings
         is_long = now - started >= call.controller.quiet_for
         news = [cause for cause in gated or (causes if is_long else ()) if not cause.is_routine]

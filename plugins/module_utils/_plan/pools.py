@@ -5,11 +5,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._model.duration import parse_duration
 from .._model.errors import UserError
+from .._model.finding import BLOCKER, Finding
 from .._model.node import Node
 from .._model.quantity import scaled
 from .._model.raw import Json
@@ -28,7 +29,7 @@ class Pool(NamedTuple):
     soak: float | None = None
 
     def as_option(self) -> Json:
-        """For upgrade_plan, once its nodes are known."""
+        """Gives the pool as an option of upgrade_plan, once its nodes are known."""
         return {
             "name": self.name,
             "nodes": list(self.nodes),
@@ -45,7 +46,7 @@ def wave_width(text: str, workers: int, option: str = "max_parallel") -> int:
 
 
 def parse_pools(items: Iterable[object] | None, option: str, members: str) -> list[Pool]:
-    """`members` is the key that may stand in place of a selector."""
+    """Parses the user's pools. `members` is the key that may stand in place of a selector."""
     keys, pools = ("name", "selector", members, "max_parallel", "canary", "soak"), list[Pool]()
     for item in items or ():
         if not isinstance(item, dict) or not item.keys() <= set(keys) or not item.get("name"):
@@ -78,9 +79,18 @@ def selected(selector: str, nodes: Iterable[Node]) -> list[str]:
 
 
 def share_out(pools: Sequence[Pool], workers: Iterable[str]) -> list[Pool]:
-    """Each worker stays in the first pool that has it. The last of the result holds the rest."""
+    """Leaves each worker in the first pool that has it, and adds a last pool for the rest."""
     left, shared = set(workers), []
     for pool in pools:
         shared.append(pool._replace(nodes=left.intersection(pool.nodes)))
         left.difference_update(pool.nodes)
     return [*shared, Pool(nodes=left)]
+
+
+def empty_pool_findings(pools: Iterable[Pool]) -> Iterator[Finding]:
+    """Finds the pools that got no worker when they were shared out. Their nodes would go by other settings."""
+    for pool in pools:
+        if pool.name and not pool.nodes:
+            message = f"The pool {pool.name} matches no worker, or only those of earlier pools."
+            remedy = "Correct its selector or its group, or the nodes that it is meant for go at another pace."
+            yield Finding("pool_empty", BLOCKER, "Pool", "", pool.name, message, remedy)

@@ -5,10 +5,11 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from typing import NamedTuple
 
 from .._forecast.forecast import SimulatedDrain, busy_nodes, findings_of, simulate_drain, simulated_cluster_of
 from .._forecast.move import Move, is_drained
@@ -18,8 +19,10 @@ from .._forecast.trials import ALL_TRIALS, NO_TRIALS, Trials, problems_of
 from .._model.cluster import Cluster
 from .._model.finding import Finding
 from .._model.node import Node
+from .._model.pod import Pod
 from .._model.policy import Policy
 from .._scheduler.load import BEARABLE_LOAD
+from .canary import canary_candidates
 from .pools import ZONE_LABEL, Pool, wave_width
 from .wave_search import MOST_REJECTIONS, WaveSearch, put_unlike_nodes_first
 
@@ -44,8 +47,17 @@ class Wave:
     zone: str = ""
 
 
+class _Turn(NamedTuple):
+    """A set of nodes that a wave stays within."""
+
+    rank: tuple[int, int, bool]  # Turns of one rank are zones of one pool, and may go in any order.
+    pool: Pool
+    zone: str
+    queue: deque[str]
+
+
 def _fitting_size(drain: SimulatedDrain) -> int:
-    """How many nodes to try after these were too many, going by the share of their pods that found a place."""
+    """Says how many nodes to try after these were too many, by the share of their pods that found a place."""
     placed = 1 - sum(move.unschedulable for move in drain.moves) / max(1, len(drain.moves))
     return max(1, int(len(drain.nodes) * min(placed, _NARROWING)))
 
@@ -87,7 +99,7 @@ class WavePlanner:
         self._planned = 0
 
     def each_alone(self, batches: Sequence[Sequence[str]] = ()) -> list[Wave]:
-        """Every batch, and every other node, against the cluster as it is today, for a roll whose order is not ours."""
+        """Forecasts each batch and each other node on today's cluster, for a roll whose order is not ours."""
         batched = {name for batch in batches for name in batch}
         for nodes in (*([name] for name in self._due if name not in batched), *batches):
             role = "control plane" if self._cluster.nodes[nodes[0]].control_plane else "workers"
@@ -100,7 +112,7 @@ class WavePlanner:
         return self._waves
 
     def plan(self, pools: Sequence[Pool], widths: Sequence[str], *, by_zone: bool) -> list[Wave]:
-        """`widths` bound the waves of a pool that has no width of its own, in turn. The last bounds all the rest."""
+        """Plans the waves. `widths` bound those of a pool with no width of its own in turn, and the last the rest."""
         nodes = self._cluster.nodes
         for name in self._due:
             self._simulated.node_infos[name].awaits_upgrade = True
@@ -109,33 +121,36 @@ class WavePlanner:
         for name in sorted(serial, key=self._serial_order):
             self._finish(self._remove([name]), "control plane" if nodes[name].control_plane else "etcd")
         first, with_canary = len(self._waves), set()
-        for pool, zone, queue in self._turns(set(self._due) - set(serial), pools, by_zone=by_zone):
-            earlier_waves = len(self._waves)
-            if pool.canary and pool.name not in with_canary and (nodes[queue[0]].ready or nodes[queue[0]].cordon):
-                with_canary.add(pool.name)
-                canary = self._canary(queue)
-                queue.remove(canary)
+        turns = self._turns(set(self._due) - set(serial), pools, by_zone=by_zone)
+        while turns:
+            earlier_waves, turn = len(self._waves), turns[0]
+            head = nodes[turn.queue[0]]
+            if turn.pool.canary and turn.pool.name not in with_canary and (head.ready or head.cordon):
+                with_canary.add(turn.pool.name)
+                canary = self._canary([other for other in turns if other.rank == turn.rank])
+                turn = next(other for other in turns if canary in other.queue)  # Its zone goes first.
+                turn.queue.remove(canary)
                 self._finish(self._remove([canary]), "canary")
+            turns.remove(turn)
+            _, pool, zone, queue = turn
             own = [pool.max_parallel] if pool.max_parallel else widths[len(self._waves) - first :] or widths[-1:]
             self._plan_workers(queue, [wave_width(width, len(pool.nodes)) for width in own])
             for wave in self._waves[earlier_waves:]:
                 wave.pool, wave.zone = pool.name, zone
         return self._waves
 
-    def _turns(
-        self, workers: Collection[str], pools: Sequence[Pool], *, by_zone: bool
-    ) -> Iterator[tuple[Pool, str, deque[str]]]:
-        """The sets of nodes that a wave stays within, in their order, each with its pool and its zone."""
+    def _turns(self, workers: Collection[str], pools: Sequence[Pool], *, by_zone: bool) -> list[_Turn]:
         nodes = self._cluster.nodes
-        turns: dict[tuple[object, ...], tuple[Pool, str, deque[str]]] = {}
+        turns: dict[tuple[object, ...], _Turn] = {}
         for place, pool in enumerate(pools):
             zones = {name: nodes[name].labels.get(ZONE_LABEL, "") if by_zone else "" for name in pool.nodes}
             begun = {zone for name, zone in zones.items() if name not in workers or nodes[name].cordon}
             for name in sorted(zones.keys() & workers, key=lambda name: (_finished_at(nodes[name]), name)):
                 stage, zone = _stage(nodes[name]), zones[name]
-                key = (stage, place, zone not in begun, not zone, zone, name if stage == _OFFLINE else "")
-                turns.setdefault(key, (pool, zone, deque()))[2].append(name)
-        return (turns[key] for key in sorted(turns))
+                rank = (stage, place, zone not in begun)
+                key = (*rank, not zone, zone, name if stage == _OFFLINE else "")
+                turns.setdefault(key, _Turn(rank, pool, zone, deque())).queue.append(name)
+        return [turns[key] for key in sorted(turns)]
 
     def _plan_workers(self, queue: deque[str], widths: Sequence[int]) -> None:
         earlier_waves, fitting = len(self._waves), len(self._due)
@@ -156,18 +171,15 @@ class WavePlanner:
         rank = 1 if node.control_plane else 0 if node.shows_datastore else 2
         return not node.cordon, self._members.get(name, node.ready), rank, self._due.index(name)
 
-    def _canary(self, queue: Collection[str]) -> str:
-        """The worker with the fewest pods, but some: its pods are the ones that must move twice."""
+    def _canary(self, turns: Sequence[_Turn]) -> str:
+        """Chooses the first of the best candidates whose drain has no problem."""
+        queues = [[self._cluster.nodes[name] for name in turn.queue] for turn in turns]
+        candidates = canary_candidates(queues, self._drained_pods)[:MOST_REJECTIONS]
+        fit = (node for node in candidates if node.cordon or not self._alone(node.name, self._trials))
+        return next(fit, candidates[0]).name
 
-        def size(name: str) -> tuple[bool, bool, int]:
-            pods = sum(is_drained(pod, self._policy) for pod in self._simulated.node_infos[name].pods)
-            return not self._cluster.nodes[name].cordon, pods == 0, pods
-
-        candidates = sorted(queue, key=size)[:MOST_REJECTIONS]
-        resumed = (
-            name for name in candidates if self._cluster.nodes[name].cordon or not self._alone(name, self._trials)
-        )
-        return next(resumed, candidates[0])
+    def _drained_pods(self, name: str) -> list[Pod]:
+        return [pod for pod in self._simulated.node_infos[name].pods if is_drained(pod, self._policy)]
 
     def _largest(self, queue: deque[str], limit: int) -> SimulatedDrain:
         """Takes a wave from the queue. The search goes by the likeliest order, and only its result gets the others."""
@@ -197,11 +209,10 @@ class WavePlanner:
         return drain
 
     def _owners_on(self, name: str) -> list[str]:
-        pods = self._simulated.node_infos[name].pods
-        return [pod.owner_uid for pod in pods if pod.owner and is_drained(pod, self._policy)]
+        return [pod.owner_uid for pod in self._drained_pods(name) if pod.owner]
 
     def _narrowed(self, search: WaveSearch) -> SimulatedDrain:
-        """The wave that the search found, less the nodes that another order of scheduling would treat badly."""
+        """Drops from the search's wave the nodes that another order of scheduling would treat badly."""
         while True:
             drain = self._remove(search.wave)
             if len(search.wave) == 1 or not drain.at_risk:
@@ -215,12 +226,12 @@ class WavePlanner:
             search.drop(offenders_last[_fitting_size(drain) :])
 
     def _offenders(self, suspects: Mapping[str, set[tuple[str, str]]], trials: Trials, *, is_full: bool) -> set[str]:
-        """The nodes with a problem that they would not have alone. In a full cluster, the first will do."""
+        """Finds the nodes with a problem that they would not have alone. In a full cluster, the first will do."""
         offenders = (name for name, problems in suspects.items() if problems - self._alone(name, trials))
         return set(islice(offenders, 1 if is_full else None))
 
     def _is_full(self) -> bool:
-        """Whether most of the nodes that take pods are near their limit, as the simulation stands."""
+        """Says whether most of the nodes that take pods are near their limit, as the simulation stands."""
         ranking = self._simulated.ranking
         return 2 * sum(max(node_info.shares()) > BEARABLE_LOAD for *_, node_info in ranking) > len(ranking)
 
@@ -230,7 +241,7 @@ class WavePlanner:
 
     @staticmethod
     def _problems(drain: SimulatedDrain) -> dict[str, set[tuple[str, str]]]:
-        """By node. A pod that waits for its node splits a wave only where its workload would have too few."""
+        """Gives each node's problems. A pod that waits for its node is one only if its workload has too few."""
         found: dict[str, set[tuple[str, str]]] = {}
         for shortfall in drain.shortfalls:
             for name in shortfall.nodes if len(shortfall.nodes) > 1 else ():
@@ -246,7 +257,7 @@ class WavePlanner:
         return found
 
     def _alone(self, name: str, trials: Trials) -> set[tuple[str, str]]:
-        """The problems that a node has with no company, which a smaller wave would not fix."""
+        """Gives the problems that a node has with no company, which a smaller wave would not fix."""
         key = (name, trials._replace(after_failure=False))
         if key not in self._problems_alone:
             self._problems_alone[key] = self._problems(self._remove([name], key[1])).get(name, set())

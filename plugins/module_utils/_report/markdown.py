@@ -6,10 +6,12 @@ from __future__ import annotations
 
 import re
 
-from .outline import Outline
+from .outline import ATTENTION, BLOCKED, READY, Outline
 
 # Whatever could start markup, HTML, a link or a mention.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&#|~!$@{}]|:(?=//)|(?<=www)\.")
+# Markdown has no colours of its own.
+_SIGNS = {READY: "\N{LARGE GREEN CIRCLE}", ATTENTION: "\N{LARGE YELLOW CIRCLE}", BLOCKED: "\N{LARGE RED CIRCLE}"}
 
 
 def _text(line: str) -> str:
@@ -17,7 +19,8 @@ def _text(line: str) -> str:
 
 
 def as_markdown(outline: Outline) -> str:
-    lines = [f"# {_text(outline.headline)}", "", f"**{_text(outline.verdict)}**", "", _text(outline.source)]
+    verdict = f"{_SIGNS[outline.level]} **{_text(outline.verdict)}**"
+    lines = [f"# {_text(outline.headline)}", "", verdict, "", _text(outline.source)]
     for section in outline.sections:
         lines += ["", f"## {section.title}", ""]
         lines += [f"{'  ' * depth}- {_text(text)}" for depth, text in section.detail or section.lines]

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from .._forecast.findings.traffic import PRE_STOP
 from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY, Move
+from .._health.notices import unseen_kinds
 from .._model.duration import format_duration
-from .._model.finding import BLOCKER, INFO, WARNING, Finding
+from .._model.finding import BLOCKER, INFO, WARNING, Finding, is_safe
 from .._model.raw import Json
 from .._model.text import counted, listed, one_line
 from .._plan.estimate import ASSUMPTIONS
@@ -22,7 +23,13 @@ from .._plan.waves import Wave
 from .findings import LOSSES, allow_block, by_subject, count_line, grouped_lines, is_a_loss, of_severity
 
 Lines = list[tuple[int, str]]  # depth and text
+READY, ATTENTION, BLOCKED = "ready", "attention", "blocked"
 _MOST_WORKLOADS_A_WAVE = 25
+
+
+class Verdict(NamedTuple):
+    level: str
+    text: str
 
 
 class Section(NamedTuple):
@@ -40,6 +47,13 @@ class Outline(NamedTuple):
     last_line: str
     verdict: str = ""
     is_good: bool = True
+    needs_attention: bool = False
+
+    @property
+    def level(self) -> str:
+        if not self.is_good:
+            return BLOCKED
+        return ATTENTION if self.needs_attention else READY
 
 
 def how(move: Move) -> str:
@@ -109,7 +123,7 @@ def _wave_moves(plan: Plan) -> Lines:
 
 
 def outages(plan: Plan) -> Iterator[tuple[int, str, str]]:
-    """The wave's number, the workload, and for how long."""
+    """Yields each foreseen outage, as the wave's number, the workload, and for how long it lasts."""
     for number, wave in enumerate(plan.waves, 1):
         spans = {}
         for move in wave.moves:
@@ -153,11 +167,14 @@ def _lost(plan: Plan) -> Lines:
     return [(0, line) for line in dict.fromkeys(lines)]
 
 
+def _requests_at_risk(plan: Plan) -> list[Finding]:
+    return [finding for finding in plan.findings if finding.code == "requests_at_risk" and not finding.allowed_by]
+
+
 def _at_risk(plan: Plan) -> Lines:
     by_reason: dict[str, list[str]] = {}
-    for finding in plan.findings:
-        if finding.code == "requests_at_risk" and not finding.allowed_by:
-            by_reason.setdefault(finding.reason, []).append(finding.workload)
+    for finding in _requests_at_risk(plan):
+        by_reason.setdefault(finding.reason, []).append(finding.workload)
     lines = [(0, f"{listed(workloads, most=8)}: {reason}") for reason, workloads in by_reason.items()]
     return [*lines, (1, f"Fix: {PRE_STOP}")] if lines else []
 
@@ -193,27 +210,31 @@ def source_line(source: Json) -> str:
 
 
 def outline_of(plan: Plan, how_to_apply: str, source: Json) -> Outline:
-    """With no `how_to_apply`, the plan is being applied already."""
+    """Lays out a plan. With no `how_to_apply`, the plan is being applied already."""
     findings = [finding.as_dict() for finding in plan.findings if finding.severity != INFO or finding.would_block]
     accepted = [{**finding, "fix": ""} for finding in findings if finding["would_block"]]
     blockers, warnings = _blockers_and_warnings(plan)
     moved = sum(move.method != STAY for wave in plan.waves for move in wave.moves)
-    nothing = [(0, "nothing")]
+    verdict, has_seen_pods = verdict_of(plan), "Pod" not in unseen_kinds(plan.findings)
+    nothing, unknown = [(0, "nothing")], [(0, "unknown, since the pods were not all seen")]
+    none_foreseen = nothing if has_seen_pods else unknown
+    moves = Section("Will move", _wave_counts(plan) or nothing, detail=_wave_moves(plan))
     sections = [
         readiness_section(plan),
         Section("Duration", _duration(plan)),
         Section("Blockers", blockers),
         Section("Blockers that your rules accept", grouped_lines(accepted)),
-        Section("Will be down", _down(plan) or nothing),
-        Section("Will be lost", _lost(plan) or nothing),
+        Section("Will be down", _down(plan) or none_foreseen),
+        Section("Will be lost", _lost(plan) or none_foreseen),
         Section("May lose a few requests", _at_risk(plan)),
         Section("To accept the blockers instead of fixing them", [], allow_block(findings, "safeupgrade_allow")),
         Section("Warnings", warnings),
         Section("For information", _notes(plan)),
         Section("Will change", _changes(plan) or nothing),
-        Section("Will move", _wave_counts(plan) or nothing, detail=_wave_moves(plan)),
+        moves if has_seen_pods else Section("Will move", unknown),
     ]
-    sizes = f"{counted(len(plan.changes), 'node')} in {counted(len(plan.waves), 'wave')}, {counted(moved, 'pod move')}"
+    sizes = f"{counted(len(plan.changes), 'node')} in {counted(len(plan.waves), 'wave')}"
+    sizes += f", {counted(moved, 'pod move')}" if has_seen_pods else ""
     if not how_to_apply:
         last_line = ""
     elif not plan.waves:
@@ -229,22 +250,39 @@ def outline_of(plan: Plan, how_to_apply: str, source: Json) -> Outline:
             if lines or verbatim or table
         ],
         last_line,
-        _verdict(plan, is_blocked=bool(blockers)),
-        not blockers,
+        verdict.text,
+        verdict.level != BLOCKED,
+        verdict.level == ATTENTION,
     )
 
 
-def _verdict(plan: Plan, *, is_blocked: bool) -> str:
+def verdict_of(plan: Plan) -> Verdict:
+    is_blocked = any(finding.severity == BLOCKER for finding in plan.findings)
+    if "Pod" in unseen_kinds(plan.findings):
+        text = "No verdict: the cluster's pods were not all seen, so outages and losses cannot be foreseen."
+        return Verdict(BLOCKED if is_blocked else ATTENTION, text)
     if is_blocked:
-        return "Not ready: the roll would refuse to start."
-    if not plan.waves:
-        return "Nothing to do."
-    down = {workload for _, workload, _ in outages(plan)}
-    problems = sum(row.state == PROBLEM for row in plan.readiness)
-    reservations = [f"{counted(len(down), 'workload')} will be down for a time"] * bool(down)
-    reservations += ["something will be lost"] * bool(losses(plan))
-    reservations += [f"its readiness has {counted(problems, 'problem')}"] * bool(problems)
-    return f"Ready, but {', and '.join(reservations)}." if reservations else "Ready, with no outage foreseen."
+        return Verdict(BLOCKED, "Not ready: the roll would refuse to start.")
+    if reservations := list(_reservations(plan)):
+        return Verdict(ATTENTION, f"Needs attention: {'; '.join(reservations)}.")
+    return Verdict(READY, "Ready, with no outage foreseen." if plan.waves else "Nothing to do.")
+
+
+def _reservations(plan: Plan) -> Iterator[str]:
+    if down := {workload for _, workload, _ in outages(plan)}:
+        yield f"{counted(len(down), 'workload')} will be down for a time"
+    if losses(plan):
+        yield "something will be lost"
+    if at_risk := {finding.workload for finding in _requests_at_risk(plan)}:
+        yield f"{counted(len(at_risk), 'workload')} may lose a few requests"
+    if problems := sum(row.state == PROBLEM for row in plan.readiness):
+        yield f"the readiness table has {counted(problems, 'problem')}"
+    if skipped := {finding.node for finding in plan.findings if finding.skips_node}:
+        yield f"{counted(len(skipped), 'node')} will be skipped"
+    if not is_safe(plan.findings):
+        yield "a drain may not succeed"
+    if unseen := unseen_kinds(plan.findings):
+        yield f"no {' or '.join(unseen)} was seen"
 
 
 def _duration(plan: Plan) -> Lines:

@@ -18,14 +18,15 @@ _MOST_COLUMNS = 60
 _MOST_NAMES = 6
 _HOT = 0.85
 _STYLE = """
-:root { color-scheme: light dark; --line: #8884; --old: #8a94a6; --new: #2f9e6e; --out: #3f6fd8; --hot: #d9622b }
+:root { color-scheme: light dark; --line: #8884; --old: #8a94a6; --new: #2f9e6e; --out: #3f6fd8; --hot: #d9622b;
+  --amber: #d9a62b; --red: #d03434 }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; border-bottom: 1px solid var(--line); margin-top: 2rem }
 p { margin: .15rem 0; overflow-wrap: anywhere } .d0 { margin-top: .6rem } .head { font-weight: 600 }
 .d1 { margin-left: 1.5rem } .d2 { margin-left: 3rem; opacity: .8 }
 pre, .apply { background: #8882; padding: .7rem 1rem; border-radius: 6px; overflow-x: auto } .apply { margin-top: 2rem }
 details { margin-top: 1rem } summary { cursor: pointer; font-weight: 600 }
-.blockers h2 { color: var(--hot) } .chart { overflow-x: auto }
+.blockers h2 { color: var(--red) } .chart { overflow-x: auto }
 table { border-spacing: 3px; font-size: 13px } th { text-align: left; white-space: nowrap; padding: 0 .4rem }
 th small { display: block; font-weight: 400; opacity: .75 }
 td { min-width: 6.5rem; padding: 2px .4rem; border-radius: 3px; --bar: var(--old);
@@ -34,7 +35,7 @@ td.new { --bar: var(--new) } td.hot { --bar: var(--hot) } td.out { background: v
 .key span { padding: 0 .5rem; margin-right: .3rem; border-radius: 3px; color: #fff; white-space: nowrap }
 .verdict { font-size: 1.15rem; font-weight: 600; margin: .8rem 0; padding: .7rem 1rem; border-radius: 6px;
   border-left: 6px solid var(--bar); background: color-mix(in srgb, var(--bar) 15%, transparent); --bar: var(--new) }
-.verdict.bad { --bar: var(--hot) }
+.verdict.attention { --bar: var(--amber) } .verdict.blocked { --bar: var(--red) }
 .rows { border-spacing: 0; font-size: 14px } .rows td { background: none; min-width: 0; padding: 2px 1rem 2px 0 }
 .rows td:first-child { font-weight: 600; white-space: nowrap; color: var(--old) }
 .rows .ok td:first-child { color: var(--new) } .rows .problem td:first-child { color: var(--hot) }
@@ -42,7 +43,7 @@ td.new { --bar: var(--new) } td.hot { --bar: var(--hot) } td.out { background: v
 .turn > b { flex: 0 0 11rem; overflow-wrap: anywhere } .turn > div { display: flex; flex-wrap: wrap; gap: 4px }
 .wave { padding: .2rem .5rem; border-radius: 4px; max-width: 24rem; overflow-wrap: anywhere;
   background: color-mix(in srgb, var(--out) 22%, transparent) } .wave b { display: block }
-.wave.canary { background: color-mix(in srgb, #d9a62b 35%, transparent) }
+.wave.canary { background: color-mix(in srgb, var(--amber) 35%, transparent) }
 """
 
 
@@ -86,7 +87,7 @@ def _chart(plan: Plan) -> str:
 
 
 def _waves(plan: Plan) -> str:
-    """A line for each pool and zone, in the order of the roll."""
+    """Draws a line for each pool and zone, in the order of the roll."""
 
     def place(item: tuple[int, Wave]) -> str:
         wave = item[1]
@@ -127,7 +128,7 @@ def _section(section: Section) -> str:
 
 
 def document(title: str, outline: Outline, chart: str, chart_before: str, style: str = "") -> str:
-    """`chart` is HTML, and comes before the first section whose title begins with `chart_before`."""
+    """Writes a page. `chart` is HTML, and comes before the first section whose title begins with `chart_before`."""
     parts = list(map(_section, outline.sections))
     places = (n for n, section in enumerate(outline.sections) if section.title.startswith(chart_before))
     parts.insert(next(places, len(parts)), chart)
@@ -137,7 +138,7 @@ def document(title: str, outline: Outline, chart: str, chart_before: str, style:
             """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{title}</title><style>{_STYLE}{style}</style></head><body>",
-            f'<p class="verdict{"" if outline.is_good else " bad"}">{_text(outline.verdict)}</p>',
+            f'<p class="verdict {outline.level}">{_text(outline.verdict)}</p>',
             f"<h1>{_text(outline.headline)}</h1><p>{_text(outline.source)}</p>",
             *parts,
             f'<p class="apply">{_text(outline.last_line)}</p></body></html>\n',

@@ -15,7 +15,7 @@ from ..issue import HealthIssue, about_cluster, about_node
 
 
 def member_issues(name: str, node: Node | None, report: EtcdReport | None) -> Iterator[HealthIssue]:
-    """What etcd itself holds against one member."""
+    """Yields what etcd itself holds against one member."""
     if report and report.asked and not report.healthy:
         problem = report.error
     elif node and node.etcd_voter.get("status") == "False":
@@ -77,7 +77,10 @@ def _quorum_finding(context: ClusterContext, leaving: list[str]) -> Finding | No
     absent += [member.name for member in _other_unhealthy_voters(context)]
     size = max(len(context.members), len(_voters(context)))
     left, quorum = size - len(leaving) - len(absent), size // 2 + 1
-    message = f"Without {listed(leaving)}, {_datastore(context)} has {left} of {size} members and needs {quorum}."
+    healthy_but_out = [name for name in others if _is_out(context, name) and not is_down(context, name)]
+    cordoned = [name for name in healthy_but_out if is_taken_by_another_tool(context, name)]
+    without = listed([*leaving, *cordoned])
+    message = f"Without {without}, {_datastore(context)} has {left} of {size} members and needs {quorum}."
     if left >= quorum:
         out = [*leaving, *(name for name in others if _is_out(context, name))]
         if len(out) == 1 or not context.is_roll:
@@ -87,11 +90,23 @@ def _quorum_finding(context: ClusterContext, leaving: list[str]) -> Finding | No
         # With one or two members there is no way to restart one without a pause.
         pause = about_cluster("etcd", "etcd_quorum", message, "Expect the API to pause while it restarts.", WARNING)
         return pause if context.known_members else None
-    if absent:
+    message = " ".join([*(_why_out(context, name) for name in healthy_but_out), message])
+    if cordoned and cordoned == absent:
+        remedy = f"Wait until that work is done. If there is none: kubectl uncordon {' '.join(cordoned)}"
+    elif absent:
         remedy = f"First bring {listed(absent)} back into service. To resume a play there, run it with --limit."
     else:
         remedy = "Take one member at a time, with serial: 1."
     return about_cluster("etcd", "etcd_quorum", message, remedy, BLOCKER)
+
+
+def _why_out(context: ClusterContext, name: str) -> str:
+    cordon = context.cluster.nodes[name].cordon
+    if is_taken_by_another_tool(context, name):
+        cause = "someone else has cordoned it"
+    else:
+        cause = "it was taken out with safe_drain" if cordon and cordon.manual else "a run has taken it out"
+    return f"{name} is healthy, but {cause}, so it may stop at any moment."
 
 
 def _reports(context: ClusterContext) -> dict[str, EtcdReport]:
@@ -109,7 +124,7 @@ def _is_out(context: ClusterContext, name: str) -> bool:
 
 
 def is_taken_by_another_tool(context: ClusterContext, name: str) -> bool:
-    """As kured's cordon shows. Where every member is cordoned, that is only how pods are kept off them."""
+    """Says whether a member has a cordon such as kured's. Where all have one, it only keeps pods off them."""
     nodes = context.cluster.nodes
     cordoned = {member for member in context.members if member in nodes and nodes[member].has_foreign_cordon}
     return name in cordoned and not cordoned >= nodes.keys() & set(context.members)
@@ -127,13 +142,13 @@ def is_down(context: ClusterContext, name: str) -> bool:
 
 
 def _voters(context: ClusterContext) -> list[EtcdMember]:
-    """As the members that were asked list them. One is healthy if any of those has seen it so."""
+    """Lists the voters that the members know of. One is healthy if any member has seen it so."""
     seen = [member for report in _reports(context).values() for member in report.members if not member.learner]
     return list({member.id: member for member in sorted(seen, key=lambda member: member.healthy)}.values())
 
 
 def _other_unhealthy_voters(context: ClusterContext) -> list[EtcdMember]:
-    """Those beyond the members that are known to be down, which cannot all be matched to etcd's names for them."""
+    """Lists the unhealthy voters beyond the members that are known to be down, whose names in etcd may differ."""
     reports = _reports(context)
     identified = {report.id for report in reports.values()}
     unhealthy = [member for member in _voters(context) if not member.healthy and member.id not in identified]

@@ -46,7 +46,7 @@ def _pod_finding(context: ClusterContext, pod: Pod) -> Finding | None:
 
 def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
     cluster = context.cluster
-    for workload in filter(_keeps_a_count, cluster.workloads.values()):
+    for workload in filter(keeps_a_count, cluster.workloads.values()):
         ready, wanted = cluster.ready_count(workload), workload.replicas or 0
         if ready >= wanted:
             continue
@@ -59,7 +59,7 @@ def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
         yield HealthIssue(finding, workload.key, wanted - ready, pod)
 
 
-def _keeps_a_count(workload: Workload) -> bool:
+def keeps_a_count(workload: Workload) -> bool:
     is_part_of_a_deployment = workload.kind == "ReplicaSet" and workload.owner is not None
     return workload.kind in _SCALED_KINDS and not workload.deleting and not is_part_of_a_deployment
 

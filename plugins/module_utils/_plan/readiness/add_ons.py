@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from ..._model.add_ons import ADD_ONS, AS_OF, NEWEST_KUBERNETES, AddOn
+from ..._model.add_ons import ADD_ONS, AS_OF, NEWEST_KUBERNETES, NEWEST_RELEASED, AddOn
 from ..._model.ecosystem import APP_LABELS
 from ..._model.errors import UserError
 from ..._model.finding import WARNING, Finding
@@ -53,7 +53,7 @@ def add_ons_supported(facts: Facts) -> Iterator[Row]:
 
 
 def _running(facts: Facts) -> Iterator[tuple[str, str]]:
-    """The name and the version of each."""
+    """Yields the name and the version of each add-on that runs."""
     known = [add_on for add_on in facts.add_ons if add_on.image]
     pattern = re.compile(f"(?:.*[/-])?(?:{'|'.join(f'(?P<n{n}>{item.image})' for n, item in enumerate(known))})")
     one_of_each = {pod.spec: pod for pod in facts.cluster.pods.values() if not pod.finished}
@@ -93,7 +93,7 @@ def _verdict(add_on: AddOn, version: str, target: Version) -> tuple[str, str]:
         is_past = 0 < high < target.minor
         return (PROBLEM, f"supports 1.{high} at most") if is_past else (UNKNOWN, "it is older than the table")
     span = f"1.{low} to 1.{high}" if low and high else f"up to 1.{high}" if high else f"1.{low} and later"
-    if low <= target.minor <= (high or NEWEST_KUBERNETES):
+    if low <= target.minor <= (high or NEWEST_RELEASED):
         return OK, f"supports {span}"
     if target.minor > NEWEST_KUBERNETES and high in (0, NEWEST_KUBERNETES):
         return UNKNOWN, f"the table of {AS_OF} ends at Kubernetes 1.{NEWEST_KUBERNETES}"
