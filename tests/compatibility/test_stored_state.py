@@ -1,4 +1,4 @@
-"""What a release stored is resumed, and its RBAC manifests still suffice.
+"""What a release stored is resumed, and its RBAC manifests still suffice for the plan and for safe_drain.
 
 Each state.json is what that release wrote on the lab, with only the host's name changed.
 """
@@ -15,9 +15,9 @@ from tests.lab.client import wait_for
 from tests.rolls import NOTE, Rolls
 from tests.support import codes
 
-FIRST, SECOND = (Path(__file__).parent / name for name in ("release_0_1_0", "release_0_2_0"))
-STATES = {release: json.loads((release / "state.json").read_text()) for release in (FIRST, SECOND)}
-each_release = pytest.mark.parametrize("stored", STATES.values(), ids=[release.name for release in STATES])
+FIRST, SECOND, THIRD = (Path(__file__).parent / f"release_0_{minor}_0" for minor in (1, 2, 3))
+STATES = {release: json.loads((release / "state.json").read_text()) for release in (FIRST, SECOND, THIRD)}
+each_release = pytest.mark.parametrize("release", STATES, ids=lambda release: release.name)
 
 
 def restore(lab, nodes):
@@ -31,9 +31,10 @@ def restore(lab, nodes):
         lab.api.patch("Node", f"{name}?fieldManager=safeupgrade.k8s", patch)
 
 
-@each_release
+@pytest.mark.parametrize("release", [FIRST, SECOND], ids=lambda release: release.name)
 @pytest.mark.parametrize(("state", "home"), [("drained", []), ("uncordoned", ["w1"])])
-def test_a_killed_handover_is_finished_or_undone(lab, drain, stored, state, home):
+def test_a_killed_handover_is_finished_or_undone(lab, drain, release, state, home):
+    stored = STATES[release]
     lab.nodes("w1", "w2", "w3")
     lab.run(m.deployment("lone"), on="w1")
     [pod], owner = lab.pods("lone"), lab.api.get("Deployment", "lone")["metadata"]["uid"]
@@ -57,7 +58,7 @@ def test_a_killed_handover_is_finished_or_undone(lab, drain, stored, state, home
     assert (observer.lowest["lone"], lab.leftovers()) == (1, [])
 
 
-def test_a_stopped_roll_is_resumed_under_the_releases_rights(lab, ansible, grant):
+def test_a_stopped_roll_is_planned_under_the_releases_rights_and_resumed_under_todays(lab, ansible, grant):
     lab.nodes(m.control_plane_node("cp"), "w1", "w2", "w3")
     lab.run(m.deployment("web", 2), *m.istiod(), on="w3")
     restore(lab, STATES[FIRST]["stopped_roll"]["nodes"])
@@ -66,7 +67,7 @@ def test_a_stopped_roll_is_resumed_under_the_releases_rights(lab, ansible, grant
     reader = grant("read-only", directory=FIRST / "rbac")
     lapsed = rolls.run(safeupgrade_kubeconfig=reader, safeupgrade_apply=False, safeupgrade_resume_within=0)
     assert (lapsed.code, "Upgrade plan: 4 nodes" in lapsed.output) == (0, True), lapsed.output
-    run = rolls.run(safeupgrade_kubeconfig=grant("drain", directory=FIRST / "rbac"))
+    run = rolls.run(safeupgrade_kubeconfig=grant("drain"))
     assert run.code == 0, run.output
     assert (rolls.worked, lab.cordoned(), lab.leftovers()) == (["w1", "w3"], [], [])
 
@@ -81,8 +82,7 @@ def test_a_roll_is_resumed_with_its_marks_and_its_record(lab, ansible, grant, na
     ansible.environment["ANSIBLE_ROLES_PATH"] = str(ansible.directory / "roles")
     rolls = Rolls(ansible, hosts)
     rolls.variables |= {"safeupgrade_tasks": "work.yml", "safeupgrade_record": "record.json"}
-    kubeconfig = grant("read-only", "drain", directory=SECOND / "rbac")
-    run = rolls.run(safeupgrade_kubeconfig=kubeconfig, safeupgrade_record_formats=["html"])
+    run = rolls.run(safeupgrade_kubeconfig=grant("read-only", "drain"), safeupgrade_record_formats=["html"])
     assert (run.code, rolls.worked, lab.leftovers()) == (0, ["w2", "w3"], []), run.output
     first, second = json.loads((ansible.directory / "record.json").read_text())["runs"]
     assert ([first], second.keys() >= first.keys()) == (stored["record"]["runs"], True)
@@ -90,7 +90,23 @@ def test_a_roll_is_resumed_with_its_marks_and_its_record(lab, ansible, grant, na
 
 
 @each_release
-def test_a_baseline_still_tells_old_problems_from_new(lab, run, stored):
+def test_the_plan_and_a_drain_work_under_the_releases_rights(lab, run, drain, grant, release):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("lone"), m.service("lone"), on="w1")
+    plan = run("upgrade_plan", kubeconfig=grant("read-only", directory=release / "rbac"))
+    assert not plan["failed"], plan["msg"]
+    assert sorted(plan["waves"]) == [["w1"], ["w2"]]
+    kubeconfig = grant("drain", directory=release / "rbac")
+    drained = drain(kubeconfig=kubeconfig)
+    assert not drained["failed"], drained["msg"]
+    assert lab.pods(on="w1") == []
+    assert not drain(kubeconfig=kubeconfig, state="uncordoned")["failed"]
+    assert lab.leftovers() == []
+
+
+@each_release
+def test_a_baseline_still_tells_old_problems_from_new(lab, run, release):
+    stored = STATES[release]
     lab.nodes("w1", "w2")
     crashing = {"fails": "CrashLoopBackOff"}
     lab.run(
