@@ -21,6 +21,7 @@ import traceback
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any
 
 from .._model.controller import AnsibleController, CancelledError
@@ -65,6 +66,7 @@ class _RelayedController:
         self._signals = LocalController()
         self._heard, self._cancelled = time.monotonic(), False
         self._lines: list[str] = []
+        self._numbers = count()
         self._question: Json | None = None
         self._answer: Json | None = None
         self.result: Json | None = None
@@ -101,7 +103,8 @@ class _RelayedController:
 
     def _ask(self, method: str, *arguments: object) -> Any:
         with self._changed:
-            self._question, self._answer = {"method": method, "arguments": arguments}, None
+            self._question = {"number": next(self._numbers), "method": method, "arguments": arguments}
+            self._answer = None
             self._changed.notify_all()
             while not self._changed.wait_for(lambda: self._answer is not None, 0.2):
                 self.check()
@@ -119,7 +122,8 @@ class _RelayedController:
         with self._changed:
             self._heard = time.monotonic()
             self._cancelled = self._cancelled or bool(message.get("cancel"))
-            if message.get("answer") and self._question:
+            # After a lost reply, the controller sends its last answer again, and by then another question may be open.
+            if self._question and message.get("answers") == self._question["number"]:
                 self._question, self._answer = None, message["answer"]
                 self._changed.notify_all()
 

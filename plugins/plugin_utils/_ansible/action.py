@@ -181,7 +181,9 @@ class ControllerAction(ActionBase):
                 controller.say(line)
             if reply["result"] is not None:
                 return {**reply["result"], **({"ansible_facts": facts} if facts else {})}
-            message = {"answer": _answer(controller, reply["question"], params)} if reply["question"] else {}
+            message = {}
+            if question := reply["question"]:
+                message = {"answers": question["number"], "answer": _answer(controller, question, params)}
 
     @staticmethod
     def _end_if_interrupted(controller: LocalController) -> None:
