@@ -9,6 +9,7 @@ from shlex import quote
 
 import yaml
 
+from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
 from .._ansible.config import roles_path, run_directory
 from .._variables import COLLECTION
@@ -32,7 +33,7 @@ def find_kubespray(named: str) -> Path:
 
 
 def defaults_role(kubespray: Path) -> Path:
-    """Its name has a hyphen up to kubespray 2.27."""
+    """Returns the role of kubespray's defaults, whose name has a hyphen up to kubespray 2.27."""
     role = kubespray / "roles/kubespray_defaults"
     return role if role.is_dir() else kubespray / "roles/kubespray-defaults"
 
@@ -55,8 +56,11 @@ def upgrade_playbook(kubespray: Path) -> Path:
 
 
 def linked_playbooks(kubespray: Path) -> Path:
-    """Ansible takes the roles beside a playbook before any others, but for those of the playbook's own collection."""
-    copy = run_directory() / "kubespray"
+    """Returns a directory of links to kubespray's playbooks, with the overlay's roles beside them.
+
+    Ansible takes the roles beside a playbook before any others, but for those of the playbook's own collection.
+    """
+    copy = run_directory() / f"kubespray-{short_digest(str(kubespray))}"  # One run may use several checkouts.
     playbooks = copy / "playbooks"
     if copy.exists():
         return playbooks

@@ -14,11 +14,12 @@ from ...module_utils._model.raw import Json
 _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
 _KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
 _IMPORTS = ("import_playbook", "ansible.builtin.import_playbook")
+_STRATEGY = "ansible.builtin.linear"  # The roll needs the hosts of a batch to come to each step together.
 _LOOKUP = "lookup('safeupgrade.k8s.roll_state', "
 
 
 def derived_plays(playbook: Path, defaults_role: str) -> list[Json]:
-    """Kubespray's own checks, the preflight, then each of its plays behind a gate, and the end of the roll."""
+    """Returns kubespray's own checks, the preflight, each of its plays behind a gate, and the end of the roll."""
     boilerplate, *entries = _entries(playbook)
     if _imported(boilerplate) != "boilerplate.yml":
         raise UserError("it does not start with boilerplate.yml.")
@@ -32,6 +33,7 @@ def derived_plays(playbook: Path, defaults_role: str) -> list[Json]:
             "name": name,
             "hosts": hosts,
             "gather_facts": False,
+            "strategy": _STRATEGY,
             "environment": "{{ proxy_disable_env | default({}) }}",
             "roles": [{"role": defaults_role, "when": False}],  # for its variables alone
             "tasks": [{"name": name, "ansible.builtin.import_role": task, "vars": variables, "tags": ["always"]}],
@@ -65,7 +67,7 @@ def _imported(entry: Json) -> str:
 
 
 def _plays(entries: list[Json], directory: Path, variables: Json) -> Iterator[Json]:
-    """With those of the playbooks that it imports, so that a pause can hold these back too."""
+    """Yields the plays, with those of imported playbooks, so that a pause can hold these back too."""
     for entry in entries:
         name = _imported(entry)
         if not name:
@@ -102,7 +104,7 @@ def _held_back(play: Json, term: str = "hosts") -> Json:
 
 
 def _with_planned_batches(play: Json, term: str) -> Json:
-    derived = _held_back(play, term)
+    derived = {**_held_back(play, term), "strategy": _STRATEGY}
     if _KUBEADM in (names := _role_names(play)):
         index = names.index(_KUBEADM)
         derived["roles"] = [*play["roles"][:index], {"role": _AWAIT, "tags": "node"}, *play["roles"][index:]]
