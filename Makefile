@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
 export PYTHONPATH := $(CURDIR):$(CURDIR)/.dev
 
-.PHONY: setup demo test lint pytest molecule chaos verify bench e2e kubespray real-kubespray docs lock clean
+.PHONY: setup demo test lint pytest core molecule chaos verify bench e2e kubespray real-kubespray docs lock clean
 
 setup: .venv/installed $(LINK)
 
@@ -31,8 +31,17 @@ lint: setup
 	$(BIN)/antsibull-changelog lint
 	$(BIN)/python -m tests.installed_copy sanity
 
-pytest: setup .venv-oldest/installed
+pytest: setup .venv-oldest/installed .venv-kubespray/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+# The tests that lean on Ansible's internals, on another ansible-core, such as its development branch.
+CORE ?= git+https://github.com/ansible/ansible@devel
+core: setup
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-core
+	grep --invert-match '^ansible-core==' requirements/dev.txt > .venv-core/requirements.txt
+	$(UV) pip install --quiet --python .venv-core/bin/python --no-deps --requirement .venv-core/requirements.txt
+	$(UV) pip install --quiet --compile-bytecode --python .venv-core/bin/python '$(CORE)'
+	.venv-core/bin/pytest -m internals --newest-only $(ARGS)
 
 molecule: setup .venv-oldest/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal tests/molecule
@@ -63,6 +72,7 @@ docs: setup
 lock: $(UV)
 	$(LOCK) --python-version $(NEWEST_PYTHON) requirements/dev.in --output-file requirements/dev.txt
 	$(LOCK) --python-version $(OLDEST_PYTHON) requirements/oldest.in --output-file requirements/oldest.txt
+	$(LOCK) --python-version $(NEWEST_PYTHON) requirements/kubespray.in --output-file requirements/kubespray.txt
 
 clean:
 	rm -rf .venv .venv-* .dev .ansible build dist
@@ -84,6 +94,9 @@ endef
 
 .venv-oldest/installed: requirements/oldest.txt $(UV)
 	$(call environment,$(OLDEST_PYTHON))
+
+.venv-kubespray/installed: requirements/kubespray.txt $(UV)
+	$(call environment,$(NEWEST_PYTHON))
 
 $(LINK):
 	mkdir -p $(@D)

@@ -9,7 +9,11 @@ from tests.lab.client import wait_for
 from tests.lab.cluster import Lab
 from tests.lab.proxy import FaultProxy
 from tests.lab.sshd import Sshd
-from tests.support import ENVIRONMENTS, ROOT, Ansible, run_module
+from tests.support import ENVIRONMENTS, KUBESPRAY_ENVIRONMENT, ROOT, Ansible, run_module
+
+
+def pytest_addoption(parser):
+    parser.addoption("--newest-only", action="store_true", help="give each_ansible only pytest's own ansible-core")
 
 
 def pytest_configure():
@@ -39,10 +43,19 @@ def drain(run, tmp_path):
     return partial(run, "safe_drain", node="w1", timeout="60s", traffic_delay="0.3", backup_dir=str(tmp_path / "pods"))
 
 
-@pytest.fixture(params=list(ENVIRONMENTS))
+def pytest_generate_tests(metafunc):
+    chosen = any("each_ansible" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "each_ansible" in metafunc.fixturenames and not chosen:
+        more = ["kubespray"] if metafunc.definition.get_closest_marker("internals") else []
+        names = ["newest"] if metafunc.config.getoption("newest_only") else [*ENVIRONMENTS, *more]
+        metafunc.parametrize("each_ansible", names, indirect=True)
+
+
+@pytest.fixture
 def each_ansible(request, lab, tmp_path):
-    """The test runs on the oldest ansible-core and on the newest. For whatever leans on Ansible's internals."""
-    return Ansible(tmp_path, ENVIRONMENTS[request.param], **lab.environment)
+    """Runs the test on the oldest ansible-core and the newest, and with the mark `internals` on kubespray's too."""
+    programs = KUBESPRAY_ENVIRONMENT if request.param == "kubespray" else ENVIRONMENTS[request.param]
+    return Ansible(tmp_path, programs, **lab.environment)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform i
 ROOT = Path(__file__).resolve().parents[1]
 SHAPED = ROOT / "tests/kubespray_shaped"
 ENVIRONMENTS = {"newest": Path(sys.executable).parent, "oldest": ROOT / ".venv-oldest/bin"}
+KUBESPRAY_ENVIRONMENT = ROOT / ".venv-kubespray/bin"
 
 
 def operation(name):

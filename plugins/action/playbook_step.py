@@ -28,6 +28,7 @@ _STEPS: dict[str, Callable[[Play], Json]] = {
 
 class ActionModule(PlayAction):
     OPTIONS: ClassVar[Json] = {"step": {"type": "str", "choices": list(_STEPS), "required": True}}
+    STEPS_WITHOUT_PATCHES = tuple(_STEPS)
 
     def step(self, play: Play, arguments: Json) -> Json:
         try:

@@ -3,10 +3,13 @@
 import re
 import shlex
 
+import pytest
+
 from tests.lab import manifests as m
 from tests.rolls import NOTE, Rolls, note
 
 
+@pytest.mark.internals
 def test_a_node_has_a_timed_line_for_each_event_and_a_blocker_is_no_crash(lab, each_ansible):
     lab.nodes("w1", "w2")
     lab.run(m.deployment("web"), m.pod("debug"), on="w1")

@@ -49,6 +49,7 @@ def discard(terminal):
             pass
 
 
+@pytest.mark.internals
 @pytest.mark.parametrize(
     ("number", "cause", "driver"),
     [
@@ -83,6 +84,7 @@ def test_a_signal_during_the_work(lab, each_ansible, receiver, number, cause, dr
     assert (lab.cordoned(), files_with_the_secret(rolls)) == (["cp"], [])
 
 
+@pytest.mark.internals
 def test_on_failure_has_the_runs_own_variables_when_a_whole_wave_is_unreachable(lab, each_ansible, receiver):
     rolls = rolls_on(lab, each_ansible, receiver, "rolling_upgrade")
     rolls.work({"ansible.builtin.set_fact": {"seen": "a-fact", **rolls.unreachable()}}, {"ansible.builtin.raw": "true"})
@@ -117,3 +119,28 @@ def test_a_task_that_fails_is_named_and_its_output_stays_on_the_console(
     assert "from-the-environment" not in json.dumps([last_run(rolls), receiver.posts, lab.api.list("Lease")])
     assert lab.cordoned() == []
     assert files_with_the_secret(rolls) == []
+
+
+GIVES_UP = """
+from ansible.plugins.callback import CallbackBase
+
+class Silent(BaseException):
+    pass
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "notification", "gives_up"
+
+    def v2_playbook_on_task_start(self, task, is_conditional):
+        if task.name == "Give up":
+            raise Silent
+"""
+
+
+def test_an_exception_with_no_message_still_ends_the_roll(lab, ansible):
+    lab.nodes("w1", "w2")
+    ansible.environment["ANSIBLE_CALLBACK_PLUGINS"] = str(ansible.write("callbacks/gives_up.py", GIVES_UP).parent)
+    rolls = Rolls(ansible, ("w1",))
+    rolls.work({"name": "Give up", **note("never")})
+    run = rolls.run(safeupgrade_record="record.json")
+    assert "Summary of the roll" in run.output, run.output
+    assert "Ansible gave up: Silent" in last_run(rolls)["cause"]

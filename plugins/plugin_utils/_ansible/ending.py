@@ -13,16 +13,17 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import partialmethod
 from types import FrameType
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.executor.task_queue_manager import FinalQueue, TaskQueueManager
-from ansible.playbook.helpers import load_list_of_blocks
-from ansible.playbook.play import Play
+from ansible.utils.display import Display
 
 from .._roll.state import Roll, Run
 from .console import quieten
+from .internals import check_modules, check_objects, internals_problem, version_warning
 from .interruption import tell_of_interruption
 from .listener import LISTENER
 from .store import SharedValue
@@ -30,21 +31,22 @@ from .store import SharedValue
 RUN = SharedValue("run", Run)
 _SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "a hang-up"}
 _FINISH = {"ansible.builtin.import_role": {"name": "safeupgrade.k8s.finish", "rolespec_validate": False}}
-_send_callback, _cleanup = TaskQueueManager.send_callback, TaskQueueManager.cleanup
-
-
-class _LastPlay(Play):
-    """It keeps its roles for their variables alone."""
-
-    def compile(self) -> Any:
-        return self.tasks
 
 
 def _run_last_play(queue_manager: Any, roll: Roll) -> bool:
-    """Returns whether it passed."""
+    """Runs the role finish in a copy of the roll's last play, and returns whether it passed."""
+    from ansible.playbook.helpers import load_list_of_blocks
+    from ansible.playbook.play import Play
+
+    class LastPlay(Play):
+        """It keeps its roles for their variables alone."""
+
+        def compile(self) -> Any:
+            return self.tasks
+
     loader, inventory = queue_manager.get_loader(), queue_manager.get_inventory()
     play = LISTENER.plays[roll.play].copy()
-    play.__class__ = _LastPlay
+    play.__class__ = LastPlay
     play.name, play.hosts, play.serial, play.gather_facts = "End the roll", [roll.host], [], False
     play.strategy, play.only_tags, play.skip_tags, play._removed_hosts = "linear", {"all"}, set(), []
     loader.set_basedir(play._included_path or loader.get_basedir())
@@ -63,37 +65,42 @@ def _end_open_rolls(queue_manager: Any) -> bool:
     return all(passed)
 
 
-def _before_the_recap(queue_manager: Any, event: str, *arguments: Any, **options: Any) -> None:
+def _before_the_recap(
+    queue_manager: Any, send_callback: Callable[..., None], event: str, *arguments: Any, **options: Any
+) -> None:
     if LISTENER.queue_manager is None:
         _attach(queue_manager)
-    if event != "v2_playbook_on_stats":
-        _send_callback(queue_manager, event, *arguments, **options)
+    if event != "v2_playbook_on_stats" or LISTENER.queue_manager is None:
+        send_callback(queue_manager, event, *arguments, **options)
         return
     has_failed = bool(LISTENER.events.lost)
     has_passed = _end_open_rolls(queue_manager)
-    _send_callback(queue_manager, event, *arguments, **options)
+    send_callback(queue_manager, event, *arguments, **options)
     if not arguments[0].processed:
         raise AnsibleError("No task has run, since the run's --tags or --limit select none.")
     if not has_passed and not has_failed:
         sys.exit(2)
 
 
-def _after_an_exception(queue_manager: Any) -> None:
+def _after_an_exception(queue_manager: Any, cleanup: Callable[[Any], None]) -> None:
+    from ansible.executor.task_queue_manager import FinalQueue
+
     error = sys.exc_info()[1]
     try:
-        if error and RUN.read().open_rolls:
+        if error and LISTENER.queue_manager and RUN.read().open_rolls:
             if not LISTENER.events.interruption:
-                LISTENER.events.error = f"Ansible gave up: {str(error).strip().splitlines()[0]}"
+                cause = str(error).strip().partition("\n")[0] or type(error).__name__
+                LISTENER.events.error = f"Ansible gave up: {cause}"
             _drop_dead_streams()
             tell_of_interruption()
             queue_manager._final_q = FinalQueue()  # the old one may hold results that nobody awaits
             _end_open_rolls(queue_manager)
     finally:
-        _cleanup(queue_manager)
+        cleanup(queue_manager)
 
 
 def _drop_dead_streams() -> None:
-    """After a hang-up, or a Ctrl-C that has also ended `tee`, any output would fail."""
+    """Discards output that would fail, as it does after a hang-up, or a Ctrl-C that has also ended `tee`."""
     for descriptor in (1, 2):
         try:
             os.write(descriptor, b"\n")
@@ -102,13 +109,16 @@ def _drop_dead_streams() -> None:
 
 
 def _interrupt(number: int, _frame: FrameType | None) -> None:
-    """A signal often comes twice. Every wait of the ending has a bound."""
+    """Heeds only the first signal, since one often comes twice. Every wait of the ending has a bound."""
     if not LISTENER.events.interruption:
         LISTENER.events.interruption = _SIGNALS[signal.Signals(number)]
         raise KeyboardInterrupt
 
 
 def _attach(queue_manager: Any) -> None:
+    if not check_objects(queue_manager):
+        Display().warning(internals_problem())  # Ansible shows each warning only once.
+        return
     LISTENER.attach(queue_manager)
     quieten(queue_manager)
     # nohup ignores a hang-up, and a script's background job ignores Ctrl-C. Both are meant to go on.
@@ -128,5 +138,16 @@ def _attach(queue_manager: Any) -> None:
         sys.stdout.reconfigure(line_buffering=True)
 
 
-TaskQueueManager.send_callback = _before_the_recap
-TaskQueueManager.cleanup = _after_an_exception
+def _patch() -> None:
+    if warning := version_warning():
+        Display().warning(warning)
+    if not check_modules():
+        Display().warning(internals_problem())
+        return
+    from ansible.executor.task_queue_manager import TaskQueueManager
+
+    TaskQueueManager.send_callback = partialmethod(_before_the_recap, TaskQueueManager.send_callback)
+    TaskQueueManager.cleanup = partialmethod(_after_an_exception, TaskQueueManager.cleanup)
+
+
+_patch()

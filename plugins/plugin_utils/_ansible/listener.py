@@ -9,7 +9,6 @@ import os
 from functools import cache
 from typing import Any
 
-from ansible.executor.play_iterator import PlayIterator
 from ansible.plugins.callback import CallbackBase
 
 from ...module_utils._model.text import one_line
@@ -66,6 +65,8 @@ class Listener(CallbackBase):
         self._events = Events()
 
     def attach(self, queue_manager: Any) -> None:
+        from ansible.executor.play_iterator import PlayIterator
+
         self.queue_manager = queue_manager
         # A play may have started already.
         self.plays = {item._play._uuid: item._play for item in gc.get_objects() if type(item) is PlayIterator}

@@ -7,8 +7,9 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
@@ -25,8 +26,8 @@ from .._play import Play, TaskFile
 from .._variables import SPECS, Variables
 from .action import ControllerAction, briefly, plain, show
 from .config import playbook_name
+from .internals import internals_problem
 from .listener import LISTENER, is_ours
-from .task_files import TaskFileReader
 
 if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
     import_module("ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport")
@@ -40,9 +41,13 @@ class PlayAction(ControllerAction):
     """The action plugin of a step of our own roles and playbooks."""
 
     OPTIONS: ClassVar[Json]
+    # These need none of the patches to Ansible, since they leave no roll to be ended.
+    STEPS_WITHOUT_PATCHES: ClassVar[Collection[str]] = ("survey", "ask_etcd", "plan")
 
     def work(self, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
         arguments = plain(self.validate_argument_spec(self.OPTIONS)[1])
+        if arguments["step"] not in self.STEPS_WITHOUT_PATCHES and (problem := internals_problem()):
+            return {"changed": False, "failed": True, "msg": problem}
         result = {"changed": False, **self.step(_Play(self, task_vars, controller), arguments)}
         return {**briefly(result), "is_foreseen": True} if result.get("failed") else result
 
@@ -56,9 +61,12 @@ class PlayAction(ControllerAction):
 class _Play:
     def __init__(self, action: PlayAction, task_vars: Json, controller: LocalController) -> None:
         self._action, self._task_vars, self._controller = action, task_vars, controller
-        self._task, self._play = action._task, LISTENER.plays[action._task.get_play()._uuid]
+        self._task, self._play = action._task, action._task.get_play()
+        self.id = self._play._uuid if LISTENER.queue_manager else self._play.get_name()
+        self._play = LISTENER.plays.get(self.id, self._play)
+        self._inventory = self._task.get_variable_manager()._inventory
         self._templar_of = lru_cache(maxsize=512)(self._new_templar)
-        self.run, self.id, self.is_check = controller.run, self._play._uuid, bool(self._task.check_mode)
+        self.run, self.is_check = controller.run, bool(self._task.check_mode)
         self.host, self.events = str(task_vars["inventory_hostname"]), LISTENER.events
         self.batch, self.hosts = plain(task_vars["ansible_play_batch"]), plain(task_vars["ansible_play_hosts_all"])
         self.groups, self.playbook = task_vars["groups"], playbook_name()
@@ -67,14 +75,21 @@ class _Play:
     def _new_templar(self, host: str) -> tuple[Any, Json]:
         if host == self.host:
             return self._action._templar, self._task_vars
-        source = self._task.get_variable_manager().get_vars(
-            play=self._play,
-            host=LISTENER.queue_manager.get_inventory().get_host(host),
-            task=self._task,
-            _hosts=self.batch,
-            _hosts_all=self.hosts,
-        )
+        source = self._variables_in(self._play, host)
+        if not LISTENER.queue_manager:
+            source = {**self._included_variables, **source}
         return Templar(loader=self._action._loader, variables=source), source
+
+    def _variables_in(self, play: Any, host: str) -> Any:
+        return self._task.get_variable_manager().get_vars(
+            play=play, host=self._inventory.get_host(host), task=self._task, _hosts=self.batch, _hosts_all=self.hosts
+        )
+
+    @cached_property
+    def _included_variables(self) -> Json:
+        """Returns what this task has from roles that were included while the play ran."""
+        written = self._variables_in(self._task.get_play(), self.host)
+        return {name: value for name, value in self._task_vars.items() if name not in written}
 
     def variables(self, host: str) -> Variables:
         templar, source = self._templar_of(host)
@@ -90,8 +105,7 @@ class _Play:
         return Variables(look_up, source.keys())
 
     def hosts_in(self, pattern: str) -> list[str]:
-        inventory = LISTENER.queue_manager.get_inventory()
-        return [host.name for host in inventory.get_hosts(pattern, ignore_restrictions=True)]
+        return [host.name for host in self._inventory.get_hosts(pattern, ignore_restrictions=True)]
 
     def digest(self) -> str:
         return short_digest(json.dumps([self._task.get_play().get_ds(), self._play.vars], default=lambda _: ""))
@@ -111,6 +125,11 @@ class _Play:
         return bool(work) and not any(work) and all(self.selects(task.tags) for task in tasks if is_ours(task))
 
     def read_task_file(self, path: str) -> TaskFile:
+        try:
+            from .task_files import TaskFileReader
+        except ImportError:  # Only a plan comes this far, and it can do with the file's own text.
+            text = "\n".join(Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines())
+            return TaskFile(text, needs_host=True, needs_become=False, is_selected=True)
         return TaskFileReader(self._action._loader, self._play).read(path, self.selects)
 
     def call(self, operation: Operation, options: Json) -> Json:
