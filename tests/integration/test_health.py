@@ -1,4 +1,4 @@
-"""The health gates."""
+"""The checks of a node and of the cluster."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
