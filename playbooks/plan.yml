@@ -5,6 +5,7 @@
 - name: Plan the upgrade
   hosts: "{{ lookup('safeupgrade.k8s.cluster_hosts', 'nodes') }}"
   gather_facts: false
+  strategy: ansible.builtin.linear
   tasks:
     - name: Read kubespray's defaults, such as its kube_version, where it is at hand
       ansible.builtin.include_role:
@@ -15,6 +16,7 @@
       vars:
         __safeupgrade_defaults: "{{ lookup('safeupgrade.k8s.kubespray', 'defaults_role', errors='ignore') }}"
       when: "'kube_control_plane' in groups and not safeupgrade_tasks | default('') and __safeupgrade_defaults is truthy"
+      run_once: true  # A public role gives its defaults to every host of the play.
 
     - name: Plan the upgrade
       ansible.builtin.import_role:
