@@ -11,7 +11,13 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors impo
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import Json
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.ending import RUN
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.play import PlayAction
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands import cluster, kubeadm, removal
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands import (
+    cluster,
+    image_archives,
+    kubeadm,
+    kubeadm_command,
+    removal,
+)
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Play
 
 _STEPS: dict[str, Callable[[Play], Json]] = {
@@ -20,6 +26,8 @@ _STEPS: dict[str, Callable[[Play], Json]] = {
     "recover": cluster.recover,
     "check_versions": cluster.check_versions,
     "check_kubeadm_node": partial(kubeadm.check_kubeadm_node, store=RUN),
+    "choose_kubeadm_command": kubeadm_command.choose_kubeadm_command,
+    "choose_image_archives": image_archives.choose_image_archives,
     "drain_for_removal": removal.drain_for_removal,
     "drain_for_kubespray": removal.drain_for_kubespray,
     "delete_node": removal.delete_node,

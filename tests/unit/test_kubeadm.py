@@ -15,8 +15,11 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands.kubeadm 
     preflight_commands,
     refusal_findings,
 )
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands.kubeadm_command import leads_upgrade
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
 
 API_SERVER, KUBELET = "/etc/kubernetes/manifests/kube-apiserver.yaml", "/var/lib/kubelet/config.yaml"
+NO_PULL = "--ignore-preflight-errors=ImagePull"
 MANIFEST = {
     "spec": {
         "containers": [{"name": "api", "image": "api:v1.33.4", "command": ["api", "--port=6443", "--profiling=true"]}],
@@ -101,14 +104,41 @@ def test_kubeadms_own_checks_get_the_users_exceptions():
     arguments = ["--etcd-upgrade=false", "--ignore-preflight-errors", "SystemVerification"]
     ignored = "--ignore-preflight-errors=SystemVerification"
     assert preflight_commands("v1.35.1", arguments, leads=True) == [
-        ["node", "phase", "preflight", ignored],
+        ["node", "phase", "preflight", ignored, NO_PULL],
         ["plan", "v1.35.1", ignored],
     ]
-    assert preflight_commands("v1.35.1", [], leads=False) == [["node", "phase", "preflight"]]
+    assert preflight_commands("v1.35.1", [], leads=False) == [["node", "phase", "preflight", NO_PULL]]
     assert [(item.code, item.severity) for item in kubeadm_findings("n1", "[ERROR Swap]", "v1.35.0")] == [
         ("kubeadm_refuses", "blocker"),
         ("kubeadm_refuses", "warning"),
     ]
+
+
+@pytest.mark.parametrize("value", ["all", "ALL"])
+def test_no_check_is_named_beside_all_since_kubeadm_refuses_that(value):
+    flag = f"--ignore-preflight-errors={value}"
+    assert preflight_commands("v1.35.1", [flag], leads=False) == [["node", "phase", "preflight", flag]]
+
+
+@pytest.mark.parametrize(
+    ("node", "servers", "configured", "is_next", "leads"),
+    [
+        pytest.param("cp1", ["cp1", "cp2"], "v1.33.4", True, True, id="the first"),
+        pytest.param("cp2", ["cp1", "cp2"], "v1.33.4", False, False, id="one whose turn comes later"),
+        pytest.param("cp2", ["cp1", "cp2"], "v1.34.3", True, False, id="the first of a resumed roll"),
+        pytest.param("cp1", ["cp1"], "v1.34.3", True, True, id="a lone one whose apply was interrupted"),
+        pytest.param("w1", ["cp1"], "v1.33.4", True, False, id="a worker"),
+    ],
+)
+def test_which_node_runs_kubeadm_upgrade_apply(node, servers, configured, is_next, leads):
+    read = {"stdout": f"kind: ClusterConfiguration\nkubernetesVersion: {configured}\n"}
+    given = {
+        "safeupgrade_node": node,
+        "safeupgrade_control_plane_nodes": servers,
+        "kubeadm_upgrade_version": "v1.34.3",
+        "__kubeadm_upgrade_config": read if node in servers else {"skipped": True},
+    }
+    assert leads_upgrade(Variables(given.get), is_next=is_next) == leads
 
 
 def test_the_new_kubelet_is_tried_with_what_it_will_be_given():

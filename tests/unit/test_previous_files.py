@@ -58,3 +58,9 @@ def test_only_the_last_upgrade_can_be_taken_back(node):
     node.install("v1.35.1")
     assert "is from the upgrade to v1.34.3, but the node has v1.35.1" in node.call("restored")["msg"]
     assert node.versions == ("v1.35.1", "v1.35.1")
+
+
+def test_a_copy_that_fails_leaves_nothing_on_the_disk(node, tmp_path):
+    node.added.mkdir()
+    assert "cannot be copied" in node.call("saved", "v1.34.3")["msg"]
+    assert list((tmp_path / "backups").iterdir()) == []

@@ -19,6 +19,9 @@
       ansible.builtin.include_tasks: download.yml
       when: not ansible_check_mode
 
+    - name: Read the cluster's configuration
+      ansible.builtin.import_tasks: read_configuration.yml
+
     - name: Look for edits that would be lost, and for what would break the node
       safeupgrade.k8s.playbook_step:
         step: check_kubeadm_node

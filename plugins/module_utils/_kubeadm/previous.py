@@ -24,7 +24,7 @@ def _version_of(program: str) -> str:
 
 
 def _install(source: Path, target: str) -> None:
-    """A program that is running cannot be written to, only replaced."""
+    """Replaces the file, since a program that is running cannot be written to."""
     shutil.copy2(source, f"{target}.safeupgrade")
     os.replace(f"{target}.safeupgrade", target)
 
@@ -40,7 +40,7 @@ def _read(directory: Path) -> Json:
 
 
 def save(directory: Path, program: str, files: Sequence[str], service: str, target: str) -> bool:
-    """An upgrade that is run again keeps the first copies, since the files may be the new version's by now."""
+    """Copies the files, unless an earlier run of this upgrade has: by now they may be the new version's."""
     earlier, newer = _read(directory), directory / "newer"
     is_restored = newer.exists() and _version_of(program) == earlier.get("version")
     if earlier.get("target") == target and not is_restored:
@@ -49,8 +49,12 @@ def save(directory: Path, program: str, files: Sequence[str], service: str, targ
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700, parents=True)
     kept = [path for path in (program, *files) if os.path.exists(path)]
-    for number, path in enumerate(kept):
-        shutil.copy2(path, draft / str(number))
+    try:
+        for number, path in enumerate(kept):
+            shutil.copy2(path, draft / str(number))
+    except OSError:
+        shutil.rmtree(draft, ignore_errors=True)  # Image archives are large, and may have filled the disk.
+        raise
     manifest = {"format": _FORMAT, "version": _version_of(program), "target": target, "service": service, "paths": kept}
     (draft / "manifest.json").write_text(json.dumps(manifest))
     if is_restored:  # a package manager believes that it has this one, and would not install it again
@@ -74,7 +78,10 @@ def restorable(directory: Path) -> Json:
 
 
 def restore(directory: Path, manifest: Json) -> None:
-    """Added files stay: kubeadm's instance-config.yaml stands for an annotation that the upgrade has removed."""
+    """Puts the files back, and leaves those that the upgrade added.
+
+    kubeadm's instance-config.yaml is one, and stands for an annotation that the upgrade has removed.
+    """
     program = manifest["paths"][0]
     if not (directory / "newer").exists() and os.path.exists(program):
         shutil.copy2(program, directory / "newer")

@@ -25,6 +25,7 @@ from .._play import Play, Store
 from .._roll.record_entry import rules_used
 from .._roll.state import Roll, Run, node_names
 from .._variables import Variables
+from .kubeadm_command import leads_upgrade
 
 _KEEP_IT = {
     "kubelet": "Put it in the ConfigMap kube-system/kubelet-config, or in a patch (kubeadm_upgrade_patches).",
@@ -34,7 +35,8 @@ _KEEP_IT = {
 
 def check_kubeadm_node(play: Play, store: Store[Run]) -> Json:
     variables = play.variables(play.host)
-    node, leads = variables.text("safeupgrade_node"), _leads(variables, store.read().current)
+    node = variables.text("safeupgrade_node")
+    leads = leads_upgrade(variables, is_next=_goes_first(variables, store.read().current))
     arguments = list(map(str, variables.items(f"kubeadm_upgrade_{'apply' if leads else 'node'}_args")))
     shared = {
         "version": variables.text("kubeadm_upgrade_version"),
@@ -66,17 +68,21 @@ def check_kubeadm_node(play: Play, store: Store[Run]) -> Json:
     return {"failed": result["failed"], "msg": result["msg"]}
 
 
-def _leads(variables: Variables, roll: Roll | None) -> bool:
-    """The control-plane node that goes first runs kubeadm upgrade apply, and every other node kubeadm upgrade node."""
+def _goes_first(variables: Variables, roll: Roll | None) -> bool:
+    """Returns whether the roll takes this node before every other node of the control plane."""
     in_order = node_names(roll.nodes.values()) if roll else []
     servers = [node for node in in_order if node in variables.items("safeupgrade_control_plane_nodes")]
     return servers[:1] == [variables.text("safeupgrade_node")]
 
 
 def preflight_commands(version: str, arguments: Sequence[str], *, leads: bool) -> list[list[str]]:
-    """The arguments of kubeadm upgrade that make its checks, and change nothing."""
+    """Returns the arguments of kubeadm upgrade that make its checks, and change nothing."""
     ignored = [f"--ignore-preflight-errors={value}" for value in _options_in(arguments, "ignore-preflight-errors")]
-    commands = [["node", "phase", "preflight", *ignored]]
+    # This early, kubeadm would pull the images for the old version, of which its etcd may never be used.
+    # It refuses the name of a check beside "all".
+    ignores_all = any("all" in flag.partition("=")[2].lower().split(",") for flag in ignored)
+    no_pull = [] if ignores_all else ["--ignore-preflight-errors=ImagePull"]
+    commands = [["node", "phase", "preflight", *ignored, *no_pull]]
     if leads and not {"--force", "-f"} & set(arguments):
         commands.append(["plan", version, *ignored, *(word for word in arguments if word.startswith("--allow-"))])
     return commands
@@ -145,7 +151,7 @@ def cgroup_findings(node: str, found: Json, target: Version | None) -> Iterator[
 
 
 def kubelet_trials(found: Json) -> dict[str, list[str]]:
-    """The control plane's programs share their feature gates with the kubelet, so it can try theirs too."""
+    """Returns the arguments to try the new kubelet with. It can try the control plane's feature gates too."""
     arguments = found["kubelet_arguments"]
     if "--pod-infra-container-image" in found["kubeadms_arguments"]:  # kubeadm takes out the one that it put there
         own = f"--pod-infra-container-image={flag_in(found['kubeadms_arguments'], 'pod-infra-container-image')}"
