@@ -1,3 +1,4 @@
+---
 minor_changes:
   - >-
     A roll is refused before its first cordon on an ansible-core that lacks a private name which it relies on, and an

@@ -1,3 +1,4 @@
+---
 minor_changes:
   - >-
     ``safeupgrade_notify`` reaches Discord, Teams Workflows, Google Chat and ntfy, which it knows by their addresses.

@@ -1,3 +1,4 @@
+---
 bugfixes:
   - >-
     ``rke2_upgrade`` fetches the image archives by the names that RKE2 1.36 gives them, and replaces an archive that
