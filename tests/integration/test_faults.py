@@ -48,13 +48,17 @@ def assert_drained(lab, observer, drain, result):
     assert_whole(lab, observer)
 
 
-def kill_after(write, proxy):
-    """Runs a drain in a process of its own, and kills that as soon as the server has taken the write."""
+def drain_process(proxy, **options):
     script = (
         "import json, sys; from tests.support import run_module; run_module('safe_drain', **json.loads(sys.argv[1]))"
     )
-    params = json.dumps({"node": "w1", "kubeconfig": proxy.kubeconfig, "avoid_nodes": ["w3"]})
-    with subprocess.Popen([sys.executable, "-c", script, params], env={"PYTHONPATH": f"{ROOT}:{ROOT}/.dev"}) as process:
+    params = json.dumps({"node": "w1", "kubeconfig": proxy.kubeconfig, **options})
+    return subprocess.Popen([sys.executable, "-c", script, params], env={"PYTHONPATH": f"{ROOT}:{ROOT}/.dev"})
+
+
+def kill_after(write, proxy):
+    """Runs a drain in a process of its own, and kills that as soon as the server has taken the write."""
+    with drain_process(proxy, avoid_nodes=["w3"]) as process:
         proxy.after = lambda request: (WRITES | WITHDRAWAL)[write](request) and process.kill()
         assert process.wait(60) == -9
 
@@ -165,6 +169,16 @@ def test_an_eviction_webhook_that_is_down_is_named(lab, drain):
     result = drain(timeout="2s")
     assert "cleaner.lab.invalid" in finding(result, "drain_timeout")["message"]
     assert (len(lab.pods(on="w1")), lab.is_cordoned("w1")) == (2, False)
+
+
+def test_a_drain_that_times_out_names_the_job_that_it_evicted_and_the_pod_that_is_slow_to_stop(lab, drain):
+    lab.nodes("w1", "w2")
+    lab.run(m.job("batch"), m.deployment("slow", 2, lab={"stop": 25}), on="w1")
+    [job] = lab.pods("batch")
+    result = drain(wait_for_jobs="0.5s", timeout="4s")
+    named = finding(result, "job_interrupted")
+    assert (named["namespace"], named["name"], named["node"]) == ("default", job["metadata"]["name"], "w1")
+    assert "terminationGracePeriodSeconds" in finding(result, "pod_terminating")["fix"]
 
 
 def test_two_drains_that_fit_alone_but_not_together(lab, drain):

@@ -8,9 +8,10 @@ import pytest
 
 from tests.lab import manifests as m
 from tests.lab.client import Informer, wait_for
+from tests.lab.proxy import THROTTLE
 from tests.support import codes, finding
 
-from .test_faults import kill_after
+from .test_faults import drain_process, kill_after
 
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
 
@@ -120,6 +121,21 @@ def test_pods_are_withdrawn_first_at_their_workloads_pace_where_a_surge_is_slowe
     assert min(stops.seconds_out_of_service()) > 0.7
 
 
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_pod_that_is_withdrawn_first_may_wait_for_its_node(lab, drain, proxy, is_killed):
+    lab.nodes(*(m.node(name, labels={m.ZONE: zone}) for name, zone in zip(("w1", "w2", "w3"), "abc", strict=True)))
+    lab.run(m.deployment("web", 3, topologySpreadConstraints=m.spread("web", m.ZONE)), m.service("web"))
+    observer = lab.observe()
+    if is_killed:
+        kill_after("withdrawal", proxy)
+    result = drain()
+    assert not result["failed"], result["msg"]
+    drain(state="uncordoned")
+    assert_whole(lab)
+    assert zones_of(lab, "web") == ["a", "b", "c"]
+    assert observer.lowest["web"] == 2
+
+
 def test_a_leaders_own_service_does_not_hold_the_drain_up(lab, drain):
     lab.nodes("w1", "w2")
     leader = m.service("web", role="leader")
@@ -177,6 +193,48 @@ def test_a_drain_that_is_killed_after_a_withdrawal(lab, web, run, drain, proxy, 
         assert not drain(state="uncordoned")["failed"]
     assert_whole(lab)
     assert observer.lowest["web"] == 3
+
+
+def test_the_undo_after_a_signal_withdraws_a_pod_before_it_evicts_it(lab, web, proxy):
+    stops, dry_runs = Stops(lab), []
+    with drain_process(proxy, traffic_delay="1s") as process:
+
+        def signal_before_the_second_withdrawal(request):
+            if request.path.endswith("/eviction") and "dryRun" in request.body:
+                dry_runs.append(request)
+                if len(dry_runs) == 2:
+                    process.terminate()
+                    return THROTTLE
+            return None
+
+        proxy.before = signal_before_the_second_withdrawal
+        process.wait(60)
+    wait_for(lambda: len(lab.pods(on="w1")) == 1)
+    assert_whole(lab)
+    assert len(stops.seconds_out_of_service()) == 2
+    assert min(stops.seconds_out_of_service()) > 0.7
+
+
+@pytest.mark.parametrize(("failure", "state", "home"), [("", "drained", "w2"), ("ErrImagePull", "uncordoned", "w1")])
+def test_a_withdrawal_that_release_0_3_0_left_is_finished_or_undone(lab, drain, failure, state, home):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("web"), m.service("web"), on="w1")
+    drain(state="cordoned")
+    lab.kubelets.failing["web"] = failure
+    meta, uid = lab.pods("web")[0]["metadata"], lab.api.get("Deployment", "web")["metadata"]["uid"]
+    mark = {"deployment": "web", "deployment_uid": uid, "evict_after": 1798585434, "generation": 1, "ready": 1}
+    mark |= {"hash": meta["labels"]["pod-template-hash"], "template_digest": "37fcc080e96d", "version": 1}
+    patch = {
+        "labels": {"app": None, "pod-template-hash": None},
+        "annotations": {"safeupgrade.k8s/released": json.dumps(mark | {"withdrawn": {"app": "web"}})},
+        "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": uid}],
+    }
+    lab.api.patch("Pod", meta["name"], {"metadata": patch})
+    wait_for(lambda: [pod for pod in lab.pods("web") if "containerStatuses" in pod["status"]])
+    result = drain(state=state)
+    assert not result["failed"], result["msg"]
+    wait_for(lambda: [pod["spec"]["nodeName"] for pod in lab.api.list("Pod")] == [home])
+    assert lab.ready("web") == 1
 
 
 @pytest.mark.parametrize("before", [None, "", "false"])

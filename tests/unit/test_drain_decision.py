@@ -4,7 +4,9 @@ import copy
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import timeout_findings
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.pod_requests import BUDGET, Refusal
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.results import without_spared_jobs
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.state import DrainState
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.steps import Decision
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
@@ -197,6 +199,43 @@ def test_a_pod_that_is_withdrawn_first(items, events, requests):
     for event in events:
         event(drain)
     assert drain.decide()[0] == requests
+
+
+LATER, EARLIER, HELD = "1970-01-01T00:30:00Z", "1970-01-01T00:10:00Z", ["lab.invalid/hold"]
+
+
+@pytest.mark.parametrize(
+    ("due", "finalizers", "cause", "advice"),
+    [
+        (LATER, [], f"within its grace period, which ends at {LATER}", "terminationGracePeriodSeconds"),
+        (LATER, HELD, "within its grace period", "terminationGracePeriodSeconds"),
+        (EARLIER, HELD, "the finalizer lab.invalid/hold", "finalizer's controller"),
+        (EARLIER, [], "the kubelet on w1 has not confirmed", "the kubelet"),
+    ],
+)
+def test_a_pod_that_outlasts_the_timeout_gets_its_true_cause(due, finalizers, cause, advice):
+    drain = Drain(web("w1", "w2"))
+    not_ready(drain.objects["Pod", "web-0"])
+    evicted(drain, deletionTimestamp=due, finalizers=finalizers)
+    replacement_ready(drain)
+    waits = Decision(drain.cluster, drain.state, drain.policy, now=1000, elapsed=600).step().waits
+    [finding] = timeout_findings(drain.cluster, waits, drain.policy, ["w1"], "")
+    assert cause in finding.message
+    assert advice in finding.remedy
+
+
+@pytest.mark.parametrize("wait_for_jobs", ["0", "30s"])
+@pytest.mark.parametrize(
+    ("outcome", "had_finished", "is_named"), [("evicted", False, True), ("evicted", True, False), ("", False, False)]
+)
+def test_a_job_is_named_if_it_was_evicted_before_it_finished(wait_for_jobs, outcome, had_finished, is_named):
+    drain = Drain(running(m.job("batch"), "w1"), wait_for_jobs=wait_for_jobs)
+    pod_drain = drain.state.pod_drains["Pod-batch-0"]
+    pod_drain.outcome, pod_drain.had_finished = outcome, had_finished
+    findings = without_spared_jobs(forecast(drain.cluster, ["w1"], drain.policy).findings, drain.state)
+    named = [(finding.code, finding.namespace, finding.name, finding.node) for finding in findings]
+    assert named == [("job_interrupted", "default", "batch-0", "w1")] * is_named
+    assert all("uses up a retry" in finding.message for finding in findings)
 
 
 def test_disable_eviction_deletes():

@@ -260,12 +260,24 @@ def test_kubelet_settings_that_only_look_different():
     ]
 
 
+FEATURES = {
+    "UserNamespacesHostNetworkSupport": {"hostNetwork": True, "hostUsers": False},
+    "VolumeBindMountOptions": {
+        "containers": [
+            m.container(volumeMounts=[{"name": "tmp", "mountPath": "/tmp", "bindMountOptions": ["noexec"]}])
+        ],
+        "volumes": [{"name": "tmp", "emptyDir": {}}],
+    },
+}
+
+
+@pytest.mark.parametrize("feature", FEATURES)
 @pytest.mark.parametrize(("declaring", "expected"), [("w1", ["pod_unschedulable"]), ("w1 w2", []), ("", [])])
-def test_a_pod_needs_a_node_that_declares_its_features(declaring, expected):
+def test_a_pod_needs_a_node_that_declares_its_features(feature, declaring, expected):
     nodes = {name: m.node(name) for name in ("w1", "w2")}
     for name in declaring.split():
-        nodes[name]["status"]["declaredFeatures"] = ["UserNamespacesHostNetworkSupport"]
-    app = running(m.deployment("a", hostNetwork=True, hostUsers=False), "w1")
+        nodes[name]["status"]["declaredFeatures"] = [feature]
+    app = running(m.deployment("a", **FEATURES[feature]), "w1")
     assert codes_of(drain_of(*nodes.values(), app)) == expected
 
 

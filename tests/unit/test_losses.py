@@ -29,6 +29,8 @@ SCRATCH = {
     "read-only": with_volumes({"assets": ["/usr/share/html:ro"]}, at_start=[("assets", "/out")]),
     "logs": with_volumes({"v": ["/var/log/app"]}),
     "the data is on a claim": with_volumes({"home": ["/home/app"]}, claim=True),
+    "a program prepared beside a claim": with_volumes({"bin": ["/app/bin"]}, claim=True, at_start=[("bin", "/out")]),
+    "a program's directory beside a claim": with_volumes({"v": ["/opt/app/work"]}, claim=True),
     "CloudNativePG": with_volumes({"scratch-data": ["/run", "/controller"]}),
     "ECK": with_volumes({"elastic-internal-elasticsearch-bin-local": ["/usr/share/elasticsearch/bin"]}),
     "Rook's mgr": with_volumes({"ceph-daemon-data": ["/var/lib/ceph/mgr/ceph-a"]}, labels={"app": "rook-ceph-mgr"}),
@@ -42,6 +44,10 @@ DATA = {
     "one scratch mount among others": with_volumes({"v": ["/var/cache/app", "/srv/app"]}),
     "an init container's mount alone": with_volumes({"v": ["/srv/app"]}, at_start=[("v", "/tmp")]),
     "a WAL beside a claim": with_volumes({"wal": ["/wal"]}, claim=True),
+    "users' files beside a claim": with_volumes({"media": ["/app/media"]}, claim=True),
+    "users' files in a home beside a claim": with_volumes({"v": ["/home/app/invoices"]}, claim=True),
+    "users' files that start as a copy": with_volumes({"v": ["/app/media"]}, claim=True, at_start=[("v", "/out")]),
+    "an unknown directory beside a claim": with_volumes({"v": ["/app/reports"]}, claim=True),
     "it backs /tmp and a database": with_volumes({"empty-dir": ["/tmp", "/bitnami/postgresql"]}),
     "an ingester": with_volumes({"data": ["/var/loki"]}, labels={"app.kubernetes.io/component": "ingester"}),
 }
@@ -68,6 +74,13 @@ def test_a_claim_on_a_host_path(within, expected):
     volume["spec"]["hostPath"] = {"path": "/mnt/db"}
     result = drain_of("w1", "w2", volume, claim, running(m.stateful_set("db", claim="data"), "w1"))
     assert [finding.code for finding in result.findings if finding.severity == "blocker"] == [expected]
+
+
+@pytest.mark.parametrize(("mounts", "method"), [([], "handover"), ([{"name": "v", "mountPath": "/cache"}], "evict")])
+def test_a_pod_writes_only_to_a_host_path_that_it_mounts(mounts, method):
+    volumes = [{"name": "v", "hostPath": {"path": "/var/cache/app"}}]
+    app = m.deployment("a", containers=[m.container(volumeMounts=mounts)], volumes=volumes)
+    assert [move.method for move in drain_of("w1", "w2", running(app, "w1")).moves] == [method]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._forecast.forecast import forecast
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.network_policy import parse_other_policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
 from tests.lab import manifests as m
 
@@ -146,14 +145,104 @@ OTHER_POLICIES = {
     "Calico's subject": {"selector": "app == 'web' && has(role)"},
     "Calico's peer": {"selector": "all()", "egress": [{"destination": {"selector": "app in {'web', 'api'}"}}]},
     "Istio's": {"selector": WEB, "action": "DENY"},
+    "an Istio Gateway's plain map": {"selector": {"app": "web"}, "servers": []},
+    "Calico's Service": {"ingress": [{"source": {"services": {"name": "web", "namespace": "default"}}}]},
+    "Cilium's Service": {"egress": [{"toServices": [{"k8sService": {"serviceName": "web"}}]}]},
+    "Cilium's Services by label": {"egress": [{"toServices": [{"k8sServiceSelector": {"selector": {}}}]}]},
+    "Antrea's Service": {"egress": [{"toServices": [{"name": "web", "namespace": "default"}]}]},
+}
+HARMLESS = {
+    "another pod's Gateway": {"selector": {"istio": "ingressgateway"}},
+    "another Service": {"egress": [{"toServices": [{"k8sService": {"serviceName": "db"}}]}]},
+    "a namesake elsewhere": {"egress": [{"destination": {"services": {"name": "web", "namespace": "other"}}}]},
 }
 
 
-@pytest.mark.parametrize("spec", OTHER_POLICIES)
+@pytest.mark.parametrize("spec", OTHER_POLICIES | HARMLESS)
 def test_the_policies_of_other_projects_count(spec):
     cluster = cluster_of(*NODES, web(), m.service("web"))
-    cluster.other_policies["Policy guard"] = parse_other_policy({"spec": OTHER_POLICIES[spec]})
-    assert outcome(forecast(cluster, ["w1"], parse_policy({})))[:2] == ("evict", ())
+    cluster.put_other_policy(
+        {"kind": "Policy", "metadata": {"name": "guard"}, "spec": (OTHER_POLICIES | HARMLESS)[spec]}
+    )
+    method, labels, reasons = outcome(forecast(cluster, ["w1"], parse_policy({})))
+    assert (method, labels) == (WITHDRAWN if spec in HARMLESS else PLAIN)[:2]
+    assert [reason.startswith("Policy guard") for reason in reasons] == [True] * (spec not in HARMLESS)
+
+
+HOOK = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
+SERVING = {"ports": [{"name": "https", "containerPort": 443}]}
+METRICS = {"ports": [{"containerPort": 9090}]}
+NATIVE = {"restartPolicy": "Always"}
+HOOKS = {  # the server, its sidecar, the Service's targetPort, and whether the pod must be withdrawn
+    "only the sidecar has one": (SERVING, HOOK, 443, True),
+    "only the server has one": (SERVING | HOOK, {}, 443, False),
+    "only the sidecar has one, and the port has a name": (SERVING, HOOK, "https", True),
+    "only the server has one, and the port has a name": (SERVING | HOOK, {}, "https", False),
+    "no container has a port of that name": (SERVING, {}, "admin", False),
+    "the server has none, and no port is declared": ({}, HOOK, 443, True),
+    "the server has one, and only the sidecar declares a port": (HOOK, METRICS, 443, False),
+    "the server has one, beside a mesh's proxy": (HOOK, {"name": "istio-proxy"}, 443, False),
+    "the port is that of a sidecar with none": (HOOK, SERVING, 443, True),
+    "the port is that of a native sidecar, which stops last": (HOOK, SERVING | NATIVE, 443, False),
+    "the port is that of a native sidecar, and nothing has one": ({}, SERVING | NATIVE, 443, True),
+}
+
+
+@pytest.mark.parametrize(("server", "sidecar", "port", "is_withdrawn"), HOOKS.values(), ids=HOOKS)
+def test_only_the_hook_of_the_container_with_the_services_port_counts(server, sidecar, port, is_withdrawn):
+    containers = {"containers": [m.container(**server)], "initContainers": []}
+    containers["initContainers" if "restartPolicy" in sidecar else "containers"].append(m.container("side") | sidecar)
+    service = m.service("web")
+    service["spec"]["ports"] = [{"port": 80, "targetPort": port}]
+    assert outcome(drain_of(*NODES, web(**containers), service)) == (WITHDRAWN if is_withdrawn else PLAIN)
+
+
+def exposed(policy="Cluster"):
+    service = m.service("web")
+    service["spec"] |= {"type": "LoadBalancer", "externalTrafficPolicy": policy}
+    return service
+
+
+def agent(name, image="lab.invalid/agent"):
+    return running(m.daemon_set("agent", containers=[m.container(name, image=image)]), *NODES)
+
+
+DATA_PLANES = {
+    "Cilium": ([web(), m.service("web"), agent("cilium-agent")], "Cilium"),
+    "Calico": ([web(), m.service("web"), agent("calico-node")], ""),
+    "an Istio gateway": ([web(containers=[m.container("istio-proxy")]), m.service("web")], "Istio gateway"),
+    "an Istio sidecar": ([web(containers=[m.container(), m.container("istio-proxy")]), m.service("web")], ""),
+    "outside traffic that stays on its node": ([web(), exposed("Local")], "externalTrafficPolicy: Local"),
+    "outside traffic that any node passes on": ([web(), exposed()], ""),
+}
+
+
+@pytest.mark.parametrize(("items", "cause"), DATA_PLANES.values(), ids=DATA_PLANES)
+def test_no_pod_is_withdrawn_where_that_loses_more_requests_than_an_eviction(items, cause):
+    method, labels, reasons = outcome(drain_of(*NODES, *items))
+    assert (method, labels) == (PLAIN if cause else WITHDRAWN)[:2]
+    assert [cause in reason for reason in reasons] == [True] * bool(cause)
+
+
+def test_a_lone_pod_is_still_handed_over_under_cilium():
+    result = drain_of(*NODES, running(m.deployment("web"), "w1"), m.service("web"), agent("cilium-agent"))
+    assert outcome(result) == ("handover", (), ["Cilium would reset its open connections"])
+
+
+@pytest.mark.parametrize(
+    ("image", "service", "is_warned"),
+    [
+        ("quay.io/metallb/speaker:v0.13.9", exposed(), True),
+        ("bitnami/metallb-speaker:0.13.12-debian-11-r1", exposed(), True),
+        ("quay.io/metallb/speaker:v0.14.3", exposed(), False),
+        ("quay.io/metallb/speaker:main", exposed(), False),
+        ("quay.io/metallb/speaker:v0.13.9", m.service("web"), False),
+    ],
+)
+def test_a_metallb_that_ignores_the_exclusion_label_is_warned_of(image, service, is_warned):
+    result = drain_of(*NODES, web(), service, agent("speaker", image))
+    warnings = [(finding.code, finding.remedy) for finding in result.findings if finding.severity == "warning"]
+    assert warnings == [("requests_at_risk", "Upgrade MetalLB to v0.14 or later.")] * is_warned
 
 
 def test_no_pod_is_withdrawn_where_policies_cannot_be_read():

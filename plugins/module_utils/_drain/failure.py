@@ -30,6 +30,10 @@ _REMEDIES = {
     "budget_blocks": "Find out why the PodDisruptionBudget still allows no disruption: it may be guarding data.",
     "drain_timeout": f"Remove that cause, or {_RAISE_TIMEOUT}.",
 }
+_WITHIN_GRACE = (
+    f"Drain again once it has stopped, or {_RAISE_TIMEOUT} above its terminationGracePeriodSeconds. "
+    "To give pods less time, set drain_grace_period (grace_period, for a module)."
+)
 
 
 class DrainError(UserError):
@@ -93,7 +97,7 @@ def timeout_findings(
             workload.namespace,
             name,
             message,
-            _REMEDIES[code],
+            _WITHIN_GRACE if wait.is_within_grace else _REMEDIES[code],
             workload.key,
             pod.node if pod else "",
         )

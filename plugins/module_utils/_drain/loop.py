@@ -7,9 +7,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
-from math import ceil
 
 from .._forecast.forecast import forecast
 from .._forecast.move import HAND_OVER, STAY, Move, is_drained
@@ -223,6 +221,7 @@ class Drain:
         pod_drain, api = request.pod_drain, self._api
         pod = self._cluster.pods[pod_drain.move.pod.uid]
         if request.action == REMOVE:
+            pod_drain.had_finished = pod.finished
             grace = self._policy.on(pod.node).grace_period
             return partial(
                 pod_requests.remove, api, pod, grace, bypass=request.bypass, look_first=pod_drain.attempts > 0
@@ -238,12 +237,10 @@ class Drain:
         return partial(pod_requests.release, api, pod, _mark_of(pod_drain.move, workload_drain.ready))
 
     def _withdrawal(self, request: Request, pod: Pod, mark: Released) -> Callable[[], Json]:
-        move, budgets = request.pod_drain.move, self._cluster.budgets_of(pod)
-        labels = {key: pod.labels[key] for key in move.withdrawn_labels if key in pod.labels}
-        mark = replace(mark, withdrawn=labels, evict_after=ceil(self._api.now() + self._policy.traffic_delay))
-        others = (other for other in self._cluster.members(move.workload) if other is not pod)
-        sibling = next((other for other in others if other.healthy and not other.released), None) if budgets else None
-        asks_first = (bool(budgets) or not pod.released) and not request.bypass
+        keys, delay = request.pod_drain.move.withdrawn_labels, self._policy.traffic_delay
+        mark = pod_requests.withdrawn_mark(self._api, pod, mark, keys, delay)
+        sibling = pod_requests.sibling_under_budget(self._cluster, pod)
+        asks_first = (bool(self._cluster.budgets_of(pod)) or not pod.released) and not request.bypass
         return partial(pod_requests.withdraw, self._api, pod, mark, asks_first=asks_first, sibling=sibling)
 
     def _send(self, request: Request, call: Callable[[], Json | None]) -> None:

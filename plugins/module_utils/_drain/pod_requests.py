@@ -4,14 +4,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 from .._kube.api import STRATEGIC, Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
 from .._model.annotations import HASH_LABEL, Released, annotate
+from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.pod import Pod
 from .._model.raw import Json
@@ -89,6 +92,18 @@ def release(api: Api, pod: Pod, mark: Released) -> Json:
     owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": mark.deployment, "uid": mark.deployment_uid}
     labels = dict.fromkeys((HASH_LABEL, *mark.withdrawn))
     return _patch(api, pod, {"metadata": {"labels": labels, "annotations": annotate(mark), "ownerReferences": [owner]}})
+
+
+def withdrawn_mark(api: Api, pod: Pod, mark: Released, keys: Iterable[str], delay: float) -> Released:
+    """Adds to the mark the labels that are to go, and the time from which the pod may be evicted."""
+    labels = {key: pod.labels[key] for key in keys if key in pod.labels}
+    return replace(mark, withdrawn=labels, evict_after=ceil(api.now() + delay))
+
+
+def sibling_under_budget(cluster: Cluster, pod: Pod) -> Pod | None:
+    """Finds a pod by which the PDB of this one can be made to count again."""
+    members = cluster.members(cluster.workload_of(pod)) if cluster.budgets_of(pod) else []
+    return next((other for other in members if other.uid != pod.uid and other.healthy and not other.released), None)
 
 
 def withdraw(api: Api, pod: Pod, mark: Released, *, asks_first: bool, sibling: Pod | None) -> Json:

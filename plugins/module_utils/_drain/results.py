@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from .._forecast.move import Move
 from .._forecast.shortfalls import Shortfall
+from .._model.finding import INFO, Finding
 from .._model.raw import Json, timestamp
 from .state import DrainState, PodDrain
 
@@ -34,10 +35,22 @@ def pod_report(pod_drain: PodDrain, restored: set[str]) -> Json:
     }
 
 
+def without_spared_jobs(findings: Iterable[Finding], drain_state: DrainState) -> list[Finding]:
+    """Drops what the forecast said of Jobs that the drain did not interrupt after all."""
+    evicted = (item for item in drain_state.pod_drains.values() if item.outcome and not item.had_finished)
+    interrupted = {item.move.pod.key for item in evicted}
+    return [
+        finding
+        for finding in findings
+        if (finding.code, finding.severity) != ("job_interrupted", INFO)
+        or f"{finding.namespace}/{finding.name}" in interrupted
+    ]
+
+
 def workload_reports(
     drain_state: DrainState, forecast: Sequence[Move], shortfalls: Sequence[Shortfall], now: float
 ) -> list[Json]:
-    """Of those that were serving from the nodes, or were preempted. The rest is as foreseen before the cordon."""
+    """Reports on the workloads that served from the nodes or were preempted, beside what was foreseen for each."""
     victims = [victim for move in forecast for victim in move.victims]
     foreseen = {move.workload.uid: "brief" for move in (*forecast, *victims) if move.outage}
     foreseen.update({move.workload.uid: "until_uncordon" for move in forecast if move.down_until_uncordon})

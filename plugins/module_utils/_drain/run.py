@@ -141,7 +141,8 @@ class DrainRun:
         return []
 
     def _end_handovers(self, drain_state: DrainState) -> None:
-        outcomes = end_handovers(self._api, released_pods(self._api, list(self._before)))
+        pods = released_pods(self._api, list(self._before))
+        outcomes = end_handovers(self._api, pods, self._policy.traffic_delay)
         self.restored = {uid for uid, outcome in outcomes.items() if outcome == "restored"}
         for uid, pod_drain in drain_state.pod_drains.items():
             if outcomes.get(uid) == "handed_over":

@@ -30,6 +30,7 @@ class PodDrain:
     retry_at: float = 0.0
     outcome: str = ""  # evicted, deleted or handed_over, once the server has agreed
     manifest: str = ""
+    had_finished: bool = False  # when its eviction was last asked for
     released_at: float = 0.0
     withdrawn_at: float = 0.0  # when it was first seen in none of its Services
     removed_at: float = 0.0

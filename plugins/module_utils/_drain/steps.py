@@ -47,6 +47,7 @@ class Wait(NamedTuple):
     workload_drain: WorkloadDrain
     pod: Pod | None
     text: str
+    is_within_grace: bool = False  # the pod is stopping, and has yet to use up its grace period
 
 
 @dataclass
@@ -147,7 +148,7 @@ class Decision:
             return counts
         if pod.deletion_due or pod_drain.outcome or pod_drain.move.method == AWAIT:
             if not self._is_offline(pod):
-                self._wait("pod_terminating", workload_drain, pod, self._why_terminating(pod))
+                self._await_end(workload_drain, pod)
         elif pod_drain.sent:
             self._wait("", workload_drain, pod, "the API server's answer")
         elif pod_drain.in_doubt in (REMOVE, WITHDRAW):
@@ -164,13 +165,18 @@ class Decision:
             return self._evict(workload_drain, pod_drain, pod, counts)
         return counts
 
-    def _why_terminating(self, pod: Pod) -> str:
-        if pod.finalizers and (pod.finished or self._now > epoch(pod.deletion_due) or not pod.ready):
-            return f"it is held in Terminating by the finalizer {', '.join(pod.finalizers)}"
-        if pod.deletion_due and self._now > epoch(pod.deletion_due) + 2:
-            return f"it is Terminating past its grace period, and the kubelet on {pod.node} has not confirmed its end"
-        held = f", and has the finalizer {', '.join(pod.finalizers)}" if pod.finalizers else ""
-        return f"it is Terminating within its grace period{held}"
+    def _await_end(self, workload_drain: WorkloadDrain, pod: Pod) -> None:
+        left = epoch(pod.deletion_due) - self._now if pod.deletion_due else 0
+        is_within_grace = False
+        if pod.finalizers and (pod.finished or left < 0):
+            text = f"it is held in Terminating by the finalizer {', '.join(pod.finalizers)}"
+        elif left < -2:
+            text = f"it is Terminating past its grace period, and the kubelet on {pod.node} has not confirmed its end"
+        else:
+            is_within_grace = True
+            until = f", which ends at {pod.deletion_due}" if pod.deletion_due else ""
+            text = f"it is still stopping, within its grace period{until}"
+        self._step.waits.append(Wait("pod_terminating", workload_drain, pod, text, is_within_grace))
 
     def _begin_handover(
         self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts

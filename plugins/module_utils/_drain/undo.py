@@ -4,30 +4,39 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from .._forecast.move import move_of
+from .._forecast.withdrawal import withdrawal_of
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
-from .._kube.reader import on_nodes, parallel_map, put_all
-from .._model.annotations import HASH_LABEL
+from .._kube.policies import read_other_policies
+from .._kube.reader import Reader, on_nodes, parallel_map, put_all
+from .._model.annotations import HASH_LABEL, Released
 from .._model.cluster import Cluster
+from .._model.duration import parse_duration
 from .._model.errors import UserError
 from .._model.pod import Pod
+from .._model.policy import TRAFFIC_DELAY, Policy
 from .._model.raw import controller_of
+from .._scheduler.cluster import SimulatedCluster
 from . import pod_requests
-from .ready_counts import ready_counts_of
-from .state import WorkloadDrain
+from .ready_counts import ReadyCounts, ready_counts_of
+from .state import WorkloadDrain, services_to_join
 
 _ADOPTION_WAIT = 5.0
 _LONGEST_DELAY = 30.0
+_DEFAULT_DELAY = parse_duration(TRAFFIC_DELAY, "traffic_delay")
 
 
 def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
-    """On these nodes, or on all."""
+    """Lists the pods in hand-over on these nodes, or on all."""
     cluster = Cluster()
     places = [{}] if nodes is None else on_nodes(nodes)
     for place in places:
@@ -37,11 +46,9 @@ def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
 
 
 def _read_deployment(api: Api, pod: Pod) -> Cluster:
-    if pod.released is None:
-        raise AssertionError("pod.released is not set")
-    cluster = Cluster()
-    raw = api.find(path_of("Deployment", pod.namespace, pod.released.deployment))
-    if raw and raw["metadata"]["uid"] == pod.released.deployment_uid:
+    cluster, mark = Cluster(), _mark_of(pod)
+    raw = api.find(path_of("Deployment", pod.namespace, mark.deployment))
+    if raw and raw["metadata"]["uid"] == mark.deployment_uid:
         cluster.put("Deployment", raw)
         query = {"labelSelector": str(cluster.workload_of(pod).selector)}
         for kind in ("Pod", "ReplicaSet"):
@@ -50,6 +57,15 @@ def _read_deployment(api: Api, pod: Pod) -> Cluster:
             for kind in ("Service", "EndpointSlice"):
                 put_all(cluster, kind, api.items(path_of(kind, pod.namespace)), None)
     return cluster
+
+
+def _read_surroundings(api: Api, pods: Sequence[Pod]) -> SimulatedCluster:
+    """Reads what decides whether these pods can be withdrawn."""
+    namespaces = [{"fieldSelector": f"metadata.namespace={name}"} for name in sorted({pod.namespace for pod in pods})]
+    nearby = dict.fromkeys(("Pod", "ReplicaSet", "Service", "PodDisruptionBudget"), namespaces)
+    cluster = Reader(api).read((*nearby, "NetworkPolicy", "DaemonSet"), nearby)
+    read_other_policies(api, cluster)
+    return SimulatedCluster(cluster)
 
 
 def _await_adoption(api: Api, pod: Pod) -> None:
@@ -61,27 +77,18 @@ def _await_adoption(api: Api, pod: Pod) -> None:
         time.sleep(0.05)
 
 
-def _end_handover(api: Api, pod: Pod) -> str:
-    """Finishes it if the replacement serves, since an undo might then cost another pod. Otherwise undoes it."""
+def _mark_of(pod: Pod) -> Released:
     if pod.released is None:
         raise AssertionError("pod.released is not set")
-    cluster = _read_deployment(api, pod)
-    services = tuple(service.key for service in cluster.services_of(pod))
-    workload_drain = WorkloadDrain(
-        cluster.workload_of(pod), pod.released.ready, frozenset(), services=services, is_owed=True
-    )
-    counts = ready_counts_of(cluster, workload_drain, api.now())
-    others = counts.total - (pod.uid in counts.in_handover)
-    if not workload_drain.workload.known or (counts.desired and others >= counts.desired):
-        time.sleep(min(max(0, pod.released.evict_after - api.now()), _LONGEST_DELAY))
-        with suppress(UserError):  # refused, so the pod is still needed
-            pod_requests.remove(api, pod, None, bypass=False, look_first=True)
-            return "handed_over"
+    return pod.released
+
+
+def _restore(api: Api, pod: Pod, counts: ReadyCounts) -> str:
     for replacement in [new for new in counts.starting if new.ready]:
         with suppress(UserError):
             pod_requests.mark_expendable(api, replacement)
     try:
-        api.with_retries(partial(pod_requests.adopt, api, pod, pod.released))
+        api.with_retries(partial(pod_requests.adopt, api, pod, _mark_of(pod)))
     except ApiError as error:
         if error.code != 404:
             raise
@@ -90,12 +97,87 @@ def _end_handover(api: Api, pod: Pod) -> str:
     return "restored"
 
 
-def end_handovers(api: Api, pods: Sequence[Pod]) -> dict[str, str]:
-    """What became of each pod, by UID. One Deployment's pods take turns, as each changes the count for the next."""
+def _in_turns(work: Callable[[Pod], None], pods: Iterable[Pod]) -> None:
+    """Takes one Deployment's pods in turn, because each changes the count for the next."""
     by_deployment: dict[str, list[Pod]] = {}
-    for pod in pods:
+    for pod in sorted(pods, key=lambda pod: not pod.is_withdrawn):
         by_deployment.setdefault(pod.owner_uid, []).append(pod)
-    outcomes = parallel_map(
-        lambda siblings: [(pod.uid, _end_handover(api, pod)) for pod in siblings], by_deployment.values()
-    )
-    return dict(outcome for siblings in outcomes for outcome in siblings)
+    parallel_map(lambda siblings: list(map(work, siblings)), by_deployment.values())
+
+
+class _Ending:
+    """Finishes each hand-over whose replacement serves, since an undo would cost another pod, and undoes the rest."""
+
+    def __init__(self, api: Api, pods: Sequence[Pod], traffic_delay: float) -> None:
+        self._api, self._pods, self._delay = api, pods, traffic_delay
+        self._leaving: dict[str, Pod] = {}  # each with a mark that says when it may be evicted
+        self._outcomes: dict[str, str] = {}
+        self._surroundings: SimulatedCluster | None = None
+        self._lock = threading.Lock()
+
+    def run(self) -> dict[str, str]:
+        _in_turns(self._withdraw_or_restore, self._pods)
+        last = max((_mark_of(pod).evict_after for pod in self._leaving.values()), default=0)
+        time.sleep(min(max(0, last - self._api.now()), max(_LONGEST_DELAY, self._delay + 1)))
+        _in_turns(self._evict_or_restore, list(self._leaving.values()))
+        return self._outcomes
+
+    def _withdraw_or_restore(self, pod: Pod) -> None:
+        cluster, counts = self._count(pod)
+        leaving = self._withdrawn(pod, cluster) if _is_spare(counts) else None
+        if leaving:
+            self._leaving[pod.uid] = leaving
+        else:
+            self._outcomes[pod.uid] = _restore(self._api, pod, counts)
+
+    def _evict_or_restore(self, pod: Pod) -> None:
+        _, counts = self._count(pod)
+        if _is_spare(counts):
+            with suppress(UserError):  # refused, so the pod is still needed
+                pod_requests.remove(self._api, pod, None, bypass=False, look_first=True)
+                self._outcomes[pod.uid] = "handed_over"
+                return
+        del self._leaving[pod.uid]
+        self._outcomes[pod.uid] = _restore(self._api, pod, counts)
+
+    def _count(self, pod: Pod) -> tuple[Cluster, ReadyCounts]:
+        """Reads the pod's Deployment, and counts what would serve without this pod and those that are leaving."""
+        cluster = _read_deployment(self._api, pod)
+        for uid in (pod.uid, *self._leaving.copy()):
+            cluster.drop("Pod", uid)
+        services = services_to_join(cluster, move_of(SimulatedCluster(cluster), pod))
+        workload_drain = WorkloadDrain(
+            cluster.workload_of(pod), _mark_of(pod).ready, frozenset(), services=services, is_owed=True
+        )
+        return cluster, ready_counts_of(cluster, workload_drain, self._api.now())
+
+    def _withdrawn(self, pod: Pod, cluster: Cluster) -> Pod | None:
+        """Withdraws the pod as a drain would, and returns it with its new mark. Returns None if its PDB refuses."""
+        if pod.is_withdrawn or not (self._delay and cluster.services_of(pod)):
+            return pod
+        keys, sibling = self._withdrawal_of(pod)
+        # A pod that stays in its Services waits too, for the proxies to learn of its replacement.
+        mark = pod_requests.withdrawn_mark(self._api, pod, _mark_of(pod), keys, self._delay)
+        try:
+            if keys:
+                pod_requests.withdraw(self._api, pod, mark, asks_first=True, sibling=sibling)
+        except UserError as error:
+            if pod_requests.classify(error).cause in (pod_requests.BUDGET, pod_requests.STALE):
+                return None
+        return replace(pod, released=mark)
+
+    def _withdrawal_of(self, pod: Pod) -> tuple[tuple[str, ...], Pod | None]:
+        """Returns the labels to remove, and the sibling by which a PDB is counted again."""
+        with self._lock:
+            simulated = self._surroundings = self._surroundings or _read_surroundings(self._api, self._pods)
+            withdrawal = withdrawal_of(simulated.cluster, move_of(simulated, pod), Policy(traffic_delay=self._delay))
+            return withdrawal.labels, pod_requests.sibling_under_budget(simulated.cluster, pod)
+
+
+def _is_spare(counts: ReadyCounts) -> bool:
+    return not counts.workload.known or 0 < counts.desired <= counts.total
+
+
+def end_handovers(api: Api, pods: Sequence[Pod], traffic_delay: float = _DEFAULT_DELAY) -> dict[str, str]:
+    """Finishes or undoes the hand-overs of these pods, and returns what became of each, by UID."""
+    return _Ending(api, pods, traffic_delay).run() if pods else {}

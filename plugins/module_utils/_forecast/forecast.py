@@ -20,7 +20,7 @@ from .findings.notes import about_move
 from .findings.pods import pod_findings
 from .findings.quota import quota_findings
 from .findings.removal import stranded_volumes
-from .findings.traffic import traffic_findings
+from .findings.traffic import balancer_findings, traffic_findings
 from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
 from .placer import SchedulingOrder, fit_error_of, place_waiting_pod
@@ -135,6 +135,7 @@ def findings_of(
     for move in drain.moves:
         findings += pod_findings(simulated, move, policy)
     findings += traffic_findings(simulated.cluster, drain.moves, policy)
+    findings += balancer_findings(simulated.cluster, drain.nodes, policy)
     findings += _crowding(drain, policy)
     findings += shortfall_findings(drain.shortfalls, policy)
     findings += own_pod_findings(simulated.cluster, drain.nodes)

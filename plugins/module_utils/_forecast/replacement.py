@@ -134,7 +134,9 @@ def _add_injections(cluster: Cluster, spec: PodSpec, pod: Pod) -> None:
             container = seen
         elif mutated:
             container = container._replace(
-                requests={**seen.requests, **container.requests}, limits={**seen.limits, **container.limits}
+                requests={**seen.requests, **container.requests},
+                limits={**seen.limits, **container.limits},
+                has_pre_stop=seen.has_pre_stop or container.has_pre_stop,
             )
         containers.append(container)
     spec.containers = tuple(sorted((*containers, *running.values()), key=lambda container: container.role == "main"))

@@ -4,17 +4,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._model.annotations import HASH_LABEL
 from .._model.cluster import Cluster
 from .._model.constraints import HOSTNAME
+from .._model.data_plane import is_istio_gateway
+from .._model.ecosystem import SIDECAR_CONTAINERS
 from .._model.network import Service
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._model.raw import Labels
 from .._model.selector import Selector
+from .._model.spec import Container
 from .move import Move
 
 
@@ -24,6 +28,7 @@ class Withdrawal(NamedTuple):
 
 
 _NOT_NEEDED = Withdrawal()
+_SIDECARS = re.compile("|".join(SIDECAR_CONTAINERS))
 
 
 def withdrawal_of(cluster: Cluster, move: Move, policy: Policy, *, is_first: bool = False) -> Withdrawal:
@@ -32,10 +37,10 @@ def withdrawal_of(cluster: Cluster, move: Move, policy: Policy, *, is_first: boo
     A withdrawal that comes before the replacement stands in for an eviction. So the pod must then also leave its
     spread constraints and its PDB, which do not count an evicted pod either.
     """
-    if not (cluster.services and policy.traffic_delay and move.serves) or move.pod.spec.has_pre_stop:
+    if not (cluster.services and policy.traffic_delay and move.serves):
         return _NOT_NEEDED
     services = cluster.services_of(move.pod)
-    if not services:
+    if not _may_stop_at_once(move.pod, services):
         return _NOT_NEEDED
     if obstacle := _obstacle(cluster, move, services):
         return Withdrawal(obstacle=obstacle)
@@ -47,6 +52,29 @@ def withdrawal_of(cluster: Cluster, move: Move, policy: Policy, *, is_first: boo
         selectors += [("spread constraint", selector) for selector in spreads_that_count(move)]
         selectors += [("PDB", budget.selector) for budget in move.budgets]
     return _leave(cluster, move.pod, selectors)
+
+
+def _may_stop_at_once(pod: Pod, services: Iterable[Service]) -> bool:
+    """Tells whether a container answers on a port of these Services with no preStop hook to keep it running."""
+    containers = [container for container in pod.spec.containers if container.role != "init"]
+    # The kubelet stops a native sidecar only after the main containers.
+    is_sidecar_kept = any(container.has_pre_stop for container in containers if container.role == "main")
+    for service in services:
+        for port in service.target_ports or (0,):
+            for server in _servers(containers, port):
+                if not server.has_pre_stop and not (server.role == "sidecar" and is_sidecar_kept):
+                    return True
+    return False
+
+
+def _servers(containers: Sequence[Container], port: int | str) -> list[Container]:
+    """Returns the containers that may answer on a port. One with a number need not be declared, and a name must be."""
+    declaring = [container for container in containers if port in container.declared_ports]
+    if declaring or isinstance(port, str):
+        return declaring
+    main = [container for container in containers if container.role == "main"]
+    own = [container for container in main if not _SIDECARS.fullmatch(container.name)] or main
+    return [container for container in own if not container.declared_ports] or own
 
 
 def spreads_that_count(move: Move) -> list[Selector]:
@@ -68,7 +96,15 @@ def is_for_some_pods(cluster: Cluster, move: Move, service: Service) -> bool:
 def _obstacle(cluster: Cluster, move: Move, services: Iterable[Service]) -> str:
     if cluster.unread_policies or ("NetworkPolicy" in cluster.unread and not cluster.from_file):
         return f"{cluster.unread_policies or 'networkpolicies'} may not be listed"
+    if cluster.has_cilium:
+        return "Cilium would reset its open connections"
+    if is_istio_gateway(move.pod):
+        return "an Istio gateway would lose its listeners with its Service"
     for service in services:
+        if service.is_node_local:
+            return f"Service {service.name} has externalTrafficPolicy: Local, so its node would drop outside traffic"
+        if policy := cluster.policy_on_service(service):
+            return f"{policy} refers to its Service {service.name}"
         if is_for_some_pods(cluster, move, service):
             return f"Service {service.name} selects on a role that no other pod takes over until this one stops"
     return ""

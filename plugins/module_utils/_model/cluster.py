@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
 
-from . import admission, network, storage
+from . import admission, data_plane, network, storage
 from .budget import Budget, parse_budget
 from .errors import UserError, did_you_mean
 from .index import PodIndex, Pods, SelectorIndex
-from .network_policy import PolicySelector, parse_network_policy
+from .network_policy import PolicySelector, PolicyService, parse_network_policy, parse_other_policy, services_in_policy
 from .node import Node, parse_node
 from .pod import Pod, PodParser
 from .raw import Json, Labels, Owner, dig, epoch, key_of
@@ -54,6 +54,7 @@ class Cluster:
         self.endpoint_slices: dict[str, network.EndpointSlice] = {}
         self.network_policies: dict[str, list[PolicySelector]] = {}
         self.other_policies: dict[str, list[PolicySelector]] = {}  # by kind and name
+        self._policy_services: dict[PolicyService, str] = {}  # with one of those policies that refers to each
         self.api_services: dict[str, network.ApiService] = {}
         self.service_cidrs: dict[str, list[str]] = {}
         self.lease_renewals: dict[str, float] = {}
@@ -110,6 +111,12 @@ class Cluster:
             table, parse = self._tables[kind]
             table[key_of(raw)] = parse(raw)
             self._changed(kind)
+
+    def put_other_policy(self, raw: Json) -> None:
+        """Adds a policy of another project, such as Calico or Istio."""
+        name = f"{raw['kind']} {key_of(raw)}"
+        self.other_policies[name] = parse_other_policy(raw)
+        self._policy_services.update(dict.fromkeys(services_in_policy(raw), name))
 
     def drop(self, kind: str, key: str) -> None:
         """Forget the object that `identity` gave this key."""
@@ -218,6 +225,14 @@ class Cluster:
                 return name
         return ""
 
+    def policy_on_service(self, service: network.Service) -> str:
+        """Names a policy that refers to the Service, and so would see a pod otherwise once it is no endpoint."""
+        for namespace in (service.namespace, ""):
+            for name in (service.name, ""):
+                if policy := self._policy_services.get(PolicyService(namespace, name)):
+                    return policy
+        return ""
+
     def namespace_labels(self, name: str) -> Labels:
         known = self.namespaces.get(name)
         return known.labels if known else {"kubernetes.io/metadata.name": name}
@@ -250,6 +265,16 @@ class Cluster:
     def daemon_sets(self) -> list[Workload]:
         daemons = (workload for workload in self.workloads.values() if workload.kind == "DaemonSet")
         return [daemon for daemon in daemons if daemon.template and not daemon.deleting]
+
+    @cached_property
+    def has_cilium(self) -> bool:
+        return data_plane.has_cilium(self.daemon_sets)
+
+    @cached_property
+    def old_metallb_speakers(self) -> list[tuple[Workload, Version]]:
+        """Lists the speakers that would announce a Service from a node that is excluded from the load balancers."""
+        is_in_use = any(service.is_load_balancer for service in self.services.values())
+        return list(data_plane.old_metallb_speakers(self.daemon_sets)) if is_in_use else []
 
     @cached_property
     def limits(self) -> dict[str, list[admission.Limits]]:

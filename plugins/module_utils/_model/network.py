@@ -20,6 +20,9 @@ class Service(NamedTuple):
     addresses: tuple[str, ...]
     is_headless: bool
     is_exposed: bool  # a load balancer may send its traffic to any node
+    is_load_balancer: bool
+    is_node_local: bool  # a node passes outside traffic only to its own pods
+    target_ports: tuple[int | str, ...]
 
     @property
     def key(self) -> str:
@@ -45,8 +48,18 @@ def parse_service(raw: Json) -> Service:
     selector = equal_to(spec["selector"]) if spec.get("selector") and not external else NOTHING
     addresses = tuple(address for address in spec.get("clusterIPs") or () if address != "None")
     is_exposed = spec.get("type") in ("LoadBalancer", "NodePort") or bool(spec.get("externalIPs"))
-    is_headless = spec.get("clusterIP") == "None"
-    return Service(meta["namespace"], meta["name"], selector, external, addresses, is_headless, is_exposed)
+    return Service(
+        meta["namespace"],
+        meta["name"],
+        selector,
+        external,
+        addresses,
+        is_headless=spec.get("clusterIP") == "None",
+        is_exposed=is_exposed,
+        is_load_balancer=spec.get("type") == "LoadBalancer",
+        is_node_local=is_exposed and spec.get("externalTrafficPolicy") == "Local",
+        target_ports=tuple(port.get("targetPort") or port.get("port", 0) for port in spec.get("ports") or ()),
+    )
 
 
 def parse_endpoint_slice(raw: Json) -> EndpointSlice:

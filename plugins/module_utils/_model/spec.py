@@ -52,6 +52,8 @@ class Container(NamedTuple):
     ports: tuple[HostPort, ...]
     image: str
     pull_policy: str
+    declared_ports: frozenset[int | str]  # the numbers and the names of its ports
+    has_pre_stop: bool
 
 
 class Mount(NamedTuple):
@@ -126,7 +128,6 @@ class PodSpec:
     runtime_class: str
     grace_period: int
     has_deadline: bool
-    has_pre_stop: bool
     runs_to_completion: bool
     unpredictable: str  # why the default scheduler's filters do not settle where it goes
     pinned_node: str  # a template's nodeName
@@ -199,7 +200,6 @@ def parse_spec(raw: Json, namespace: str, labels: Labels, *, template: bool) -> 
         runtime_class=raw.get("runtimeClassName") or "",
         grace_period=whole(raw.get("terminationGracePeriodSeconds"), 30),
         has_deadline="activeDeadlineSeconds" in raw,
-        has_pre_stop=any(dig(container, "lifecycle", "preStop") for container in raw.get("containers") or ()),
         runs_to_completion=raw.get("restartPolicy", "Always") != "Always",
         unpredictable=_unpredictable(raw),
         pinned_node=raw.get("nodeName", "") if template else "",
@@ -215,6 +215,8 @@ def _required_features(raw: Json) -> frozenset[str]:
         features.add("RestartAllContainersOnContainerExits")
     if raw.get("hostNetwork") and raw.get("hostUsers") is False:
         features.add("UserNamespacesHostNetworkSupport")
+    if any(mount.get("bindMountOptions") for container in containers for mount in container.get("volumeMounts") or ()):
+        features.add("VolumeBindMountOptions")
     return frozenset(features)
 
 
@@ -229,7 +231,11 @@ def _container(raw: Json, role: str, host_network: bool, template: bool) -> Cont
     role = "sidecar" if role == "init" and raw.get("restartPolicy") == "Always" else role
     requests = {**limits, **requests} if template else requests
     image, pull_policy = raw.get("image") or "", raw.get("imagePullPolicy") or ""
-    return Container(raw["name"], role, requests, limits, tuple(ports), image, pull_policy)
+    declared = frozenset(
+        port[key] for port in raw.get("ports") or () for key in ("containerPort", "name") if key in port
+    )
+    has_pre_stop = bool(dig(raw, "lifecycle", "preStop"))
+    return Container(raw["name"], role, requests, limits, tuple(ports), image, pull_policy, declared, has_pre_stop)
 
 
 def _unpredictable(raw: Json) -> str:
@@ -267,7 +273,7 @@ def _volumes(spec: Json) -> Volumes:
             ephemeral.append(name)
         for kind in volume.keys() - _TRANSIENT_VOLUMES:
             source, mounts = volume[kind] or {}, _mounts(spec, name)
-            is_written = not source.get("readOnly") and not (mounts and all(mount.read_only for mount in mounts))
+            is_written = not source.get("readOnly") and any(not mount.read_only for mount in mounts)
             written += [name] * is_written
             if server := file_server_of(volume):
                 file_servers.append(server)

@@ -10,13 +10,12 @@ from .._forecast.findings.volumes import data_volumes
 from .._forecast.move import is_drained
 from .._kube import probes
 from .._kube.api import Api
+from .._kube.policies import read_other_policies
 from .._kube.reader import parallel_map
 from .._model.cluster import Cluster
-from .._model.ecosystem import POLICIES
-from .._model.network_policy import parse_other_policy
 from .._model.pod import Pod
 from .._model.policy import Policy
-from .._model.raw import Json, key_of
+from .._model.raw import Json
 from .._model.spec import references_of
 from .._model.workload import WORKLOAD_GROUPS, Workload
 from .operation import Call
@@ -35,7 +34,7 @@ def add_live_facts(
         cluster.volume_sizes.update(sizes)
     _look_for_references(api, cluster, pods)
     if policy.hands_over and any(map(cluster.services_of, pods)):
-        _read_other_policies(api, cluster)
+        read_other_policies(api, cluster)
     if asks_admission:
         trials = dict(_trial_pods(cluster, pods))
         refusals = parallel_map(lambda trial: probes.admission_refusal(api, trial), trials.values())
@@ -57,17 +56,6 @@ def _look_for_references(api: Api, cluster: Cluster, pods: Iterable[Pod]) -> Non
             cluster.unchecked[kind] = message
         elif not exists[kind, owner.namespace, name]:
             cluster.missing_references.setdefault(owner.uid, []).append(f"{kind} {name}")
-
-
-def _read_other_policies(api: Api, cluster: Cluster) -> None:
-    groups = probes.served_groups(api)
-    kinds = [(group, resource) for group in groups for resource in POLICIES.get(group, ())]
-    listings = parallel_map(lambda kind: probes.custom_objects(api, kind[0], groups[kind[0]], kind[1]), kinds)
-    for (group, resource), items in zip(kinds, listings):
-        if items is None:
-            cluster.unread_policies = f"{resource}.{group}"
-        for raw in items or ():
-            cluster.other_policies[f"{raw['kind']} {key_of(raw)}"] = parse_other_policy(raw)
 
 
 def _trial_pods(cluster: Cluster, pods: Iterable[Pod]) -> Iterator[tuple[str, Json]]:

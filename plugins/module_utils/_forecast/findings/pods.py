@@ -79,9 +79,12 @@ def _interruptions(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Not
         effect = "fails the Job, which has no retries left" if move.workload.kind == "Job" else "may fail that run"
         message = f"Pod {pod.key} runs once, for {move.workload.key}. Evicting it {effect}."
         yield "job_interrupted", BLOCKER, message, ""  # a rule has accepted it, or the pod would be awaited
-    elif pod.runs_once and pod.phase == "Running" and not move.opened_by and not policy.wait_for_jobs:
-        remedy = "To give it time to finish, set pre_upgrade_wait_for_jobs (wait_for_jobs, for a module)."
-        yield "job_interrupted", INFO, f"Pod {pod.key} runs a Job. Evicting it makes it start again.", remedy
+    elif pod.runs_once and not move.opened_by:
+        cost = ", and uses up a retry" if move.workload.retries else ""
+        message = f"Pod {pod.key} runs a Job. Evicting it before it has finished makes it start again{cost}."
+        verb = "raise" if policy.wait_for_jobs else "set"
+        remedy = f"To give it time to finish, {verb} pre_upgrade_wait_for_jobs (wait_for_jobs, for a module)."
+        yield "job_interrupted", INFO, message, remedy
     grace, timeout = pod.spec.grace_period, policy.on(pod.node).timeout
     if timeout and grace > max(timeout, 30) and policy.on(pod.node).grace_period is None:
         message = f"Pod {pod.key} may take {format_duration(grace)} to stop, longer than the drain's timeout."

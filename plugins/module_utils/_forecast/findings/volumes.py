@@ -24,6 +24,8 @@ _DATA = _words(
 )
 _SCRATCH = _words(r"te?mp(?:dir|fs)?|scratch|caches?|sock|sockets?|plugins?|logs?|pids?")
 _CONFIGURATION = _words(r"etc|conf|config(?:s|dir|uration)?|cfg|certs?|secrets?|tls", r"[\w-]+\.d")
+_USERS_FILES = _words(r"media|attachments?|avatars?|photos?|images?|videos?|documents?|content|files")
+_HOME = re.compile(r"(?:/root|/home/[^/]+)(?:/\..*)?")
 _RUNTIME_PATH = re.compile(r"(?:/var)?/run(?:/|$)|/dev/shm(?:/|$)|/csi(?:/|$)")
 
 
@@ -79,7 +81,7 @@ def _data_mount(pod: Pod, volume: EmptyDir) -> Mount | None:
     for mount in others:
         if _is_in_a_data_root(pod, mount):
             return mount
-    if not others or _keeps_data_on_a_claim(pod):
+    if not others or all(_only_supports_a_claim(pod, volume, mount) for mount in others):
         return None
     if _SCRATCH.search(volume.name) or any(mount.path == "/tmp" for mount in mounts):
         return None
@@ -89,11 +91,22 @@ def _data_mount(pod: Pod, volume: EmptyDir) -> Mount | None:
     return others[0]
 
 
+def _only_supports_a_claim(pod: Pod, volume: EmptyDir, mount: Mount) -> bool:
+    """Tells whether the pod keeps its data on a claim, and this mount looks like the program's own working space."""
+    if not _keeps_data_on_a_claim(pod) or _USERS_FILES.search(mount.path) or _USERS_FILES.search(volume.name):
+        return False
+    is_shared = len({other.container for other in volume.mounts}) > 1  # one container prepares it for another
+    is_the_programs = bool(_HOME.fullmatch(mount.path)) or mount.path.startswith(("/opt/", *ecosystem.DATA_ROOTS))
+    return is_shared or is_the_programs or _surrounds_a_claim(pod, mount)
+
+
+def _surrounds_a_claim(pod: Pod, mount: Mount) -> bool:
+    return any(path.startswith(f"{mount.path}/") for path in pod.spec.volumes.claim_paths)
+
+
 def _is_in_a_data_root(pod: Pod, mount: Mount) -> bool:
-    """A directory that has a claim mounted in it only surrounds the data."""
-    surrounds_a_claim = any(path.startswith(f"{mount.path}/") for path in pod.spec.volumes.claim_paths)
     roots = ecosystem.SYSTEM_DATA_ROOTS if _keeps_data_on_a_claim(pod) else ecosystem.DATA_ROOTS
-    return mount.path.startswith(roots) and not surrounds_a_claim
+    return mount.path.startswith(roots) and not _surrounds_a_claim(pod, mount)
 
 
 def _is_scratch_path(mount: Mount) -> bool:
