@@ -205,8 +205,8 @@ class Cluster:
         return [pod for uid in self.owner_uids(workload) for pod in by_owner.get(uid, ())]
 
     def ready_count(self, workload: Workload) -> int:
-        """The Ready pods that it keeps. A pod in hand-over stands in for its replacement, and is not extra."""
-        ready = sum(pod.healthy for pod in self.members(workload))
+        """Counts its Ready pods. A pod in hand-over stands in for its replacement until it is withdrawn."""
+        ready = sum(pod.healthy and not pod.is_withdrawn for pod in self.members(workload))
         return ready if workload.replicas is None else min(ready, workload.replicas)
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
