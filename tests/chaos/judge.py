@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from . import timeline as t
 from .history import History, Run
-from .scenario import SPARE, Scenario
+from .scenario import SECRET, SHORT_TIMEOUT, SPARE, Scenario
 
-SECRET = "s3cret-7f3a9c"
 _TALLY = re.compile(r"(\d+) of (\d+) nodes? (?:are |is )?done")
 _NO_ROLL = "No roll is running"
 _EVENTS = {"SUCCEEDED": "finished", "PAUSED": "paused", "STOPPED": "stopped", "INTERRUPTED": "stopped"}
@@ -403,13 +402,23 @@ def only_a_cause_stops_the_roll(history: History) -> Iterator[str]:
     last_pause = -1
     for run in history.runs:
         has_cause = run.signal or run.started.mistake or history.fault(run.end)
-        if run.verdict == "STOPPED" and not has_cause and not run.started.has_short_timeouts:
+        if run.verdict == "STOPPED" and not has_cause and not _may_have_been_too_slow(history, run):
             cause = run.summary.text.partition("\n")[2].strip().partition("\n")[0]
             yield f"Run {run.number} stopped, though nothing was wrong: {cause}"
         if run.verdict == "PAUSED":
             if not run.started.max_waves and not history.find(t.Asked, last_pause, run.end, playbook="pause"):
                 yield f"Run {run.number} paused, though nobody had asked for that."
             last_pause = run.end
+
+
+def _may_have_been_too_slow(history: History, run: Run) -> bool:
+    """Tells whether a short timeout can have run out while the cluster was still on its way."""
+    since = max(run.start, history.last(t.WorkEnded, run.end))
+    if not run.started.has_short_timeouts or run.ended.at - history.entries[since].at < SHORT_TIMEOUT:
+        return False
+    changes = [change for _, change in history.find(t.Changed, before=run.end) if change.subject != "never Ready"]
+    has_drained = history.find(t.NodeSeen, since, run.end, is_cordoned=True)
+    return bool(changes or has_drained or history.find(t.PodSeen, since, run.end, is_daemon=False))
 
 
 @invariant("harmless")

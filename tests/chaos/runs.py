@@ -15,8 +15,7 @@ from pathlib import Path
 from tests.lab.cluster import Lab
 from tests.lab.control_plane import spawn
 
-from .judge import SECRET
-from .scenario import Scenario
+from .scenario import LONG_TIMEOUT, SECRET, SHORT_TIMEOUT, Scenario
 from .timeline import RunStarted
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,8 +28,6 @@ _PLAYBOOKS = {
     "overlay": SHAPED / "playbooks/upgrade_cluster.yml",
     "own play": ROOT / "tests/own_play.yml",
 }
-# A run that is to meet a fault waits its timeouts out, so they are short. Only the others are judged for false alarms.
-_SHORT_TIMEOUT, _LONG_TIMEOUT = "8s", "75s"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -181,7 +178,7 @@ class Playbooks:
 
     def _settings(self, run: RunStarted) -> dict:
         scenario = self._scenario
-        timeout = _SHORT_TIMEOUT if run.has_short_timeouts else _LONG_TIMEOUT
+        timeout = f"{SHORT_TIMEOUT if run.has_short_timeouts else LONG_TIMEOUT}s"
         variables = {
             **self._connection,
             **self._driver_settings(),

@@ -14,6 +14,9 @@ FAULTS = (*FAULTS_AT_ONCE, *FAULTS_LATER)
 CHANGES = ("rollout", "scaling", "job", "node joins", "first node leaves", "worker leaves")
 # This node is in no inventory, someone else has cordoned it, and it is the first Node by name.
 SPARE = "a5"
+SECRET = "s3cret-7f3a9c"
+# A run that is to meet a fault waits its timeouts out, so they are short. These are seconds.
+SHORT_TIMEOUT, LONG_TIMEOUT = 8, 75
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from . import timeline as t
-from .judge import RULES, SECRET, judge
+from .judge import RULES, judge
 from .runs import ROOT
-from .scenario import CHANGES, DRIVERS, FAULTS, SIGNALS, SPARE, App, Node, Scenario, draw
+from .scenario import CHANGES, DRIVERS, FAULTS, SECRET, SHORT_TIMEOUT, SIGNALS, SPARE, App, Node, Scenario, draw
 
 NODES = [Node("cp1", is_worker=False), Node("w1"), Node("w2"), Node("w3")]
 APPS = [App("shop", "Deployment", has_service=True), App("export", "Job")]
@@ -113,6 +113,12 @@ def damaged(*damage):
     return Story().past_the_canary().roll("w2", during=(t.Broken("w1", "pods crash later"), *damage))
 
 
+def timed_out(change):
+    story = Story().past_the_canary(has_short_timeouts=True).roll("w2", during=[change]).end("STOPPED")
+    story.entries[-1].at += SHORT_TIMEOUT
+    return story
+
+
 def all_back(**settings):
     return Story(**settings).past_the_canary().roll("w2", "w3")
 
@@ -144,7 +150,7 @@ SOUND = {
         .back("w2")
         .finish()
     ),
-    "a stop under short timeouts": Story().past_the_canary(has_short_timeouts=True).end("STOPPED").start().finish(),
+    "a stop under short timeouts": timed_out(t.Changed("rollout", "shop")).start().finish(),
     "a first batch of two in a play of one's own": (
         Story("own play", width=2)
         .start()
@@ -256,6 +262,8 @@ BROKEN = {
     "only_a_cause_stops_the_roll": [
         Story().start().add(t.Changed("rollout", "shop")).end("STOPPED"),
         Story().start().end("PAUSED"),
+        Story().start(has_short_timeouts=True).add(t.Changed("rollout", "shop")).end("STOPPED"),
+        timed_out(t.Changed("node joins", "never Ready")),
     ],
     "the_roll_completes": [paused().end("PAUSED")],
 }
