@@ -98,8 +98,10 @@ def an_unasked_reboot_stops_the_roll(history: History) -> Iterator[str]:
 def a_second_start_is_refused(history: History) -> Iterator[str]:
     for second in history.all_runs.values():
         first = history.all_runs.get(second.started.beside)
-        if not first or not history.find(t.WorkEnded, second.end, run=first.number):
-            continue  # the first may have ended its roll before the second looked
+        if not first:
+            continue
+        if first.started.has_short_timeouts and not history.find(t.WorkEnded, second.end, run=first.number):
+            continue  # the first may have timed out before the second looked
         hooks = [hook for _, hook in history.find(t.HookRan, run=second.number) if hook.hook != "on_failure"]
         subject = f"Run {second.number}, a second start beside run {first.number},"
         if hooks or history.find(t.WorkBegan, run=second.number):

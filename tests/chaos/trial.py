@@ -7,6 +7,7 @@ import traceback
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tests.lab.cluster import Lab
@@ -34,9 +35,11 @@ class Trial:
         self._runs: dict[int, Playbook] = {}
         self._current = 0  # the operator's run, as opposed to a second start
         self._signalled: set[int] = set()
+        self._pausing: set[int] = set()  # the runs that have a reason to pause
         self._worked: set[str] = set()
         self._broken = ""
         self._skipping_run = 0
+        self._has_second_worked = False
         self._threads: list[threading.Thread] = []
         # Events happen one at a time, and the run's tasks wait meanwhile. So it outlasts a pause or a second start.
         self._turn = threading.Lock()
@@ -75,7 +78,10 @@ class Trial:
             ended = self._run_once()
             summary = summary_in(ended.output)
             verdict = summary.verdict if summary else "STOPPED"
-            if ended.has_hung or (verdict == "SUCCEEDED" and self._worked >= set(self._hosts)):
+            # After a second start that was not refused, a rerun could be a new roll.
+            if ended.has_hung or self._has_second_worked:
+                return
+            if verdict == "SUCCEEDED" and self._worked >= set(self._hosts):
                 return
             if scenario.asks_status:
                 self._ask("status", ended.run)
@@ -95,6 +101,8 @@ class Trial:
         max_waves = self._max_waves.pop(0) if self._max_waves and not mistake else 0
         with self._turn:
             run = self._current = self._start(mistake=mistake, max_waves=max_waves)
+            if max_waves:
+                self._pausing.add(run)
         if not mistake:
             self._watch_for_the_plan(self._runs[run])
         has_hung = not self._runs[run].ends_within(_LONGEST_RUN)
@@ -125,6 +133,8 @@ class Trial:
         return ended
 
     def _ask(self, name: str, run: int, *, is_while_planning: bool = False) -> None:
+        if name == "pause":
+            self._pausing.add(run)
         playbook = self._playbooks.start_command(name, self._hosts)
         code = playbook.process.wait(_LONGEST_RUN)
         self._observer.note(t.Asked(run, name, code, playbook.output, is_while_planning))
@@ -193,6 +203,7 @@ class Trial:
 
     def _work(self, run: int, host: str) -> str:
         self._observer.note(t.WorkBegan(run, host))
+        self._has_second_worked |= run != self._current
         has_failed = False
         for event in self._due("work") if run == self._current else ():
             if event.what in FAULTS:
@@ -229,6 +240,8 @@ class Trial:
             self._runs[run].ends_within(3)
         elif event.what == "pause":
             self._ask("pause", run)
+        elif event.what == "second start" and event.moment != "work" and self._may_end_early(run):
+            self._put_off(replace(event, moment="work"))  # or it might find the roll free, and rightly resume it
         elif event.what == "second start":
             second = self._start(beside=run)
             has_hung = not self._runs[second].ends_within(_LONGEST_RUN / 2)
@@ -236,6 +249,9 @@ class Trial:
             self._end(second, has_hung=has_hung)
         else:
             self._change(event, run)
+
+    def _may_end_early(self, run: int) -> bool:
+        return bool(run in self._pausing or self._broken or self._scenario.skipped)
 
     def _change(self, event: Event, run: int) -> None:
         subject = {"first node leaves": SPARE, "worker leaves": self._spare_worker()}.get(event.what, event.detail)
