@@ -3,5 +3,5 @@
 - name: Check the inventory
   ansible.builtin.import_playbook: internal/kubespray_inventory.yml
 
-- name: Run kubespray's removal
+- name: Run the plays that are derived from kubespray's remove_node.yml
   ansible.builtin.import_playbook: "{{ lookup('safeupgrade.k8s.kubespray', 'remove_playbook') }}"

@@ -6,6 +6,7 @@
 - name: Plan the roll
   hosts: "{{ __safeupgrade_hosts | default(lookup('safeupgrade.k8s.cluster_hosts', 'nodes')) }}"
   gather_facts: false
+  strategy: ansible.builtin.linear
   tasks:
     - name: Plan the roll, and begin it
       ansible.builtin.import_role:

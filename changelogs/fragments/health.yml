@@ -1,11 +1,11 @@
 ---
 breaking_changes:
   - A pool that matches no worker is the blocker ``pool_empty``, and no longer the warning ``rule_unused``. Allow that code for a pool that can be empty.
+  - A snapshot that holds no pods is a ``not_checked`` blocker, and its plan gives no verdict on outages and losses.
 minor_changes:
   - A plan has one of three verdicts, ``ready``, ``attention`` and ``blocked``, each with its colour. ``upgrade_plan`` returns it as ``verdict``.
   - The tables know Cilium 1.20, etcd 3.7, and the beta APIs that Kubernetes removes from 1.34 to 1.38.
 bugfixes:
-  - The plan of a snapshot that holds no pods gives no verdict on outages and losses.
   - A pod that fails on the canary and nowhere else stops the roll at once, whatever the health timeout.
   - One reboot in service of a node that has had the work stops the roll.
   - A Job's pod that cannot start on a node that has had the work stops the roll.

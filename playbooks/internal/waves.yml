@@ -15,6 +15,7 @@
 
     - name: Do the work on the node
       ansible.builtin.include_tasks: "{{ __safeupgrade_roll.task_file }}"
+      when: __safeupgrade_roll.task_file | length > 0
 
     - name: Verify the wave and return it
       ansible.builtin.import_role:

@@ -16,7 +16,6 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands import (
     image_archives,
     kubeadm,
     kubeadm_command,
-    removal,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Play
 
@@ -28,15 +27,12 @@ _STEPS: dict[str, Callable[[Play], Json]] = {
     "check_kubeadm_node": partial(kubeadm.check_kubeadm_node, store=RUN),
     "choose_kubeadm_command": kubeadm_command.choose_kubeadm_command,
     "choose_image_archives": image_archives.choose_image_archives,
-    "drain_for_removal": removal.drain_for_removal,
-    "drain_for_kubespray": removal.drain_for_kubespray,
-    "delete_node": removal.delete_node,
+    "drain_for_runtime": cluster.drain_for_runtime,
 }
 
 
 class ActionModule(PlayAction):
     OPTIONS: ClassVar[Json] = {"step": {"type": "str", "choices": list(_STEPS), "required": True}}
-    STEPS_WITHOUT_PATCHES = tuple(_STEPS)
 
     def step(self, play: Play, arguments: Json) -> Json:
         try:

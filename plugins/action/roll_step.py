@@ -9,12 +9,12 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import 
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.ending import RUN
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.play import PlayAction
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Play
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.steps import STEPS, perform_step
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.verbs import VERBS, perform_step
 
 
 class ActionModule(PlayAction):
     OPTIONS: ClassVar[Json] = {
-        "step": {"type": "str", "choices": STEPS, "required": True},
+        "step": {"type": "str", "choices": VERBS, "required": True},
         "driver": {"type": "str"},
         "later_versions": {"type": "int"},
         "member": {"type": "str"},

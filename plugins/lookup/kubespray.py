@@ -33,7 +33,6 @@ _raw:
 """
 
 import os
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -43,14 +42,9 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors impo
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible import ending  # noqa: F401  (it hears all plays)
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import files
 
-
-def _remove_playbook(kubespray: Path) -> Path:
-    return files.linked_playbooks(kubespray) / "remove_node.yml"
-
-
 _ANSWERS = {
     "upgrade_playbook": files.upgrade_playbook,
-    "remove_playbook": _remove_playbook,
+    "remove_playbook": files.remove_playbook,
     "defaults_role": files.defaults_role,
 }
 

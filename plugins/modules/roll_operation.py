@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: roll_operation
-short_description: Do one part of a roll on the host that talks to the API server
+short_description: Answer one request of a roll on the host that talks to the API server
 version_added: 0.2.0
 author:
   - The safeupgrade.k8s maintainers
@@ -24,36 +24,22 @@ attributes:
   idempotent:
     support: full
 options:
-  part:
-    description: What to do.
+  request:
+    description: What the roll asks, in a private form.
     type: str
     required: true
-  request:
-    description: What that part needs to know.
-    type: raw
-  status:
-    description: How far the roll is, to be kept on the cluster.
-    type: dict
-  holder:
-    description: The name that this run holds nodes under.
-    type: str
-  find_kubeconfig:
-    description: Whether the survey is to look for the kubeconfig of a control-plane host.
-    type: bool
-    default: false
   snapshot:
-    description: A file to survey in place of the cluster.
+    description: A file to read in place of the cluster.
     type: path
   backup_dir:
     description: Directory on the controller for the manifests of unmanaged pods.
     type: str
+  report:
+    description: File on the controller for the plan.
+    type: str
 """
 
-EXAMPLES = r"""
-- name: List the nodes and their roles
-  safeupgrade.k8s.roll_operation:
-    part: survey
-"""
+EXAMPLES = r"""#"""
 
 RETURN = r"""#"""
 

@@ -27,7 +27,7 @@ options:
     type: str
     required: true
   driver:
-    description: Which playbook the preflight is for.
+    description: Which playbook the roll is for.
     type: str
   later_versions:
     description: How many versions of C(stepwise_upgrade) come after this one.

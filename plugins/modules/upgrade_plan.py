@@ -193,6 +193,11 @@ findings:
   returned: always
   type: list
   elements: dict
+verdict:
+  description: V(blocked) with a blocker, V(attention) where harm is foreseen or something was not seen,
+    and else V(ready).
+  returned: when the cluster was read
+  type: str
 readiness:
   description: For each check, its C(subject), C(version), C(detail) and C(state),
     which is V(ok), V(problem), V(unknown) or V(not checked).

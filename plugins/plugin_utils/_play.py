@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
 from ..module_utils._model.raw import Json
+from ..module_utils._operations.drain import DrainResult
 from ..module_utils._operations.operation import Operation
 from ._variables import Variables
 
@@ -37,11 +38,11 @@ class Events:
     has_selected_work: bool = False  # whether a task has run that is not tagged always
     is_ending: bool = False  # the playbook is over, and only the roll's end is left
     interruption: str = ""  # by what
-    error: str = ""  # with which Ansible gave up
+    error: str = ""  # the kind of error with which Ansible gave up
 
 
 class TaskFile(NamedTuple):
-    """With all that it includes by a fixed name."""
+    """A task file, with all that it includes by a fixed name."""
 
     text: str
     needs_host: bool
@@ -57,7 +58,7 @@ class Store(Protocol[T]):
     def write(self, value: T) -> None: ...
 
     def edit(self) -> AbstractContextManager[T]:
-        """One task at a time. The value is written at the end, whatever happens."""
+        """Lets one task at a time change the value, which is written at the end whatever happens."""
 
 
 class Play(Protocol):
@@ -71,22 +72,27 @@ class Play(Protocol):
     hosts: Sequence[str]  # all that the play began with
     groups: Mapping[str, Sequence[str]]
     is_check: bool
+    strategy: str
+    why_no_roll: str  # empty unless this release of Ansible could not end one
     events: Events
 
     def variables(self, host: str) -> Variables:
-        """As this task would have them on that host."""
+        """Returns the variables as this task would have them on that host."""
+
+    def is_from_inventory(self, name: str) -> bool:
+        """Says whether neither the command nor the play sets the variable."""
 
     def hosts_in(self, pattern: str) -> list[str]:
-        """Within the run's --limit."""
+        """Returns the hosts that match, within the run's --limit."""
 
     def digest(self) -> str:
-        """Of the play as it is written."""
+        """Returns a digest of the play as it is written."""
 
     def selects(self, tags: Collection[str]) -> bool:
-        """Whether the run would take a task of this play that has these tags."""
+        """Says whether the run would take a task of this play that has these tags."""
 
     def tags_leave_no_work(self) -> bool:
-        """Whether the run's tags select both of our roles in this play, and none of its other tasks."""
+        """Says whether the run's tags select both of our roles in this play, and none of its other tasks."""
 
     def read_task_file(self, path: str) -> TaskFile: ...
 
@@ -94,9 +100,13 @@ class Play(Protocol):
         """Runs it where the task is delegated to."""
 
     def reach_host(self) -> str:
-        """Why the task's host does not answer, or nothing."""
+        """Returns why the task's host does not answer, or nothing."""
 
-    def show(self, text: str) -> None: ...
+    def note_drain(self, drain: DrainResult) -> None:
+        """After a signal, has what the drain has undone told at the end, as the task itself can print no more."""
+
+    def show(self, text: str, verdict: str = "") -> None:
+        """Prints a report, in the colour of a plan's verdict if it has one."""
 
     def now(self) -> float: ...
 

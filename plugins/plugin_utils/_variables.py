@@ -69,8 +69,14 @@ class Variables:
     def duration(self, name: str, default: str = "") -> float:
         return parse_duration(self.text(name, default) or 0, name)
 
+    def mapping(self, name: str) -> Json:
+        value = self.value(name) or {}
+        if not isinstance(value, dict):
+            raise UserError(f"{name} must be a mapping.")
+        return value
+
     def items(self, name: str) -> list[Any]:
-        """One value stands for a list of one."""
+        """Returns a list. One value stands for a list of one."""
         value = self.value(name) or []
         return value if isinstance(value, list) else [value]
 

@@ -20,7 +20,8 @@ from tests.lab.client import wait_for
 from tests.lab.monitoring import Monitoring
 from tests.rolls import Rolls
 
-STATE = json.loads((Path(__file__).parent / "release_0_3_0/state.json").read_text())
+RELEASE = Path(__file__).parent / "release_0_3_0"
+STATE = json.loads((RELEASE / "state.json").read_text())
 TIMESTAMP = "%Y-%m-%dT%H:%M:%SZ"
 
 
@@ -53,11 +54,15 @@ def mark_nodes(lab, nodes):
         lab.api.patch("Node", f"{name}?fieldManager=safeupgrade.k8s", patch)
 
 
+def our_leases(lab):
+    names = (lease["metadata"]["name"] for lease in lab.api.list("Lease", "kube-system"))
+    return [name for name in names if name.startswith("safeupgrade")]
+
+
 def assert_nothing_is_left(lab):
     assert lab.leftovers() == []
     assert lab.cordoned() == []
-    leases = [lease["metadata"]["name"] for lease in lab.api.list("Lease", "kube-system")]
-    assert [name for name in leases if name.startswith("safeupgrade")] == []
+    assert our_leases(lab) == []
     # What a cordon tells load balancers and autoscalers is not under the collection's own prefix.
     for meta in (node["metadata"] for node in lab.api.list("Node")):
         assert set(meta["labels"]) <= {m.HOSTNAME, m.CONTROL_PLANE}
@@ -90,6 +95,7 @@ def test_a_paused_roll_is_shown_and_resumed(lab, ansible):
     run = rolls.run()
     assert run.code == 0, run.output
     assert rolls.worked == ["w2"]
+    assert "SUCCEEDED. 4 of 4 nodes done." in run.output
     rolls.assert_added_to_the_record()
     assert_nothing_is_left(lab)
 
@@ -111,6 +117,7 @@ def test_a_stopped_roll_waits_for_an_alert_that_began_after_its_first_run(lab, a
     assert worked_meanwhile == ["w1"], rolls.output
     assert "Watchdog" not in rolls.output
     assert rolls.worked == ["w1", "w2"]
+    assert "SUCCEEDED. 4 of 4 nodes done." in rolls.output
     rolls.assert_added_to_the_record()
     assert_nothing_is_left(lab)
 
@@ -120,8 +127,23 @@ def test_a_killed_roll_is_resumed_at_the_node_that_it_held(lab, ansible):
     run = rolls.run()
     assert run.code == 0, run.output
     assert rolls.worked == ["w1", "w2"]
+    assert "SUCCEEDED. 4 of 4 nodes done." in run.output
     rolls.assert_added_to_the_record()
     assert_nothing_is_left(lab)
+
+
+def test_under_the_releases_rights_a_roll_is_refused_before_it_changes_anything(lab, ansible, grant):
+    def written():
+        return [(node["metadata"].get("annotations"), node["spec"]) for node in lab.api.list("Node")]
+
+    rolls = StoredRoll(lab, ansible, "paused_roll")
+    before = written()
+    run = rolls.run(safeupgrade_kubeconfig=grant("read-only", "drain", directory=RELEASE / "rbac"))
+    assert run.code == 2, run.output
+    assert re.search("Missing permission: .*leases in kube-system", run.output), run.output
+    assert rolls.worked == []
+    assert written() == before
+    assert our_leases(lab) == []
 
 
 def restore_withdrawal(lab, *, replacement_fails=""):

@@ -79,7 +79,7 @@ def test_the_next_member_goes_only_when_the_last_has_rejoined(lab, etcd, rolls):
     with rolls.start() as process:
         try:
             wait_for(rolls.holding("cp1").exists, "the work on cp1")
-            other = rolls.run("--limit", "cp2")
+            other = rolls.run("--limit", "cp2", safeupgrade_roll="another")
             assert "Without cp2, etcd has 1 of 3 members and needs 2" in other.output, other.output
             etcd.stop("cp1")
             rolls.holding("cp1").unlink()

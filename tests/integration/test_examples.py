@@ -22,7 +22,7 @@ def test_the_modules_examples(lab, ansible):
         "KUBESPRAY_DIR": str(ROOT / "tests/kubespray_shaped"),
         "ANSIBLE_ROLES_PATH": f"{ROOT}/playbooks/kubespray/roles",
     }
-    tasks = [task for text in examples for task in yaml.safe_load(text)]
+    tasks = [task for text in examples for task in yaml.safe_load(text) or ()]
     run = ansible.playbook(ansible.write("play.yml", [{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
     assert run.code == 0, run.output
     assert (lab.pods(on="w1"), lab.leftovers(), (ansible.directory / "plan.html").exists()) == ([], [], True)

@@ -53,7 +53,7 @@ def test_the_production_example_pauses_resumes_and_stops_at_an_alert(lab, ansibl
     assert "PAUSED. 2 of 3 nodes done.\n  Nothing starts after" in paused.output
     assert "name: web" in next(ansible.directory.glob("workloads-*.yaml")).read_text()
 
-    with rolls.start(*flags) as process:
+    with rolls.start(*flags, "-e", "safeupgrade_canary_soak=0") as process:
         wait_for(lambda: rolls.holding("w2").exists() or process.poll() is not None, "the work on w2", timeout=120)
         silenced = [silence["matchers"][0] for silence in monitoring.silences() if "w2" in silence["comment"]]
         monitoring.metrics["shop_up"] = 0

@@ -12,7 +12,7 @@ from tests.rolls import HOLD, NOTE, Rolls, only_on
 from tests.support import codes, finding
 
 PING = {"ansible.builtin.raw": "true"}
-RECORD = "safeupgrade.k8s/roll"
+RECORD, CORDON = "safeupgrade.k8s/roll", "safeupgrade.k8s/cordon"
 
 
 def vanish(rolls, host):
@@ -54,7 +54,7 @@ def test_one_nodes_failure_does_not_cut_its_siblings_off_and_a_rerun_resumes(lab
     assert json.loads(lab.node("w3")["metadata"]["annotations"][RECORD])["holder"] == ""
     resumed = rolls.run(breaks=False, safeupgrade_max_parallel=4)
     assert resumed.code == 0, resumed.output
-    assert (rolls.worked[2:4], sorted(rolls.worked), lab.leftovers()) == (["w2", "w3"], hosts, [])
+    assert (sorted(rolls.worked[2:4]), sorted(rolls.worked), lab.leftovers()) == (["w2", "w3"], hosts, [])
     assert "w1, w5: not due, finished by an earlier run" in resumed.output
 
 
@@ -83,7 +83,8 @@ def test_a_run_on_another_machine_is_taken_over_only_on_request(lab, drain, run)
     lab.nodes("w1", "w2")
     drain()
     record = {"version": 1, "holder": "awx-job-7/12/elsewhere/1.", "since": "2026-01-02T03:04:05Z"}
-    lab.api.patch("Node", "w1", {"metadata": {"annotations": {RECORD: json.dumps(record)}}})
+    cordon = json.loads(lab.node("w1")["metadata"]["annotations"][CORDON]) | {"manual": False}
+    lab.api.patch("Node", "w1", {"metadata": {"annotations": {RECORD: json.dumps(record), CORDON: json.dumps(cordon)}}})
     refusal = finding(drain(), "node_busy")
     assert refusal["message"] == "Another run (process 12 on awx-job-7) has held w1 since 2026-01-02T03:04:05Z."
     assert "safeupgrade_take_over" in refusal["fix"]

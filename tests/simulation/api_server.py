@@ -43,7 +43,7 @@ class ApiServer:
             self.objects[item["kind"]][item["metadata"]["name"]] = item
         self.on_node_write = lambda before, after: None
         self.ceph = None  # gives the CephCluster as it is now
-        self._lock = None
+        self.leases = {}  # those in kube-system
 
     def open(self, method, path, headers, body, timeout):
         status, answer = self._answer(method, urlsplit(path), json.loads(body) if body else None)
@@ -52,7 +52,7 @@ class ApiServer:
     def _answer(self, method, url, body):
         *_, parent, last = url.path.split("/")
         if "/kube-system/leases" in url.path:
-            return self._on_lock(method, body)
+            return self._on_lease(method, last, body)
         if parent == "nodes":
             return self._on_node(method, last, body)
         if url.path.startswith("/apis/ceph.rook.io/v1"):
@@ -64,7 +64,7 @@ class ApiServer:
             query = parse_qs(url.query)
             items = self._list(_KINDS[last], query)[: int(query["limit"][0])]
             return 200, {"metadata": {"resourceVersion": "1"}, "items": items}
-        if "/proxy/" in url.path:
+        if "/proxy/" in url.path or parent == "pods":
             return 404, {}
         return 200, {"gitVersion": "v1.34.3", "status": {"allowed": True}}
 
@@ -78,7 +78,11 @@ class ApiServer:
         return [item for item in items if _matches(item, query)]
 
     def _on_node(self, method, name, patch):
-        before = self.objects["Node"][name]
+        before = self.objects["Node"].get(name)
+        if before is None:
+            return 404, {}
+        if method == "DELETE":
+            return 200, self.objects["Node"].pop(name)
         if method == "PATCH":
             version = before["metadata"]["resourceVersion"]
             if patch["metadata"].get("resourceVersion", version) != version:
@@ -88,12 +92,22 @@ class ApiServer:
             self.on_node_write(before, after)
         return 200, self.objects["Node"][name]
 
-    def _on_lock(self, method, body):
+    def _on_lease(self, method, name, body):
         if method == "POST":
-            if self._lock:
+            name = body["metadata"]["name"]
+            if name in self.leases:
                 return 409, {}
-            self._lock = _merged(body, {"metadata": {"resourceVersion": "1"}})
-        lock = self._lock
-        if method == "DELETE":
-            self._lock = None
-        return (200, lock) if lock else (404, {})
+            self.leases[name] = _merged(body, {"metadata": {"resourceVersion": "1"}})
+        if name == "leases":
+            return 200, {
+                "metadata": {},
+                "items": [item for item in self.leases.values() if item["metadata"].get("labels")],
+            }
+        if name not in self.leases:
+            return 404, {}
+        if method == "PATCH":
+            version = int(self.leases[name]["metadata"]["resourceVersion"]) + 1
+            self.leases[name] = _merged(
+                _merged(self.leases[name], body), {"metadata": {"resourceVersion": str(version)}}
+            )
+        return 200, self.leases.pop(name) if method == "DELETE" else self.leases[name]

@@ -19,10 +19,10 @@ from jinja2.nativetypes import NativeEnvironment
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.ownership import ALIVE, ENDED, OWN, UNKNOWN
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import perform, validated
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import derived_plays
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import derived_plays, derived_removal
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Events, TaskFailure, TaskFile
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.state import Run
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.steps import perform_step
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.verbs import perform_step
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.views import View
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
 from tests.support import ROOT, SHAPED
@@ -30,7 +30,7 @@ from tests.support import ROOT, SHAPED
 OMIT = "__omit__"
 _JINJA = NativeEnvironment(undefined=ChainableUndefined)
 _JINJA.filters["bool"] = bool
-_JINJA.filters["combine"] = lambda first, second: first | second
+_JINJA.tests["search"] = lambda text, pattern: bool(re.search(pattern, text))
 _JINJA.tests["skipped"] = lambda result: result.get("skipped", False)
 _expression = cache(lambda text: _JINJA.compile_expression(text, undefined_to_none=False)._template)
 _FINISH = {"name": "End the roll", "roles": ["safeupgrade.k8s.finish"]}
@@ -52,12 +52,16 @@ _ROLE_VARIABLES = {
 
 @cache
 def _plays_of(driver):
-    if driver == "roll_back":
-        [importer] = _load(ROOT / "playbooks/roll_back.yml")
+    if driver in ("roll_back", "remove_node"):
+        [importer] = _load(ROOT / f"playbooks/{driver}.yml")
         return [{**play, "vars": importer["vars"]} for play in _plays_of("rolling_upgrade")]
     stock = SHAPED / "playbooks/upgrade_cluster.yml"
     if driver == "kubespray_upgrade":
         plays = derived_plays(stock, "kubespray_defaults")
+    elif driver == "kubespray_remove_node":
+        plays = derived_removal(SHAPED / "playbooks/remove_node.yml", "kubespray_defaults")
+    elif driver == "overlay removal":
+        plays = _load(SHAPED / "playbooks/remove_node.yml")
     else:
         files = {"rolling_upgrade": ROOT / "playbooks/rolling_upgrade.yml", "own play": ROOT / "tests/own_play.yml"}
         plays = _load(files.get(driver, stock))
@@ -110,17 +114,27 @@ class _Scope(ChainMap):
 class _Play:
     """What plugin_utils/_play.py asks for."""
 
-    is_check, playbook = False, "site.yml"
+    is_check, playbook, why_no_roll = False, "site.yml", ""
 
     def __init__(self, playbook, play, host, batch, scope_of):
         self._playbook, self._scope_of, world = playbook, scope_of, playbook.world
         self.run, self.id, self.host, self.batch, self.hosts = playbook.name, play["id"], host, batch, play["all"]
-        self.groups, self.events, self.show = world.groups, playbook.events, playbook.output.append
+        self.groups, self.events = world.groups, playbook.events
+        self.strategy = play.get("strategy") or playbook.variables.get("strategy", "linear")
         self.now, self.wait, self.hosts_in = world.now, world.wait, playbook.match
 
     def variables(self, host):
         scope = self._scope_of(host)
         return Variables(scope.get, self._playbook.variables)
+
+    def show(self, text, verdict=""):
+        self._playbook.output.append(text)
+
+    def is_from_inventory(self, name):
+        return name not in self._playbook.variables
+
+    def note_drain(self, drain):
+        pass
 
     def digest(self):
         return self.id
@@ -152,7 +166,7 @@ class _Controller(LocalController):
 
 
 class Playbook:
-    """`tasks()` yields between tasks, which is where another run may get its turn."""
+    """`tasks()` yields between tasks, which is where a test can kill the run."""
 
     def __init__(self, world, driver, hosts, variables, machine="laptop"):
         self.world, self.driver, self.hosts, self.variables, self.machine = world, driver, hosts, variables, machine
@@ -244,9 +258,11 @@ class Playbook:
             if not hosts:
                 return
             if action == "block":
-                failed = set()
+                failed = set() if "rescue" in task else rescued
                 yield from self._run(play, task["block"], hosts, own, failed)
-                yield from self._run(play, task["rescue"], [host for host in hosts if host in failed], own, rescued)
+                yield from self._run(
+                    play, task.get("rescue", ()), [host for host in hosts if host in (failed or ())], own, rescued
+                )
             elif action.startswith("import_"):
                 yield from self._run(play, _imported(task[f"ansible.builtin.{action}"]), hosts, own, rescued)
             else:
@@ -292,7 +308,7 @@ class Playbook:
 
     def _act(self, play, action, arguments, host, variables, included):
         scope = self._scope(host, variables)
-        arguments = scope.template(arguments)
+        arguments = {} if action == "debug" else scope.template(arguments)
         if isinstance(arguments, dict):
             arguments = {key: value for key, value in arguments.items() if value != OMIT}
             assert not any(isinstance(value, Undefined) for value in arguments.values()), arguments
@@ -311,7 +327,7 @@ class Playbook:
         elif action == "test.task":
             return self._foreign_task(play, arguments, host, scope)
         else:
-            assert action in ("set_stats", "pause", "meta"), action
+            assert action in ("set_stats", "pause", "meta", "debug"), action
         return {}
 
     def _foreign_task(self, play, name, host, scope):
@@ -331,7 +347,7 @@ def _imported(target):
         name, file = target["name"], f"tasks/{target.get('tasks_from', 'main')}.yml"
         if name.startswith("safeupgrade.k8s."):
             return _load(ROOT / "roles" / name.rpartition(".")[2] / file)
-        if name.startswith("upgrade/"):
+        if name.startswith(("upgrade/", "remove_node/")):
             return _load(ROOT / "playbooks/kubespray/roles" / name / file)
         target = {"kubespray_defaults": None, "lab_work": "/work"}.get(name, f"/{name}")
     if target is None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import PauseRequest
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll.home import request_pause
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring import endpoint, webhook
 
 from .playbook import Interrupted
@@ -35,11 +35,13 @@ class Monitoring:
 
     def __init__(self):
         self.firing, self.silences, self.answers_empty = ["Watchdog"], {}, False
+        self.states = dict  # gives the state of more alerts, by name
 
     def answer(self, method, path, body):
         if path.startswith("/api/v1/rules"):
-            alerts = [{"state": "firing", "labels": {"alertname": name}} for name in self.firing]
-            return {"data": {"groups": [{"rules": [{"health": "ok", "alerts": alerts}]}]}}
+            states = dict.fromkeys(self.firing, "firing") | self.states()
+            alerts = [{"state": state, "labels": {"alertname": name}} for name, state in states.items()]
+            return {"data": {"groups": [{"rules": [{"health": "ok", "duration": 900, "alerts": alerts}]}]}}
         if path == "/api/v2/status":
             return {"versionInfo": {"version": "0.25.0"}}
         if method == "POST":
@@ -141,7 +143,7 @@ def test_a_hook_skips_its_node(world, driver):
 
 
 def ask_for_a_pause(world):
-    world.node("cp")["metadata"]["annotations"][PauseRequest.KEY] = PauseRequest("someone", "noon").encode()
+    world.ask(request_pause, "", "")
 
 
 @pytest.mark.parametrize(
@@ -151,7 +153,7 @@ def ask_for_a_pause(world):
         ({"safeupgrade_stop_after": "1h"}, lambda world: world.wait(3600), "Nothing starts after"),
         ({"safeupgrade_stop_after": "1h"}, lambda world: world.wait(2000), "would take about 33m20s"),
         ({"safeupgrade_stop_after": "1h", "safeupgrade_canary_soak": "2h"}, lambda world: None, "Nothing starts"),
-        ({}, ask_for_a_pause, "Someone asked for a pause at noon."),
+        ({}, ask_for_a_pause, "Someone asked for a pause at 2027-01-15T08:00:00Z."),
     ],
 )
 def test_a_pause_is_resumed_a_week_later(world, driver, posts, settings, effect, reason):
@@ -220,14 +222,14 @@ def test_the_soak_is_a_minute_by_default_and_the_first_node_is_the_canary_where_
     world.tasks["work"] = lambda *_: starts.append(world.now())
     run = world.run(driver, safeupgrade_canary_soak=None)
     assert [round(later - earlier, -1) for earlier, later in pairwise(starts)] == [60, 0, 0], run.text
-    assert "none had started there" in run.output[-1]
+    assert "and no other pod was tried" in run.output[-1]
 
 
 @pytest.mark.parametrize("driver", ["rolling_upgrade", "kubespray_upgrade"])
 def test_a_canary_that_is_skipped_is_replaced(world, driver):
     world.tasks["before_drain"] = on("w1", lambda: {"facts": {"safeupgrade_skip_node": True}})
     run = world.run(driver, safeupgrade_max_parallel=2, **hooks(world, "before_drain"))
-    assert [wave.hosts for wave in run.roll.waves] == [["cp"], ["w1"], ["w2"], ["w3"]], run.text
+    assert [wave.hosts for wave in run.roll.schedule.waves] == [["cp"], ["w1"], ["w2"], ["w3"]], run.text
     assert (run.exit_code, world.worked) == (0, ["cp", "w2", "w3"])
 
 
@@ -334,7 +336,7 @@ def test_kubesprays_serial_bounds_the_plans_waves(tmp_path, monkeypatch, setting
     world.take_place_of_the_cluster(monkeypatch)
     run = world.run("kubespray_upgrade", **settings)
     assert (run.exit_code, world.worked[:3]) == (0, ["cp2", "cp1", "cp3"]), run.text
-    assert [len(wave.hosts) for wave in run.roll.waves[3:]] == waves
+    assert [len(wave.hosts) for wave in run.roll.schedule.waves[3:]] == waves
 
 
 @pytest.mark.parametrize(

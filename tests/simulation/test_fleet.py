@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import PauseRequest
-from tests.support import run_module
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll.home import read_status, request_pause
 
 from .test_controls import FAILS, monitoring, on  # noqa: F401
 
@@ -14,8 +13,7 @@ PROMETHEUS = {"safeupgrade_prometheus": {"url": "http://prometheus"}}
 
 
 def status(world):
-    world.acting = world.playbook("rolling_upgrade", machine="phone")
-    return run_module("roll_operation", part="read_status", controller=world.acting.controller)["status"]
+    return world.ask(read_status)._asdict()
 
 
 @pytest.mark.parametrize("driver", PLAYBOOKS)
@@ -27,7 +25,7 @@ def test_a_pool_has_its_own_turn_canary_and_soak(world, driver, members):
     run = world.run(driver, safeupgrade_pools=pools, safeupgrade_max_parallel="100%")
     assert (run.exit_code, world.worked) == (0, ["cp", "w2", "w3", "w1"]), run.text
     assert times["w3"] - times["w2"] >= 600
-    assert [wave.hosts for wave in run.roll.waves if wave.is_canary] == [["w2"], ["w1"]]
+    assert [wave.hosts for wave in run.roll.schedule.waves if wave.is_canary] == [["w2"], ["w1"]]
 
 
 @pytest.mark.parametrize(("width", "worked"), [(1, []), (2, ["w1", "w2", "w3"])])
@@ -46,8 +44,7 @@ def test_the_status_follows_the_roll_from_another_machine(world, driver):
     seen = {}
 
     def look(host, _):
-        acting, seen[host] = world.acting, status(world)
-        world.acting = acting
+        seen[host] = status(world)
         world.wait(100)
         return FAILS if host == "w3" else None
 
@@ -63,16 +60,13 @@ def test_the_status_follows_the_roll_from_another_machine(world, driver):
         assert expected in seen["w2"]["text"]
     stopped = status(world)["text"]
     assert ("has stopped: 3 of 4 nodes done" in stopped, "failed on w3" in stopped) == (True, True), stopped
-    assert "no space left" not in json.dumps(world.server.objects["Node"])
+    assert "no space left" not in json.dumps([world.server.objects["Node"], world.server.leases])
     world.tasks.clear()
     assert (world.run(driver).exit_code, status(world)["state"], world.marks) == (0, "none", [])
 
 
 def test_a_pause_has_its_author_and_its_reason(world, driver):
-    request = PauseRequest("phone/1/space/token", "2027-01-15T08:00:00Z", "grace", "The database is slow")
-    world.tasks["work"] = on(
-        "w1", lambda: world.node("cp")["metadata"]["annotations"].update({request.KEY: request.encode()})
-    )
+    world.tasks["work"] = on("w1", lambda: world.ask(request_pause, "grace", "The database is slow") and None)
     expected = "grace asked for a pause at 2027-01-15T08:00:00Z: The database is slow."
     assert expected in world.run(driver).text
     assert (status(world)["state"], expected in status(world)["text"]) == ("paused", True)

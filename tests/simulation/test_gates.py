@@ -49,6 +49,7 @@ def test_what_was_degraded_before_is_not_blamed(world, driver):
     Ceph(world, 0).degraded_until = float("inf")
     run = world.run(driver)
     assert (run.exit_code, len(world.worked)) == (0, 4), run.text
+    assert "Excused: CephCluster" in run.output[-1]
 
 
 def test_what_has_recovered_since_is_not_excused_again(world, driver):
@@ -68,7 +69,8 @@ def test_nothing_is_drained_for_a_gate_that_is_bad_or_closed(world, driver, requ
     Ceph(world, 0)
     gate = {"name": "mine", "api_version": "ceph.rook.io/v1", "kind": "CephCluster", "require": require}
     run = world.run(driver, safeupgrade_gates=[gate])
-    assert (run.exit_code, world.worked, world.cordoned, cause in run.text) == (2, [], [], True), run.text
+    assert (run.exit_code, world.worked, world.cordoned) == (2, [], []), run.text
+    assert cause in run.text + run.errors[0]
 
 
 def test_a_minor_version_will_do_only_for_a_plan(world):

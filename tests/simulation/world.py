@@ -4,10 +4,16 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain import run
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.history import History
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube import reader
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.api import Api
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import dig
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.transfer import decode, encode
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import operation, waiting
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll import take_out
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll.session import Envelope
 from tests.lab import manifests as m
+from tests.support import run_module
 from tests.unit.scenes import objects_of, running
 
 from .api_server import ApiServer
@@ -29,8 +35,10 @@ class World:
         transport = SimpleNamespace(open=self.open, context="simulation", server="https://api", uses_proxy=True)
         monkeypatch.setattr(operation, "connect", lambda *_, **__: nullcontext(Api(transport, 1)))
         monkeypatch.setattr(run, "Drain", lambda *_: SimpleNamespace(run=lambda *_: self.drain()))
-        clock = SimpleNamespace(monotonic=self.now, sleep=self.wait)
+        clock = SimpleNamespace(monotonic=self.now, sleep=lambda seconds: self.wait(seconds))
         monkeypatch.setattr(waiting, "time", clock)
+        monkeypatch.setattr(take_out, "time", clock)
+        monkeypatch.setattr(take_out, "pause", lambda _, seconds: self.wait(seconds))
         monkeypatch.setattr(Api, "now", lambda _: self.now())
         # Without threads, a seed always gives the same roll.
         monkeypatch.setattr(reader, "ThreadPoolExecutor", lambda _: nullcontext(SimpleNamespace(map=map)))
@@ -60,7 +68,7 @@ class World:
     def playbook(self, driver, hosts=None, machine="laptop", **variables):
         shared = {"safeupgrade_health_timeout": "0", "safeupgrade_delegate": "localhost", "post_upgrade_stable_for": 0}
         shared |= {"lab_work": self.file("work"), "safeupgrade_canary_soak": 0}
-        if driver in ("rolling_upgrade", "roll_back"):
+        if driver in ("rolling_upgrade", "roll_back", "remove_node"):
             shared |= {"safeupgrade_apply": True, "safeupgrade_tasks": self.file("work")}
         given = {name: value for name, value in (shared | variables).items() if value is not None}
         return Playbook(self, driver, hosts or self.hosts, given, machine)
@@ -72,6 +80,16 @@ class World:
         playbook.is_alive = False
         playbook.text = "\n".join(playbook.output)
         return playbook
+
+    def ask(self, function, *arguments, machine="phone"):
+        """Calls a function of the roll as a playbook on that machine would, such as status."""
+        acting, self.acting = self.acting, self.playbook("rolling_upgrade", machine=machine)
+        envelope = encode(
+            Envelope(f"{function.__module__}:{function.__name__}", arguments, self.acting.name, History())
+        )
+        result = run_module("roll_operation", request=envelope, controller=self.acting.controller)
+        self.acting = acting
+        return decode(result["answer"])[0]
 
     def node(self, name):
         return self.server.objects["Node"][name]
@@ -85,11 +103,12 @@ class World:
 
     @property
     def cordoned(self):
-        return [name for name in self.hosts if self.node(name)["spec"].get("unschedulable")]
+        return [name for name in self.hosts if dig(self.server.objects["Node"], name, "spec", "unschedulable")]
 
     @property
     def marks(self):
-        annotations = (node["metadata"].get("annotations") or {} for node in self.server.objects["Node"].values())
+        marked = (*self.server.objects["Node"].values(), *self.server.leases.values())
+        annotations = (item["metadata"].get("annotations") or {} for item in marked)
         return sorted({key.partition("/")[2] for own in annotations for key in own})
 
     @property

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.soft_taints import nodes_to_taint
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.deadline import parse_deadline
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.alertmanager import node_pattern
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.prometheus import (
@@ -14,11 +15,8 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring.promet
     prometheus_options,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.controls.notify import Notify
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.controls.window import (
-    expected_seconds,
-    parse_deadline,
-)
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.state import Wave
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.controls.window import expected_seconds
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.state import WaveRun
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
 from tests.lab import manifests as m
 
@@ -46,7 +44,7 @@ def test_what_is_no_deadline(text):
 
 
 def test_a_wave_is_expected_to_take_as_long_as_those_of_its_kind():
-    server, workers = Wave([], False, 0, 600), [Wave([], True, 0, 100), Wave([], True, 0, 200)]
+    server, workers = WaveRun([], False, ended=600), [WaveRun([], ended=100), WaveRun([], ended=200)]
     assert [expected_seconds([server, *workers], is_of_workers=kind) for kind in (False, True)] == [600, 150]
     assert (expected_seconds([server], is_of_workers=True), expected_seconds([], is_of_workers=True)) == (600, 0)
 

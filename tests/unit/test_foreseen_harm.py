@@ -11,7 +11,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy impo
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import timestamp
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.spec import references_of
 from tests.lab import manifests as m
-from tests.support import codes, finding, run_module
+from tests.support import codes, run_module
 
 from .scenes import cluster_of, drain_of, objects_of, on_local_disks, on_snapshot, running
 
@@ -256,6 +256,7 @@ def test_no_rule_is_offered_for_what_can_break_the_control_plane_and_accepted_bl
 def test_a_dump_of_two_namespaces_is_not_called_safe(tmp_path, namespaces, is_whole):
     lists = [{"kind": "NodeList", "items": objects_of("w1", "w2")}]
     lists += [{"kind": "EventList", "items": []}, {"kind": "PodList", "items": []}] * namespaces
+    lists[-1] = {"kind": "PodList", "items": objects_of(m.static_pod("proxy", "w1"))}
     (tmp_path / "dump").write_text("\n".join(map(json.dumps, lists)))
     result = run_module("upgrade_plan", snapshot=str(tmp_path / "dump"))
     assert result["safe"] == is_whole
@@ -294,8 +295,3 @@ def test_a_member_that_another_tool_has_cordoned_counts_as_out(tmp_path, cordone
     for item in items[:3]:
         item["spec"]["unschedulable"] = item["metadata"]["name"] in cordoned
     assert ("etcd_quorum" in codes(on_snapshot(tmp_path, "upgrade_plan", items), "blocker")) == blocks
-
-
-def test_kured_is_named(tmp_path):
-    kured = with_image(m.daemon_set("reboots"), "ghcr.io/kubereboot/kured:1.17.1", "w1", "w2")
-    assert finding(on_snapshot(tmp_path, "upgrade_plan", "w1", "w2", kured), "other_reboots")["severity"] == "warning"

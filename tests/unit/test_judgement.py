@@ -203,6 +203,15 @@ def test_a_jobs_pod_that_cannot_start_on_a_node_with_the_work_is_evidence(items,
     assert roll.history.suspects == ["w1"] * is_evidence
 
 
+@pytest.mark.parametrize(("created", "stops"), [(20, True), (-100, False)])
+def test_a_pod_that_has_ended_without_starting_stops_the_roll_at_once(created, stops):
+    workload, pod = job("", phase="Failed", created=created)
+    pod["status"]["containerStatuses"][0]["state"]["terminated"] = {"exitCode": 128, "reason": "StartError"}
+    roll = Roll()
+    assert roll.look(100, workload, pod) == ["failed_since"] * stops
+    assert roll.stops_at_once == stops
+
+
 def test_a_job_that_could_not_start_before_the_roll_is_no_evidence():
     assert Roll(job("ErrImagePull: denied", on="w2")).look(100, job("ErrImagePull: denied", name="report-2")) == []
 

@@ -11,9 +11,10 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.node import parse_node
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.ownership import Ownership
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.cluster import connection_of
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.node_names import NodeMatcher
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.planning import serial_sizes
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Settings
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.pools import serial_sizes
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._cluster_access import connection_of
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._node_names import NodeMatcher
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.settings import host_settings
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.state import NodeRun, Phase
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.work import work_of_task_file
@@ -117,8 +118,9 @@ def test_a_name_that_the_variables_give_is_kept():
 def test_kubesprays_variables_become_options():
     given = {"drain_nodes": "no", "drain_timeout": 90, "drain_grace_period": 5, "drain_fallback_enabled": "True"}
     settings = host_settings(Variables(given.get))
-    assert (settings.drain["drain"], settings.drain["timeout"], settings.fallback["grace_period"]) == (False, "90", "5")
-    assert ("disable_eviction" in settings.drain, settings.forecast["disable_eviction"]) == (False, True)
+    assert settings.drain.settings == Settings(drain=False, timeout=90, grace_period=5)
+    assert settings.fallback.settings.grace_period == 5
+    assert settings.fallback.settings.disable_eviction
     with pytest.raises(UserError, match="drain_nodes: 'flase' is neither true nor false"):
         host_settings(Variables({"drain_nodes": "flase"}.get))
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.lab import manifests as m
-from tests.support import run_module
+from tests.support import codes, run_module
 
 from .scenes import objects_of, on_snapshot, running
 
@@ -65,12 +65,17 @@ def run_on(tmp_path, module, *items, **options):
     return run_module(module, snapshot=str(tmp_path / "cluster.json"), **options)
 
 
-def test_a_snapshot_with_no_pods_gets_no_verdict_on_them(tmp_path):
-    result = run_on(tmp_path, "upgrade_plan")
-    assert result["verdict"] == "attention"
+@pytest.mark.parametrize(("allow", "level"), [([], "blocked"), ([{"finding": "not_checked"}], "attention")])
+def test_a_snapshot_with_no_pods_gets_no_verdict_on_them(tmp_path, allow, level):
+    result = run_on(tmp_path, "upgrade_plan", allow=allow)
+    assert result["verdict"] == level
     assert result["text"].splitlines()[2].startswith("No verdict: ")
     for title in ("Will be down", "Will be lost", "Will move"):
         assert f"{title}\n  unknown" in result["text"]
+
+
+def test_no_drain_is_safe_by_a_snapshot_with_no_pods(tmp_path):
+    assert codes(run_on(tmp_path, "node_capacity_check", node="w1"), "blocker") == ["not_checked"]
 
 
 def test_a_kind_that_was_not_seen_needs_attention_until_a_rule_says_that_there_is_none(tmp_path):

@@ -8,17 +8,17 @@
       ansible.builtin.setup:
         gather_subset: ["!all", "!min", pkg_mgr]
 
-    # In check mode, the apt module does not do this.
+    # In check mode, the apt module does not do this. A plan only reads, so it goes by the lists that the host has.
     - name: Read apt's repositories
       ansible.builtin.apt:
         update_cache: true
         lock_timeout: 300
-      when: ansible_facts.pkg_mgr == 'apt'
+      when: ansible_facts.pkg_mgr == 'apt' and __safeupgrade_roll.applies
 
     - name: Read dnf's repositories
       ansible.builtin.dnf:
         update_cache: true
-      when: ansible_facts.pkg_mgr is match('dnf')
+      when: ansible_facts.pkg_mgr is match('dnf') and __safeupgrade_roll.applies
 
     - name: See what would be installed
       ansible.builtin.import_tasks: packages.yml

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,7 +18,6 @@ from .._model.annotations import (
     Finished,
     Heartbeat,
     RollRecord,
-    RunningRolls,
     SoftTaint,
     annotate,
 )
@@ -177,18 +176,6 @@ def remove_record(api: Api, seen: Node) -> None:
         return _patch(annotate(remove=(RollRecord,))) if is_the_same else None
 
     api.update(_path(seen.name), change)
-
-
-def update_running_rolls(api: Api, name: str, has_ended: Callable[[str], bool], begun: dict[str, str]) -> None:
-    def change(raw: Json) -> Json | None:
-        mark = parse_node(raw).running_rolls
-        before = mark.since if mark else {}
-        after = {run: since for run, since in before.items() if not has_ended(run)} | begun
-        if after == before:
-            return None
-        return _patch(annotate(RunningRolls(after)) if after else annotate(remove=(RunningRolls,)))
-
-    api.update(_path(name), change)
 
 
 def set_soft_taint(api: Api, name: str, run: str | None) -> bool:

@@ -11,15 +11,18 @@ from typing import NamedTuple
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._kube.reader import parallel_map
-from .._model.annotations import AlertBaseline, Finished, PauseRequest, RollStatus
+from .._model.annotations import Finished
 from .._model.cluster import Cluster
+from .._model.home import NAMESPACE as HOME_NAMESPACE
+from .._model.home import Home
 from .._model.node import Node
 from .._model.ownership import Ownership, describe
 from .._model.pod import Pod
 from . import node_writes, relaxing
+from .homes import remove_home
 from .identity import is_beating
 from .lock import LOCK_NAME, LOCK_NAMESPACE, LOCK_PATH, delete_lock, live_holder
-from .undo import end_handovers, released_pods
+from .undo import DEFAULT_DELAY, end_handovers, released_pods
 
 
 class Leftover(NamedTuple):
@@ -71,8 +74,13 @@ def drain_leftovers(
         yield Leftover("lock", "Lease", LOCK_NAMESPACE, LOCK_NAME, "held", live, partial(delete_lock, api, lease))
 
 
-def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, ownership: Ownership) -> Iterator[Leftover]:
-    rolling = bool(live_runs(api, cluster)) or not all(map(ownership.has_ended, ownership.states))
+def roll_leftovers(
+    api: Api, cluster: Cluster, nodes: Sequence[str] | None, ownership: Ownership, homes: Sequence[Home]
+) -> Iterator[Leftover]:
+    holds_a_node = any(map(ownership.is_anothers, cluster.nodes.values()))
+    rolling = (
+        holds_a_node or any(ownership.live_runs(home, api.now()) for home in homes) or bool(live_runs(api, cluster))
+    )
     for name in sorted(nodes or cluster.nodes):
         node = cluster.nodes[name]
         if node.roll:
@@ -83,23 +91,8 @@ def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, owne
         if node.finished:
             undo = partial(node_writes.remove_mark, api, name, Finished)
             yield Leftover("finished_mark", "Node", "", name, "finished in a roll that has not ended", rolling, undo)
-        for run, since in node.running_rolls.since.items() if node.running_rolls else ():
-            undo = partial(node_writes.update_running_rolls, api, name, ownership.has_ended, {})
-            detail = f"a roll began at {since}, as {describe(run)}"
-            yield Leftover("running", "Node", "", name, detail, not ownership.has_ended(run), undo)
-        if node.pause_request:
-            undo = partial(node_writes.remove_mark, api, name, PauseRequest)
-            yield Leftover(
-                "pause", "Node", "", name, f"a pause was asked for at {node.pause_request.at}", rolling, undo
-            )
-        if node.roll_status:
-            undo = partial(node_writes.remove_mark, api, name, RollStatus)
-            yield Leftover("status", "Node", "", name, "the status of a roll that has not ended", rolling, undo)
-        if node.alert_baseline:
-            undo = partial(node_writes.remove_mark, api, name, AlertBaseline)
-            yield Leftover(
-                "alerts", "Node", "", name, "the alerts from before a roll that has not ended", rolling, undo
-            )
+    for home in homes if nodes is None else ():
+        yield from _home_leftovers(api, home, ownership)
     for _, budget in sorted(cluster.budgets.items()):
         if budget.relaxed and (nodes is None or set(nodes) & set(budget.relaxed.nodes)):
             detail = f"relaxed from {relaxing.original_rule(budget.relaxed)}"
@@ -109,8 +102,24 @@ def roll_leftovers(api: Api, cluster: Cluster, nodes: Sequence[str] | None, owne
             )
 
 
-def undo_all(api: Api, leftovers: Sequence[Leftover]) -> dict[str, str]:
-    """Hand-overs end before cordons lift, or a replacement could land beside the pod that it was to replace."""
-    outcomes = end_handovers(api, [item.undo for item in leftovers if isinstance(item.undo, Pod)])
+def _home_leftovers(api: Api, home: Home, ownership: Ownership) -> Iterator[Leftover]:
+    """Yields one for each mark. They are undone together."""
+    live = ownership.live_runs(home, api.now())
+    since = home.running.since if home.running else {}
+    details = [("running", f"a roll began at {at}, as {describe(run)}") for run, at in since.items()]
+    if home.pause:
+        details.append(("pause", f"a pause was asked for at {home.pause.at}"))
+    if home.status:
+        details.append(("status", f"the status of the roll {home.status.roll}, which is not complete"))
+    if home.alerts:
+        details.append(("alerts", "the alerts from before a roll that is not complete"))
+    namespace = HOME_NAMESPACE if home.kind == "Lease" else ""
+    for what, detail in details or [("status", "the state of a roll that is not complete")]:
+        yield Leftover(what, home.kind, namespace, home.name, detail, bool(live), partial(remove_home, api, home))
+
+
+def undo_all(api: Api, leftovers: Sequence[Leftover], traffic_delay: float = DEFAULT_DELAY) -> dict[str, str]:
+    """Ends the hand-overs first, or a replacement could land beside the pod that it was to replace."""
+    outcomes = end_handovers(api, [item.undo for item in leftovers if isinstance(item.undo, Pod)], traffic_delay)
     parallel_map(lambda undo: undo(), [item.undo for item in leftovers if not isinstance(item.undo, Pod)])
     return outcomes

@@ -5,23 +5,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import TypedDict
 
 from .._forecast.move import Move
 from .._forecast.shortfalls import Shortfall
 from .._model.finding import INFO, Finding
-from .._model.raw import Json, timestamp
+from .._model.raw import timestamp
 from .state import DrainState, PodDrain
 
 
-def pod_report(pod_drain: PodDrain, restored: set[str]) -> Json:
+class PodReport(TypedDict):
+    namespace: str
+    name: str
+    uid: str
+    node: str
+    workload: str
+    action: str
+    outcome: str
+    released_at: str | None
+    withdrawn_at: str | None
+    evicted_at: str | None
+    gone_at: str | None
+    manifest: str | None
+
+
+class WorkloadReport(TypedDict):
+    workload: str
+    nodes: list[str]
+    forecast_outage: str
+    seconds_down: float
+    is_still_down: bool
+    was_preempted: bool
+
+
+def _time(moment: float) -> str | None:
+    return timestamp(moment) if moment else None
+
+
+def pod_report(pod_drain: PodDrain, restored: set[str]) -> PodReport:
     move, pod = pod_drain.move, pod_drain.move.pod
     outcome = pod_drain.outcome or ("gone" if pod_drain.gone_at else "restored" if pod.uid in restored else "stayed")
-    times = {
-        "released_at": pod_drain.released_at,
-        "withdrawn_at": pod_drain.withdrawn_at,
-        "evicted_at": pod_drain.removed_at,
-        "gone_at": pod_drain.gone_at,
-    }
     return {
         "namespace": pod.namespace,
         "name": pod.name,
@@ -30,7 +53,10 @@ def pod_report(pod_drain: PodDrain, restored: set[str]) -> Json:
         "workload": move.workload.key,
         "action": move.method,
         "outcome": outcome,
-        **{name: timestamp(moment) if moment else None for name, moment in times.items()},
+        "released_at": _time(pod_drain.released_at),
+        "withdrawn_at": _time(pod_drain.withdrawn_at),
+        "evicted_at": _time(pod_drain.removed_at),
+        "gone_at": _time(pod_drain.gone_at),
         "manifest": pod_drain.manifest or None,
     }
 
@@ -49,12 +75,12 @@ def without_spared_jobs(findings: Iterable[Finding], drain_state: DrainState) ->
 
 def workload_reports(
     drain_state: DrainState, forecast: Sequence[Move], shortfalls: Sequence[Shortfall], now: float
-) -> list[Json]:
+) -> list[WorkloadReport]:
     """Reports on the workloads that served from the nodes or were preempted, beside what was foreseen for each."""
     victims = [victim for move in forecast for victim in move.victims]
     foreseen = {move.workload.uid: "brief" for move in (*forecast, *victims) if move.outage}
     foreseen.update({move.workload.uid: "until_uncordon" for move in forecast if move.down_until_uncordon})
-    reports = {}
+    reports: dict[str, WorkloadReport] = {}
     for uid, workload_drain in drain_state.workload_drains.items():
         nodes = {item.move.pod.node for item in workload_drain.pod_drains if item.move.serves}
         nodes.update(filter(None, [workload_drain.preempted_for]))
@@ -70,7 +96,14 @@ def workload_reports(
             }
     for shortfall in shortfalls:
         if not shortfall.ready:
-            stayed = {"workload": shortfall.workload.key, "nodes": sorted(shortfall.nodes), "seconds_down": 0.0}
-            report = reports.setdefault(shortfall.workload.uid, {**stayed, "was_preempted": False})
-            report.update(forecast_outage="until_uncordon", is_still_down=True)
+            stayed = WorkloadReport(
+                workload=shortfall.workload.key,
+                nodes=sorted(shortfall.nodes),
+                forecast_outage="",
+                seconds_down=0.0,
+                is_still_down=True,
+                was_preempted=False,
+            )
+            report = reports.setdefault(shortfall.workload.uid, stayed)
+            report.update({"forecast_outage": "until_uncordon", "is_still_down": True})
     return list(reports.values())

@@ -114,7 +114,8 @@ class DrainRun:
             loop = Drain(api, cluster, versions, nodes, drain_state, self._policy, self._controller)
             loop.run(deadline, lambda: self.save_bare_pods(cluster, drain_state), balancers.leave)
         self._lift_taints()
-        parallel_map(lambda name: node_writes.set_phase(api, name, "drained", balancers.labels), nodes)
+        phase = "cordoned" if is_partial else "drained"
+        parallel_map(lambda name: node_writes.set_phase(api, name, phase, balancers.labels), nodes)
         pause(self._controller, balancers.seconds_left)
         parallel_map(lambda node: node_writes.record_event(api, node, "Drained", f"Moved {count}"), records)
 

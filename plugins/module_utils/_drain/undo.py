@@ -32,7 +32,7 @@ from .state import WorkloadDrain, services_to_join
 
 _ADOPTION_WAIT = 5.0
 _LONGEST_DELAY = 30.0
-_DEFAULT_DELAY = parse_duration(TRAFFIC_DELAY, "traffic_delay")
+DEFAULT_DELAY = parse_duration(TRAFFIC_DELAY, "traffic_delay")
 
 
 def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
@@ -178,6 +178,6 @@ def _is_spare(counts: ReadyCounts) -> bool:
     return not counts.workload.known or 0 < counts.desired <= counts.total
 
 
-def end_handovers(api: Api, pods: Sequence[Pod], traffic_delay: float = _DEFAULT_DELAY) -> dict[str, str]:
+def end_handovers(api: Api, pods: Sequence[Pod], traffic_delay: float = DEFAULT_DELAY) -> dict[str, str]:
     """Finishes or undoes the hand-overs of these pods, and returns what became of each, by UID."""
     return _Ending(api, pods, traffic_delay).run() if pods else {}

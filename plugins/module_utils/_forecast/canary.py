@@ -17,6 +17,7 @@ from .._scheduler.scheduler import PodScheduler
 from .findings.volumes import data_volumes
 from .handover import permission_for, why_no_handover
 from .move import EVICT, Move, moves_from
+from .withdrawal import spreads_that_count
 
 _MOST_PODS = 3
 
@@ -32,7 +33,7 @@ def application_pods(cluster: Cluster, nodes: Collection[str]) -> list[Pod]:
 
 
 def trial_for(simulated: SimulatedCluster, canaries: Collection[str], donor: str, policy: Policy) -> Trial:
-    """Only pods that a broken canary would not take down: those that are handed over, or else have siblings."""
+    """Chooses pods that a broken canary would not take down: those that are handed over, or else have siblings."""
     cluster = simulated.cluster
     chosen: dict[Workload, Pod] = {}
     rivals: set[str] = set()
@@ -51,4 +52,5 @@ def trial_for(simulated: SimulatedCluster, canaries: Collection[str], donor: str
 
 def _is_light(move: Move, policy: Policy) -> bool:
     objection, _ = permission_for(move, policy)
-    return move.method == EVICT and move.serves and not (move.evict_last or objection or data_volumes(move.pod))
+    has_a_cost = move.evict_last or objection or data_volumes(move.pod) or spreads_that_count(move)
+    return move.method == EVICT and move.serves and not has_a_cost

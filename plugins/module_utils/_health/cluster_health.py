@@ -5,14 +5,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from .._admission.budgets import budget_status_of
+from .._model.annotations import RollRecord
 from .._model.cluster import Cluster
 from .._model.finding import BLOCKER, WARNING, Finding
-from .._model.node import Node
 from .._model.policy import Policy
 from . import node_health
 from .baseline import Baseline, judged, recorded_on
@@ -64,7 +64,8 @@ def assess(context: ClusterContext, policy: Policy, *, tolerate_existing: bool) 
         today.damage.update({issue.key: issue.level for issue in issues if issue.key})
     issues = _excuse_joining(context, issues)
     issues = [_excuse_unrelated(context, issue) for issue in _excuse_maintenance(context, issues)]
-    unfinished = [node for node in context.cluster.nodes.values() if node.roll]
+    unfinished = {name: node.roll for name, node in context.cluster.nodes.items() if node.roll}
+    unfinished.update({"": context.record} if context.record else {})
     if unfinished and reference is not None and not context.rolls_back:
         reference, issues = _against_records(reference, issues, unfinished)
     if _resumes_a_drained_node(context):
@@ -131,20 +132,18 @@ def _excuse_unrelated(context: ClusterContext, issue: HealthIssue) -> HealthIssu
 
 
 def _against_records(
-    reference: Baseline, issues: Iterable[HealthIssue], unfinished: Sequence[Node]
+    reference: Baseline, issues: Iterable[HealthIssue], unfinished: Mapping[str, RollRecord]
 ) -> tuple[Baseline, list[HealthIssue]]:
     """Keeps what has gone wrong since a roll took a node as new, however recent the baseline, until it is gone."""
     levels = dict(reference.damage)
     explained = []
     for issue in issues:
-        for node in unfinished:
-            if node.roll is None:
-                raise AssertionError("node.roll is not set")
-            before = node.roll.level_before(issue.key)
+        for node, record in unfinished.items():
+            before = record.level_before(issue.key)
             if issue.key and before < issue.level <= levels.get(issue.key, 0):
                 levels[issue.key] = before
-                event = "began" if node.roll.cluster_wide else f"took {node.name} out"
-                message = f"{issue.finding.message} It is new since a roll {event} at {node.roll.since}."
+                event = "began" if record.cluster_wide else f"took {node} out"
+                message = f"{issue.finding.message} It is new since a roll {event} at {record.since}."
                 remedy = f"{issue.finding.remedy} The recover playbook makes later rolls take it as it is."
                 issue = issue._replace(finding=replace(issue.finding, message=message, remedy=remedy))
         explained.append(issue)

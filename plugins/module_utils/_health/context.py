@@ -60,6 +60,7 @@ class NodeContext:
 class ClusterContext:
     cluster: Cluster
     baseline: Baseline | None = None
+    record: RollRecord | None = None  # from the home of a roll that has done harm with no node out
     leaving: Sequence[str] = ()  # nodes that are about to be taken out
     resuming: Collection[str] = ()  # nodes that an earlier run left cordoned, and that this one is to finish
     expected_nodes: Sequence[str] = ()

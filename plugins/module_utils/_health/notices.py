@@ -49,7 +49,9 @@ def cluster_notices(cluster: Cluster, policy: Policy) -> Iterator[Finding]:
         if kind in mattering:
             remedy = "If the cluster has any, write the snapshot again with them." if cluster.from_file else _GRANT
             message = f"{why} What depends on {kind} objects was not checked."
-            yield policy.judge(Finding("not_checked", WARNING, kind, "", kind, message, remedy, reason=kind))
+            # With no pod in sight, every drain would look safe.
+            severity = BLOCKER if kind == "Pod" else WARNING
+            yield policy.judge(Finding("not_checked", severity, kind, "", kind, message, remedy, reason=kind))
     for subject, message in cluster.unchecked.items():
         yield policy.judge(Finding("not_checked", WARNING, subject, "", subject, message, "See docs/rbac.md."))
     if cluster.is_partial:

@@ -98,7 +98,7 @@ class RollRecord(Annotation):
     known_issues: dict[str, int] = field(default_factory=dict)
     open_budgets: list[str] = field(default_factory=list)
     free_disk: dict[str, float] = field(default_factory=dict)
-    cluster_wide: bool = False  # it is of work that took no node out, and this node only carries it
+    cluster_wide: bool = False  # it is of work that took no node out, and the roll's home carries it
 
     def level_before(self, issue_key: str) -> int:
         return self.known_issues.get(short_digest(issue_key), 0)
@@ -132,16 +132,15 @@ class Finished(Annotation):
 
 @dataclass(frozen=True)
 class RunningRolls(Annotation):
-    """It is on one node, and shows the rolls that hold no node at the moment too."""
+    """The runs that are at work on a roll, whether or not they hold a node at the moment."""
 
     KEY = "safeupgrade.k8s/running"
     since: dict[str, str]  # by run
+    hosts: dict[str, list[str]] = field(default_factory=dict)  # by run. One that is not here may take any host
 
 
 @dataclass(frozen=True)
 class PauseRequest(Annotation):
-    """Asks every roll that is running to pause. It is on one node, and concerns them all."""
-
     KEY = "safeupgrade.k8s/pause"
 
     run: str  # that asked
@@ -157,12 +156,12 @@ class PauseRequest(Annotation):
 
 @dataclass(frozen=True)
 class RollStatus(Annotation):
-    """How far the last roll is. It is on one node too, and stays until a roll succeeds. Nothing is decided by it."""
+    """How far a roll is, over all of its runs."""
 
     KEY = "safeupgrade.k8s/status"
 
     run: str
-    roll: str
+    roll: str  # its name, and any version
     operator: str
     started: str
     done: int
@@ -174,11 +173,19 @@ class RollStatus(Annotation):
     outcome: str = ""  # once it has ended
     cause: str = ""
     at: str = ""
+    name: str = ""  # empty in a mark of release 0.3.0
+    digest: str = ""  # of the work
+    runs: int = 1
+    seconds: float = 0  # for which those have run
+    has_drained: bool = False
+    outages: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+    proven_pools: list[str] = field(default_factory=list)  # those whose canary has passed
 
 
 @dataclass(frozen=True)
 class AlertBaseline(Annotation):
-    """The alerts that were firing when an unfinished roll began, by digest. It is on one node too."""
+    """The alerts that were firing when an unfinished roll began, by digest."""
 
     KEY = "safeupgrade.k8s/alerts"
 

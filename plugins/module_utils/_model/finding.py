@@ -46,6 +46,11 @@ class Finding:
         return self.rule if self.allowed_by or not CODES[self.code].is_grave else ()
 
     @property
+    def topic(self) -> str:
+        """The same for two findings that tell the same, though a pod has been replaced in between."""
+        return f"{self.code} {self.workload or f'{self.namespace}/{self.name}'}"
+
+    @property
     def fix(self) -> str:
         if self.severity != BLOCKER or not self.offered_rule:
             return self.remedy

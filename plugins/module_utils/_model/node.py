@@ -10,19 +10,16 @@ from typing import NamedTuple
 
 from .annotations import (
     FIELD_MANAGER,
-    AlertBaseline,
     Cordon,
     Finished,
     Heartbeat,
-    PauseRequest,
     RollRecord,
-    RollStatus,
-    RunningRolls,
     SoftTaint,
     unreadable_annotations,
 )
 from .constraints import CORDON_TAINT, Taint
 from .distributions import CONTROL_PLANE_LABELS, DATASTORE_LABELS, Distribution, distribution_of
+from .home import MARKS, Home, parse_home
 from .quantity import Resources, parse_resources
 from .raw import Json, Labels, condition, dig, epoch
 
@@ -70,10 +67,7 @@ class Node:
     heartbeat: Heartbeat | None
     soft_taint: SoftTaint | None
     finished: Finished | None
-    running_rolls: RunningRolls | None
-    pause_request: PauseRequest | None
-    roll_status: RollStatus | None
-    alert_baseline: AlertBaseline | None
+    home: Home | None  # of a roll that release 0.3.0 began
     unreadable: list[str]
     stale_cordon: Cordon | None  # our mark, where someone has lifted the cordon that it describes
 
@@ -102,6 +96,11 @@ class Node:
         """Whether it takes pods that have no tolerations."""
         repels = any(taint.effect != "PreferNoSchedule" for taint in self.taints)
         return not (self.unschedulable or self.condition_taint or repels)
+
+    @property
+    def is_parked(self) -> bool:
+        """Whether a safe_drain that has ended left it cordoned, for its user to return."""
+        return self.cordon is not None and self.cordon.manual and self.cordon.phase != "draining"
 
     @property
     def has_foreign_cordon(self) -> bool:
@@ -161,10 +160,7 @@ def parse_node(raw: Json) -> Node:
         heartbeat=Heartbeat.read(annotations),
         soft_taint=SoftTaint.read(annotations),
         finished=_dated(Finished.read(annotations), meta),
-        running_rolls=RunningRolls.read(annotations),
-        pause_request=PauseRequest.read(annotations),
-        roll_status=RollStatus.read(annotations),
-        alert_baseline=AlertBaseline.read(annotations),
+        home=parse_home("Node", raw) if any(mark.KEY in annotations for mark in MARKS) else None,
         unreadable=unreadable_annotations(annotations),
         stale_cordon=cordon if stale else None,
     )

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .finding import BLOCKER, Finding
+from .home import Home
 from .node import Node
 
 # What a controller can tell of a run.
@@ -19,13 +20,10 @@ def describe(run: str) -> str:
     return f"process {pid} on {host}"
 
 
-def runs_on(nodes: Iterable[Node]) -> list[str]:
-    """The runs that hold one of these nodes, or say there that they are running."""
-    runs: set[str] = set()
-    for node in nodes:
-        runs.update(node.running_rolls.since if node.running_rolls else ())
-        runs.update([node.roll.holder] if node.roll and node.roll.holder else ())
-    return sorted(runs)
+def runs_on(nodes: Iterable[Node], homes: Iterable[Home] = ()) -> list[str]:
+    """Returns the runs that hold one of these nodes, or say in one of these homes that they are running."""
+    holders = {node.roll.holder for node in nodes if node.roll and node.roll.holder}
+    return sorted(holders.union(*(home.runs for home in homes)))
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,11 @@ class Ownership:
     def has_ended(self, run: str) -> bool:
         state = self.states.get(run, UNKNOWN)
         return state == ENDED or (state == UNKNOWN and self.take_over)
+
+    def live_runs(self, home: Home, now: float) -> list[str]:
+        """Returns the runs that may be at work on a roll. One elsewhere has ended if it has long been silent."""
+        is_silent = home.is_silent(now)
+        return [run for run in home.runs if not self.has_ended(run) and not (is_silent and self.states[run] == UNKNOWN)]
 
     def _holder_state(self, node: Node) -> str:
         if node.roll is None or not node.roll.holder:
@@ -75,11 +78,15 @@ class Ownership:
         if node.roll is None:
             raise AssertionError("node.roll is not set")
         message = f"Another run ({describe(node.roll.holder)}) has held {node.name} since {node.roll.since}."
-        if self._holder_state(node) == ALIVE:
-            remedy = "That run is still going. Wait for it, or stop it."
-        else:
-            remedy = (
-                "This machine cannot tell whether that run is still going. If you are sure that it has ended, "
-                "set safeupgrade_take_over=true (take_over, for a module)."
-            )
-        return Finding("node_busy", BLOCKER, "Node", "", node.name, message, remedy, node=node.name)
+        return Finding(
+            "node_busy", BLOCKER, "Node", "", node.name, message, self.remedy(node.roll.holder), node=node.name
+        )
+
+    def remedy(self, run: str) -> str:
+        """Says what to do about a run that is in the way."""
+        if self.states.get(run) == ALIVE:
+            return "That run is still going. Wait for it, or stop it."
+        return (
+            "This machine cannot tell whether that run is still going. If you are sure that it has ended, "
+            "set safeupgrade_take_over=true (take_over, for a module)."
+        )

@@ -221,6 +221,9 @@ def _not_ready_reason(raw: Json) -> str:
         waiting = (status.get("state") or {}).get("waiting")
         if waiting and waiting.get("reason") != "PodInitializing":
             return f"{waiting.get('reason', 'Waiting')}: {waiting.get('message', '')}".rstrip(".: ")
+        ended = dig(status, "state", "terminated") or {}
+        if ended.get("reason") in ("StartError", "ContainerCannotRun"):  # The runtime could not start its program.
+            return f"{ended['reason']}: {ended.get('message', '')}".rstrip(".: ")
     status = raw.get("status") or {}
     if status.get("reason"):
         return f"{status['reason']}: {status.get('message', '')}".rstrip(".: ")

@@ -143,8 +143,8 @@ def accepted(finding: Finding, rules: Sequence[Rule]) -> Finding:
 
 
 def parse_policy(params: Mapping[str, Any]) -> Policy:
-    default = _settings(params, Settings())
-    by_node = {item["node"]: _settings(item, default) for item in params.get("overrides") or ()}
+    default = parse_settings(params, Settings())
+    by_node = {item["node"]: parse_settings(item, default) for item in params.get("overrides") or ()}
     # Nodes that go together share one deadline: the latest that any of them asks for.
     concerned = [by_node.get(name, default) for name in params.get("node") or ()] or [default]
     timeouts = [settings.timeout for settings in concerned if settings.timeout is not None]
@@ -154,13 +154,12 @@ def parse_policy(params: Mapping[str, Any]) -> Policy:
         operator_budgets=tuple(params.get("operator_budgets") or ()),
         timeout=max(timeouts, default=None),
         permanent=bool(params.get("permanent")),
-        only_pods=frozenset(params["only_pods"]) if "only_pods" in params else None,
         wait_for_jobs=parse_duration(params.get("wait_for_jobs") or 0, "wait_for_jobs"),
         traffic_delay=parse_duration(params.get("traffic_delay", TRAFFIC_DELAY), "traffic_delay"),
     )
 
 
-def _settings(params: Mapping[str, Any], base: Settings) -> Settings:
+def parse_settings(params: Mapping[str, Any], base: Settings) -> Settings:
     given = {name: value for name, value in params.items() if value is not None}
     rules = [rule for rule in base.rules if rule.source not in given]
     rules += [_rule(item, number) for number, item in enumerate(given.get("allow", ()), 1)]

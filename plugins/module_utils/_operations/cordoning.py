@@ -131,11 +131,11 @@ def before_uncordon(
     return cluster, busy, [item for item in leftovers if not item.live]
 
 
-def uncordon(call: Call, api: Api, nodes: list[str], deadline: float) -> Json:
+def uncordon(call: Call, api: Api, nodes: list[str], policy: Policy, deadline: float) -> Json:
     cluster, busy, leftovers = before_uncordon(call, api, nodes, deadline)
     if busy:
         return result_of(busy, f"Refused to uncordon {listed(nodes)}", pods=[], nodes=[])
     if not call.check_mode:
-        undo_all(api, leftovers)
+        undo_all(api, leftovers, policy.traffic_delay)
     after = {name: not is_ours(cluster, name, Policy()) for name in nodes}
     return _result(call, cluster, after, foreign_cordons(cluster, nodes, Policy()), bool(leftovers))

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from .._drain.state import DrainState
@@ -25,6 +25,18 @@ from .._model.raw import Json
 from . import cordoning
 from .live_facts import add_live_facts
 from .operation import Call, where_matcher_for
+
+
+@dataclass(frozen=True)
+class DrainRequest:
+    nodes: list[str]
+    policy: Policy
+    backup_dir: str = ""
+    avoid: Sequence[str] = ()  # nodes that pods should not move to
+    upcoming: Sequence[str] = ()  # nodes that a roll is still to take, of which pods should avoid a few
+    skips_blocked: bool = False
+    etcd_nodes: Sequence[str] = ()
+    told: Collection[str] = ()  # the topics of warnings that need not be repeated
 
 
 @dataclass
@@ -55,17 +67,17 @@ class DrainPlan:
         return [name for name in others if name in avoid] if has_somewhere_else else []
 
 
-def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy, reader: Reader | None = None) -> DrainPlan:
-    """A `reader` has just read part of the cluster, and has evaluated at least the `where` of this policy's rules."""
+def plan_drain(call: Call, api: Api, request: DrainRequest, reader: Reader | None = None) -> DrainPlan:
+    """Forecasts a drain. A `reader` has just read part of the cluster, with at least the `where` of these rules."""
+    wanted, policy = request.nodes, request.policy
     reader = reader or Reader(api, where_matcher_for(call, policy, wanted))
     cluster = reader.complete(FOR_FORECAST)
     cordoning.require_workable(cluster, wanted)
-    if not call.params.get("avoids_few"):  # a roll's own list may hold a node that an autoscaler has since removed
-        cluster.require_nodes(call.params["avoid_nodes"] or ())
+    cluster.require_nodes(request.avoid)
     add_live_facts(call, api, cluster, wanted, policy, asks_admission=not call.check_mode)
     skippable: set[str] = set()
-    if call.params["skip_blocked"]:  # never the control plane: the workers would overtake it
-        skippable = set(wanted) - serial_nodes(cluster, call.params.get("etcd_nodes") or ())
+    if request.skips_blocked:  # never the control plane: the workers would overtake it
+        skippable = set(wanted) - serial_nodes(cluster, request.etcd_nodes)
     with gc_paused():
         nodes, result, skipped = _forecast_without_blocked(cluster, wanted, policy, skippable)
     findings = [*result.findings, *policy.unused_rules(result.findings, FORECAST_CODES, nodes)]
@@ -75,7 +87,7 @@ def plan_drain(call: Call, api: Api, wanted: list[str], policy: Policy, reader: 
         findings += batch_findings(cluster, nodes, policy)
     findings += cordoning.held_by_others(call, cluster, wanted)
     if policy.permanent:
-        findings += removal_findings(cluster, nodes, call.params.get("etcd_nodes") or (), policy)
+        findings += removal_findings(cluster, nodes, request.etcd_nodes, policy)
     drain_state = DrainState(cluster, nodes, policy.traffic_delay)
     drain_state.take(result.moves)
     return DrainPlan(

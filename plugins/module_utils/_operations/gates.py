@@ -10,6 +10,7 @@ from urllib.parse import quote
 from .._kube.api import Api
 from .._kube.errors import ApiError
 from .._model.cluster import Cluster
+from .._model.controller import AnsibleController
 from .._model.errors import UserError, did_you_mean
 from .._model.gate import Gate, GatedObject, GateReading, parse_gates
 from .._model.raw import Json, dig
@@ -17,11 +18,11 @@ from .._model.selector import parse_selector
 from .operation import Call
 
 
-def checked_gates(call: Call) -> list[Gate]:
-    """A bad expression fails now, whether or not any object matches."""
-    gates = parse_gates(call.params.get("gates"), "gates")
-    for gate in gates if call.params.get("gates") else ():
-        _match(call, gate, gate.require, [{}])
+def checked_gates(controller: AnsibleController, items: Sequence[object] | None, option: str) -> list[Gate]:
+    """Parses the gates. A bad expression fails now, whether or not any object matches."""
+    gates = parse_gates(items, option)
+    for gate in gates if items else ():
+        _match(controller, gate, gate.require, [{}])
     return gates
 
 
@@ -75,12 +76,14 @@ def _evaluated(call: Call, gate: Gate, objects: Sequence[Json]) -> list[GatedObj
     """To JMESPath the text "False" would be true, too."""
     objects = [raw for raw in objects if not raw["metadata"].get("deletionTimestamp")]
     strict = {f"({expression}) == `true`": expression for expression in gate.require}
-    matches = _match(call, gate, list(strict), objects) if objects else []
+    matches = _match(call.controller, gate, list(strict), objects) if objects else []
     return [
         GatedObject(raw, [expression for text, expression in strict.items() if text not in holding])
         for raw, holding in zip(objects, matches)
     ]
 
 
-def _match(call: Call, gate: Gate, expressions: Sequence[str], objects: Sequence[Json]) -> list[list[str]]:
-    return call.controller.match(expressions, objects, f"The gate {gate.name}: require")
+def _match(
+    controller: AnsibleController, gate: Gate, expressions: Sequence[str], objects: Sequence[Json]
+) -> list[list[str]]:
+    return controller.match(expressions, objects, f"The gate {gate.name}: require")

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._kube.api import Api, connect
@@ -14,7 +15,8 @@ from .._kube.snapshot import read_snapshot
 from .._model.cluster import Cluster
 from .._model.controller import AnsibleController
 from .._model.errors import UserError
-from .._model.finding import Finding, in_order, is_safe
+from .._model.finding import Finding, blockers, in_order, is_safe
+from .._model.home import Home
 from .._model.ownership import Ownership, runs_on
 from .._model.policy import TRAFFIC_DELAY, Policy
 from .._model.raw import Json, dig
@@ -137,8 +139,8 @@ def where_matcher_for(call: Call, policy: Policy, nodes: Collection[str] | None)
     return tag
 
 
-def ownership_of(call: Call, cluster: Cluster) -> Ownership:
-    runs = runs_on(cluster.nodes.values())
+def ownership_of(call: Call, cluster: Cluster, homes: Iterable[Home] = ()) -> Ownership:
+    runs = runs_on(cluster.nodes.values(), homes)
     states = call.controller.run_states(runs) if runs else []
     return Ownership(dict(zip(runs, states)), bool(call.params.get("take_over")))
 
@@ -180,3 +182,19 @@ def result_of(findings: Iterable[Finding], subject: str, fail_on: str = "blocker
         "msg": msg,
         **extra,
     }
+
+
+@dataclass
+class Verdict:
+    """What a check or a drain has found."""
+
+    subject: str
+    findings: list[Finding]
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(blockers(self.findings))
+
+    @property
+    def message(self) -> str:
+        return str(result_of(self.findings, self.subject)["msg"])

@@ -4,28 +4,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .._kube import helm, probes
 from .._kube.api import Api
 from .._kube.reader import parallel_map
 from .._model.cluster import Cluster
-from .._model.observations import KubeletFacts, parse_etcd_reports
+from .._model.observations import EtcdReport, KubeletFacts
 from .._model.version import Version
 from .._plan.breakage import crosses
 from .._plan.readiness.add_ons import with_users_rows
 from .._plan.readiness.facts import OFFLINE, Facts
-from .operation import Call
 
 
-def gather(call: Call, api: Api | None, cluster: Cluster, due: Iterable[str], target: Version | None) -> Facts:
+def gather(
+    api: Api | None,
+    cluster: Cluster,
+    due: Iterable[str],
+    target: Version | None,
+    add_ons: Sequence[object],
+    etcd_reports: Mapping[str, EtcdReport],
+) -> Facts:
     facts = Facts(
         cluster,
         target,
-        add_ons=with_users_rows(call.params["add_ons"]),
+        add_ons=with_users_rows(add_ons),
         kubelets=_kubelets(api, cluster, list(due), target),
-        etcd_reports=parse_etcd_reports(call.params["etcd_reports"]),
+        etcd_reports=etcd_reports,
     )
     if api is None:
         return replace(facts, releases=helm.saved_releases(cluster.other_objects.get("Secret", ())) or OFFLINE)

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from .._drain import node_writes
+from .._drain.homes import read_homes
 from .._drain.recovery import Leftover, drain_leftovers, roll_leftovers, undo_all
 from .._health.notices import cluster_notices
 from .._kube.api import Api
@@ -14,7 +15,7 @@ from .._model.errors import UserError
 from .._model.finding import INFO, WARNING, Finding
 from .._model.policy import Policy
 from .._model.raw import Json
-from .._model.text import counted, one_line
+from .._model.text import counted, listed, one_line
 from .operation import CONNECTION, NODES, TAKE_OVER, Call, Operation, api_of, node_names, ownership_of, result_of
 
 
@@ -54,8 +55,11 @@ def run(call: Call) -> Json:
             return _mark(call, api, nodes)
         cluster = Reader(api).read(("Node", "PodDisruptionBudget"))
         cluster.require_nodes(nodes)
-        scope = (api, cluster, nodes or None, ownership_of(call, cluster))
-        found = [*drain_leftovers(*scope), *roll_leftovers(*scope)]
+        homes = read_homes(api, cluster)
+        scope = (api, cluster, nodes or None, ownership_of(call, cluster, homes))
+        parked = [name for name in nodes or sorted(cluster.nodes) if cluster.nodes[name].is_parked]
+        found = [item for item in drain_leftovers(*scope) if item.what != "cordon" or item.name not in parked]
+        found += roll_leftovers(*scope, homes)
         undone = [item for item in found if not item.live] if state == "recovered" else []
         if not call.check_mode:
             undo_all(api, undone)
@@ -65,6 +69,8 @@ def run(call: Call) -> Json:
     lines += [f"  {_line(item)}{' - undone' if item in undone else ''}" for item in dead]
     lines += ["These belong to a run that is still at work, as far as can be told, and stay:"] * bool(live)
     lines += [f"  {_line(item)}" for item in live]
+    if parked:
+        lines.append(f"Taken out with safe_drain, and left so until its state=uncordoned: {listed(parked, most=12)}")
     fields = ("what", "kind", "namespace", "name", "detail", "live")
     described = [{**{name: getattr(item, name) for name in fields}, "undone": item in undone} for item in found]
     findings = [*map(_finding, left), *cluster_notices(cluster, Policy())]

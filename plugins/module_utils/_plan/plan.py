@@ -25,8 +25,11 @@ RESUME_PAUSED_WITHIN = 30 * 86400
 
 
 class NotDue(NamedTuple):
-    code: str  # drained, version, settings or finished
+    code: str  # drained, version, settings, finished or needless
     reason: str
+
+
+NEEDS_NOTHING = NotDue("needless", "it has nothing to install and needs no reboot")
 
 
 @dataclass

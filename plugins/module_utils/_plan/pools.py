@@ -28,15 +28,24 @@ class Pool(NamedTuple):
     canary: bool = True
     soak: float | None = None
 
-    def as_option(self) -> Json:
-        """Gives the pool as an option of upgrade_plan, once its nodes are known."""
-        return {
-            "name": self.name,
-            "nodes": list(self.nodes),
-            "max_parallel": self.max_parallel,
-            "canary": self.canary,
-            "soak": self.soak,
-        }
+    def at_most(self, most: int) -> Pool:
+        """Returns the pool with any width of its own bounded."""
+        if not self.max_parallel:
+            return self
+        return self._replace(max_parallel=str(min(most, wave_width(self.max_parallel, len(self.nodes)))))
+
+
+def serial_sizes(serial: Sequence[object], hosts: int) -> list[int]:
+    """Returns the sizes of the batches, as a play reads its serial."""
+    sizes = []
+    for item in serial:
+        text = str(item).strip()
+        try:
+            size = max(1, int(float(text[:-1]) * hosts / 100)) if text.endswith("%") else int(text)
+        except ValueError:
+            raise UserError(f"serial: {item!r} is neither a count nor a percentage.") from None
+        sizes.append(size if size > 0 else max(1, hosts))
+    return sizes
 
 
 def wave_width(text: str, workers: int, option: str = "max_parallel") -> int:

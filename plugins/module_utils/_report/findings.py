@@ -27,11 +27,6 @@ def of_severity(findings: Iterable[Json], severity: str) -> list[Json]:
     return [finding for finding in findings if finding["severity"] == severity]
 
 
-def topic_of(finding: Json) -> str:
-    """Equal for two findings that tell the same, though a pod has been replaced in between."""
-    return f"{finding['code']} {finding['workload'] or finding['namespace'] + '/' + finding['name']}"
-
-
 def by_subject(findings: Iterable[Json]) -> dict[str, list[Json]]:
     """Grouped by workload, or by the object where there is none."""
     groups: dict[str, list[Json]] = {}

@@ -168,7 +168,8 @@ def _lost(plan: Plan) -> Lines:
 
 
 def _requests_at_risk(plan: Plan) -> list[Finding]:
-    return [finding for finding in plan.findings if finding.code == "requests_at_risk" and not finding.allowed_by]
+    of_pods = (finding for finding in plan.findings if finding.code == "requests_at_risk" and finding.kind == "Pod")
+    return [finding for finding in of_pods if not finding.allowed_by]
 
 
 def _at_risk(plan: Plan) -> Lines:

@@ -1,59 +1,74 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Where a roll is, from its marks on the nodes."""
+"""Where each roll is, from its home and from the marks on the nodes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from .._model.annotations import RollStatus
 from .._model.cluster import Cluster
 from .._model.duration import format_duration
+from .._model.home import Home
 from .._model.node import Node
 from .._model.ownership import UNKNOWN, Ownership, describe
-from .._model.raw import Json, epoch
+from .._model.raw import epoch
 from .._model.text import counted, one_line
 
-_RESUME = "Run the same command again, and it resumes."
+_VERDICTS = {"running": "is running", "killed": "was killed", "interrupted": "was interrupted"}
 
 
-def status_of(cluster: Cluster, ownership: Ownership) -> Json:
-    marks = (node.roll_status for node in cluster.nodes.values() if node.roll_status)
-    mark = max(marks, key=lambda mark: mark.at, default=None)
-    running = [run for run in ownership.states if not ownership.has_ended(run)]
-    if mark is None:
-        state = "running" if running else "none"
-    else:
-        state = mark.outcome or ("running" if mark.run in running else "killed")
-    out = {name: step for name, node in sorted(cluster.nodes.items()) if (step := _step(node, mark, ownership))}
-    lines = [*_roll_lines(mark, state, ownership, cluster.now)] if mark else []
-    lines += [f"A roll is running as {describe(run)}." for run in running if mark is None or run != mark.run]
+class Status(NamedTuple):
+    """The state and the counts are those of the roll that was heard from last."""
+
+    state: str
+    done: int
+    total: int
+    out: dict[str, str]  # by node, what is happening to it
+    text: str
+
+
+def status_of(cluster: Cluster, homes: Sequence[Home], ownership: Ownership) -> Status:
+    state, done, total, lines = "none", 0, 0, list[str]()
+    for home in sorted(homes, key=lambda home: home.status.at if home.status else ""):
+        running, mark = ownership.live_runs(home, cluster.now), home.status
+        if mark and (mark.run in running or not running):
+            state, done, total = mark.outcome or ("running" if running else "killed"), mark.done, mark.total
+            lines += _roll_lines(mark, state, ownership, cluster.now)
+        if others := [run for run in running if mark is None or run != mark.run]:
+            state = "running"
+            lines += [f"A roll is running as {describe(run)}." for run in others]
+        if home.pause and running:
+            lines.append(f"{home.pause.text} The roll pauses before its next wave.")
+    verifying = {name for home in homes if home.status for name in home.status.verifying}
+    out = {name: step for name, node in sorted(cluster.nodes.items()) if (step := _step(node, verifying, ownership))}
     lines = lines or ["No roll is running, and none is waiting to be resumed."]
     lines += [f"  {name}: {step}" for name, step in out.items()]
-    for request in (node.pause_request for node in cluster.nodes.values() if node.pause_request and running):
-        lines.append(f"{request.text} The roll pauses after its wave.")
-    counts = {"done": mark.done, "total": mark.total} if mark else {}
-    return {"state": state, **counts, "out": out, "text": "\n".join(map(one_line, lines))}
+    return Status(state, done, total, out, "\n".join(map(one_line, lines)))
 
 
 def _roll_lines(mark: RollStatus, state: str, ownership: Ownership, now: float) -> Iterator[str]:
-    verdicts = {"running": "is running", "killed": "was killed", "interrupted": "was interrupted"}
-    verdict = verdicts.get(state, f"has {state}")
+    verdict = _VERDICTS.get(state, f"has {state}")
     yield f"The roll {mark.roll} {verdict}: {mark.done} of {counted(mark.total, 'node')} done."
     yield f"{mark.operator} started it at {mark.started}, as {describe(mark.run)}."
-    if state != "running":
-        yield f"{mark.cause or 'It could not say why.'} It was last heard from at {mark.at}. {_RESUME}"
-        return
-    if ownership.states.get(mark.run) == UNKNOWN:
-        silence = format_duration(max(0, now - epoch(mark.at)))
-        yield f"It was last heard from {silence} ago. Only its own machine can see if it was killed."
-    if mark.expected_end:
-        yield f"It is in wave {mark.wave}, and should end at about {mark.expected_end}."
-    if mark.waits_for:
-        yield f"As of {mark.at}: {mark.waits_for}"
+    yield from (*mark.outages, *mark.losses)
+    if state == "succeeded":
+        yield "It has left some nodes out, which a later run can take."
+    elif state != "running":
+        heard = f"It was last heard from at {mark.at}."
+        yield f"{mark.cause or 'It could not say why.'} {heard} Run the same command again, and it resumes."
+    else:
+        if ownership.states.get(mark.run) == UNKNOWN:
+            silence = format_duration(max(0, now - epoch(mark.at)))
+            yield f"It was last heard from {silence} ago. Only its own machine can see if it was killed."
+        if mark.expected_end:
+            yield f"It is in wave {mark.wave}, and should end at about {mark.expected_end}."
+        if mark.waits_for:
+            yield f"As of {mark.at}: {mark.waits_for}"
 
 
-def _step(node: Node, mark: RollStatus | None, ownership: Ownership) -> str:
+def _step(node: Node, verifying: Collection[str], ownership: Ownership) -> str:
     if not ownership.is_anothers(node):
         if node.cordon is None:
             return ""
@@ -62,5 +77,5 @@ def _step(node: Node, mark: RollStatus | None, ownership: Ownership) -> str:
         return "back in service, while the cluster is checked"
     if node.cordon.phase != "drained":
         return f"draining, since {node.cordon.at}"
-    step = "being verified" if mark and node.name in mark.verifying else "drained, and being worked on"
+    step = "being verified" if node.name in verifying else "drained, and being worked on"
     return f"{step}, out since {node.cordon.at}"

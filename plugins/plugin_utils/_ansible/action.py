@@ -33,12 +33,13 @@ from .store import SharedValue
 
 # Their default callback shows a list of blockers as one line of JSON. Later ones print the message as it is.
 _FLATTENS_FAILURES = core_version.startswith(("2.16.", "2.17.", "2.18."))
+_COLORS = {"ready": "green", "attention": "yellow", "blocked": "red"}
 _REACHED = SharedValue[set[str]]("reached", set)  # the clusters that have answered in this run
 
 
-def show(text: str) -> None:
+def show(text: str, verdict: str = "") -> None:
     """Prints a report as it is, on standard output unless a callback writes JSON there."""
-    Display().display(text, stderr=prints_json())
+    Display().display(text, color=_COLORS.get(verdict), stderr=prints_json())
 
 
 def briefly(result: Json, *, is_shown: bool = False) -> Json:

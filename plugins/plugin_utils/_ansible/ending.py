@@ -89,8 +89,7 @@ def _after_an_exception(queue_manager: Any, cleanup: Callable[[Any], None]) -> N
     try:
         if error and LISTENER.queue_manager and RUN.read().open_rolls:
             if not LISTENER.events.interruption:
-                cause = str(error).strip().partition("\n")[0] or type(error).__name__
-                LISTENER.events.error = f"Ansible gave up: {cause}"
+                LISTENER.events.error = type(error).__name__  # Its text may quote a secret.
             _drop_dead_streams()
             tell_of_interruption()
             queue_manager._final_q = FinalQueue()  # the old one may hold results that nobody awaits

@@ -19,6 +19,7 @@ from ...module_utils._kube.api import HAS_CLIENT
 from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.raw import Json
 from ...module_utils._model.text import timed
+from ...module_utils._operations.drain import DrainResult
 from ...module_utils._operations.operation import Operation
 from ...module_utils._runtime.local_controller import LocalController
 from ...module_utils._runtime.perform import failure
@@ -27,6 +28,7 @@ from .._variables import SPECS, Variables
 from .action import ControllerAction, briefly, plain, show
 from .config import playbook_name
 from .internals import internals_problem
+from .interruption import note_interruption
 from .listener import LISTENER, is_ours
 
 if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
@@ -41,13 +43,9 @@ class PlayAction(ControllerAction):
     """The action plugin of a step of our own roles and playbooks."""
 
     OPTIONS: ClassVar[Json]
-    # These need none of the patches to Ansible, since they leave no roll to be ended.
-    STEPS_WITHOUT_PATCHES: ClassVar[Collection[str]] = ("survey", "ask_etcd", "plan")
 
     def work(self, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
         arguments = plain(self.validate_argument_spec(self.OPTIONS)[1])
-        if arguments["step"] not in self.STEPS_WITHOUT_PATCHES and (problem := internals_problem()):
-            return {"changed": False, "failed": True, "msg": problem}
         result = {"changed": False, **self.step(_Play(self, task_vars, controller), arguments)}
         return {**briefly(result), "is_foreseen": True} if result.get("failed") else result
 
@@ -70,6 +68,7 @@ class _Play:
         self.host, self.events = str(task_vars["inventory_hostname"]), LISTENER.events
         self.batch, self.hosts = plain(task_vars["ansible_play_batch"]), plain(task_vars["ansible_play_hosts_all"])
         self.groups, self.playbook = task_vars["groups"], playbook_name()
+        self.strategy, self.why_no_roll = str(self._play.strategy), internals_problem()
         self.show, self.now = show, time.time
 
     def _new_templar(self, host: str) -> tuple[Any, Json]:
@@ -103,6 +102,9 @@ class _Play:
                 return None  # one of kubespray's, which may lean on a role that is not in this play
 
         return Variables(look_up, source.keys())
+
+    def is_from_inventory(self, name: str) -> bool:
+        return name not in self._task.get_variable_manager().extra_vars and name not in self._play.vars
 
     def hosts_in(self, pattern: str) -> list[str]:
         return [host.name for host in self._inventory.get_hosts(pattern, ignore_restrictions=True)]
@@ -150,6 +152,10 @@ class _Play:
         if result["rc"]:
             return f"{failed}: {_first_line(result['stderr'] or result['stdout']) or result['rc']}"
         return ""
+
+    def note_drain(self, drain: DrainResult) -> None:
+        if self._controller.signal is not None and drain.has_failed:
+            note_interruption(drain.as_result())
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""The playbooks status, pause and recover, and the check of stepwise_upgrade's versions."""
+"""The steps of playbooks that are no part of a roll, such as status, pause and recover."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 
 from ...module_utils._model.errors import UserError
@@ -12,58 +13,82 @@ from ...module_utils._model.raw import Json
 from ...module_utils._model.text import listed
 from ...module_utils._model.version import parse_version
 from ...module_utils._operations import upgrade_state
+from ...module_utils._operations.drain_plan import DrainRequest
+from ...module_utils._operations.roll.home import read_status, request_pause
+from ...module_utils._operations.roll.plain import drain
+from .._cluster_access import ClusterAccess
 from .._play import Play
-from .._roll.cluster import Cluster, Survey
-from .._roll.settings import operator_of
+from .._roll.settings import DRIVERS, host_settings, operator_of, policy_of
 from .._variables import refuse_misspelt
 
 MOST_VERSIONS = 5  # as many as stepwise_upgrade.yml has rolls
 _LONGEST_REASON = 300
 
 
-def surveyed(play: Play) -> Cluster:
+def _surveyed(play: Play) -> ClusterAccess:
     refuse_misspelt(play.variables(play.host).names)
-    cluster = Cluster(play, Survey())
-    cluster.take_survey()
-    return cluster
+    access = ClusterAccess.of(play)
+    access.take_survey(play)
+    return access
 
 
 def pause(play: Play) -> Json:
     variables = play.variables(play.host)
     reason = variables.text("safeupgrade_pause_reason")[:_LONGEST_REASON]
-    result = surveyed(play).request_pause({"by": operator_of(variables), "reason": reason})
-    if not result["runs"]:
+    asked = _surveyed(play).send(play, request_pause, operator_of(variables), reason)
+    if not asked.runs:
         play.show("No roll is running on this cluster, so there is nothing to pause.")
         return {}
     verb = "would be" if play.is_check else "has been"
-    lines = [f"The roll of {describe(run)} {verb} asked to pause after its wave." for run in result["runs"]]
-    if result["held"]:
-        lines.append(f"A roll is at work on {listed(result['held'])}.")
-    if result["unknown_runs"]:
-        lines.append("This machine cannot tell whether a run elsewhere has been killed. A later run is not affected.")
+    lines = [f"The roll of {describe(run)} {verb} asked to pause before its next wave." for run in asked.runs]
+    if asked.held:
+        lines.append(f"A roll is at work on {listed(asked.held)}.")
+    if asked.is_any_unknown:
+        lines.append("This machine cannot tell whether a run elsewhere has been killed.")
     play.show("\n".join(lines))
     return {"changed": True}
 
 
 def status(play: Play) -> Json:
-    result = surveyed(play).read_status()
-    play.show(result["status"]["text"])
-    return result
+    found = _surveyed(play).send(play, read_status)
+    play.show(found.text)
+    return {"status": found._asdict()}
 
 
 def recover(play: Play) -> Json:
-    undoes = play.variables(play.host).flag("safeupgrade_apply")
-    cluster = surveyed(play)
-    result = cluster.call(upgrade_state.OPERATION, {"state": "recovered" if undoes else "listed"})
+    variables, access = play.variables(play.host), _surveyed(play)
+    undoes = variables.flag("safeupgrade_apply")
+    options = {"state": "recovered" if undoes else "listed", "take_over": variables.flag("safeupgrade_take_over")}
+    result = play.call(upgrade_state.OPERATION, {**access.connection, **options})
     if not result.get("failed"):
-        roll = cluster.read_status()["status"]
-        lines = [roll["text"], result["text"]] if roll["state"] != "none" else [result["text"]]
+        roll = access.send(play, read_status)
+        lines = [roll.text, result["text"]] if roll.state != "none" else [result["text"]]
         if any(item["live"] for item in result["leftovers"]):
             lines.append("If you are sure that those runs have ended, add -e safeupgrade_take_over=true")
         if not undoes and not all(item["live"] for item in result["leftovers"]):
             lines.append("To undo them, run this again with -e safeupgrade_apply=true")
         play.show("\n".join(lines))
     return result
+
+
+def drain_for_runtime(play: Play) -> Json:
+    """Drains the batch where kubespray is about to replace its container runtime."""
+    variables, access = play.variables(play.host), _surveyed(play)
+    if not variables.flag("safeupgrade_apply", True):
+        raise UserError("safeupgrade_apply is false, and this play cannot only plan. Use --check.")
+    access.match(play, play.batch)
+    present = (host for host in play.batch if access.node_of.get(host) in access.survey.addresses)
+    hosts = {access.node_of[host]: host_settings(play.variables(host), DRIVERS["remove-node.yml"]) for host in present}
+    if not hosts:
+        return {}
+    policy = policy_of(hosts.values(), {node: own.drain.settings for node, own in hosts.items()})
+    request = DrainRequest(list(hosts), replace(policy, permanent=False), next(iter(hosts.values())).backup_dir)
+    result = access.send(play, drain, request)
+    play.note_drain(result)
+    if result.has_failed and variables.flag("allow_ungraceful_removal"):
+        play.show(f"{result.message}\nThe play goes on, because allow_ungraceful_removal is set.")
+        return {"changed": result.changed}
+    return result.as_result()
 
 
 def check_versions(play: Play) -> Json:

@@ -22,7 +22,6 @@ from ...module_utils._operations.operation import result_of
 from ...module_utils._plan.breakage import NO_CGROUP_V1, on_cgroup_v1
 from ...module_utils._report.findings import listing
 from .._play import Play, Store
-from .._roll.record_entry import rules_used
 from .._roll.state import Roll, Run, node_names
 from .._variables import Variables
 from .kubeadm_command import leads_upgrade
@@ -59,12 +58,13 @@ def check_kubeadm_node(play: Play, store: Store[Run]) -> Json:
         findings += refusal_findings(node, tried["refusals"])
         findings += kubeadm_findings(node, tried["preflight"], shared["version"])
     policy = parse_policy({"allow": variables.items("safeupgrade_allow")})
-    result = result_of(map(policy.judge, findings), f"What the upgrade would do to {node}")
+    findings = list(map(policy.judge, findings))
+    result = result_of(findings, f"What the upgrade would do to {node}")
     if others := [finding for finding in result["findings"] if finding["severity"] != BLOCKER]:
         play.show(listing(f"On {node}, as warnings or as allowed:", others))
     with store.edit() as run:
         if run.current and play.host in run.current.nodes:
-            run.current.nodes[play.host].history.rules_used += rules_used(others, node)
+            run.current.nodes[play.host].log.note_rules(node, findings)
     return {"failed": result["failed"], "msg": result["msg"]}
 
 

@@ -3,6 +3,7 @@
 """Where kubespray is, and a linked copy of it in which the overlay is in force. The original is never changed."""
 
 import os
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from shlex import quote
@@ -11,9 +12,10 @@ import yaml
 
 from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
+from ...module_utils._model.raw import Json
 from .._ansible.config import roles_path, run_directory
 from .._variables import COLLECTION
-from .playbook import derived_plays
+from .playbook import derived_plays, derived_removal
 
 OVERLAY = COLLECTION / "playbooks/kubespray/roles"
 _COLLECTION = "kubernetes_sigs.kubespray"
@@ -43,14 +45,23 @@ def export_line(kubespray: Path) -> str:
 
 
 def upgrade_playbook(kubespray: Path) -> Path:
+    return _derived_playbook(kubespray, "upgrade_cluster.yml", derived_plays)
+
+
+def remove_playbook(kubespray: Path) -> Path:
+    return _derived_playbook(kubespray, "remove_node.yml", derived_removal)
+
+
+def _derived_playbook(kubespray: Path, name: str, derive: Callable[[Path, str], list[Json]]) -> Path:
+    stock = kubespray / "playbooks" / name
     try:
-        plays = derived_plays(kubespray / _PLAYBOOK, defaults_role(kubespray).name)
+        plays = derive(stock, defaults_role(kubespray).name)
     except UserError as error:
         raise UserError(
-            f"kubespray_upgrade does not know the shape of {kubespray / _PLAYBOOK}: {error} Nothing was changed. "
-            f"You can run kubespray's own upgrade-cluster.yml after this line instead: {export_line(kubespray)}"
+            f"This collection does not know the shape of {stock}: {error} Nothing was changed. You can run "
+            f"kubespray's own {name.replace('_', '-')} after this line instead: {export_line(kubespray)}"
         ) from None
-    path = linked_playbooks(kubespray) / "safeupgrade_upgrade_cluster.yml"
+    path = linked_playbooks(kubespray) / f"safeupgrade_{name}"
     path.write_text(yaml.safe_dump(plays, sort_keys=False))
     return path
 

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Derives the plays of kubespray_upgrade from kubespray's own playbook, which it reads as data."""
+"""Derives the plays of kubespray_upgrade and kubespray_remove_node from kubespray's own, which it reads as data."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 
 _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
+_PRE_REMOVE = {"remove_node/pre_remove", "remove-node/pre-remove"}
 _KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
 _IMPORTS = ("import_playbook", "ansible.builtin.import_playbook")
 _STRATEGY = "ansible.builtin.linear"  # The roll needs the hosts of a batch to come to each step together.
@@ -19,7 +21,7 @@ _LOOKUP = "lookup('safeupgrade.k8s.roll_state', "
 
 
 def derived_plays(playbook: Path, defaults_role: str) -> list[Json]:
-    """Returns kubespray's own checks, the preflight, each of its plays behind a gate, and the end of the roll."""
+    """Returns kubespray's own checks, the preflight, each of its plays behind a check, and the end of the roll."""
     boilerplate, *entries = _entries(playbook)
     if _imported(boilerplate) != "boilerplate.yml":
         raise UserError("it does not start with boilerplate.yml.")
@@ -27,29 +29,64 @@ def derived_plays(playbook: Path, defaults_role: str) -> list[Json]:
     if not any(map(_drains, stock)):
         raise UserError(f"no play has the role {_PRE}.")
 
-    def own_play(name: str, hosts: str, role: str, tasks_from: str = "main", **variables: object) -> Json:
-        task = {"name": f"safeupgrade.k8s.{role}", "tasks_from": tasks_from, "rolespec_validate": False}
-        return {
-            "name": name,
-            "hosts": hosts,
-            "gather_facts": False,
-            "strategy": _STRATEGY,
-            "environment": "{{ proxy_disable_env | default({}) }}",
-            "roles": [{"role": defaults_role, "when": False}],  # for its variables alone
-            "tasks": [{"name": name, "ansible.builtin.import_role": task, "vars": variables, "tags": ["always"]}],
-        }
-
+    own_play = partial(_own_play, defaults_role)
     first_host = f"{_LOOKUP}'first_host')"
     everyone = "{{ lookup('safeupgrade.k8s.cluster_hosts', 'nodes') ~ ':etcd' }}"
     plays = [boilerplate, own_play("Plan the roll", everyone, "preflight", __safeupgrade_driver="kubespray_upgrade")]
     for earlier, play in zip([{}, *stock], stock, strict=False):
-        gate_host = f"{{{{ {_LOOKUP}'hosts', among={first_host}) }}}}"
+        checking_host = f"{{{{ {_LOOKUP}'hosts', among={first_host}) }}}}"
         asks_etcd = "etcd" in _role_names(earlier) or str(earlier.get("hosts")).startswith("etcd")
-        plays.append(own_play("Check the cluster", gate_host, "safeupgrade", "gate", __safeupgrade_asks_etcd=asks_etcd))
+        plays.append(
+            own_play("Check the cluster", checking_host, "safeupgrade", "pass_on", __safeupgrade_asks_etcd=asks_etcd)
+        )
         plays.append(_with_planned_batches(play, "due_hosts") if _drains(play) else _held_back(play))
         if _drains(play) and play.get("serial") != 1:  # once more, for the workers that it has put off
             plays.append(_with_planned_batches(play, "planned_hosts"))
     return [*plays, own_play("End the roll", f"{{{{ {first_host} }}}}", "finish")]
+
+
+def derived_removal(playbook: Path, defaults_role: str) -> list[Json]:
+    """Returns kubespray's own checks, the forecast, its other plays if the removal goes on, and the end of the roll."""
+    entries = _entries(playbook)
+    after_checks = [_imported(entry) for entry in entries] + ["boilerplate.yml"]
+    split = after_checks.index("boilerplate.yml") + 1
+    draining = [entry for entry in entries[split:] if _PRE_REMOVE.intersection(_role_names(entry))]
+    if len(draining) != 1:
+        raise UserError("it does not have one play with the role pre_remove after boilerplate.yml.")
+    driver = "kubespray_remove_node"
+    plays = [
+        *entries[:split],
+        _own_play(
+            defaults_role, "Forecast the removal", draining[0]["hosts"], "preflight", __safeupgrade_driver=driver
+        ),
+    ]
+    for entry in entries[split:]:
+        if _imported(entry):
+            conditions = entry.get("when", [])
+            plays.append(
+                {
+                    **entry,
+                    "when": [f"{_LOOKUP}'is_going')", *(conditions if isinstance(conditions, list) else [conditions])],
+                }
+            )
+        else:
+            plays.append({**_held_back({**entry, "vars": entry.get("vars") or {}}), "strategy": _STRATEGY})
+    return [*plays, _own_play(defaults_role, "End the roll", f"{{{{ {_LOOKUP}'first_host') }}}}", "finish")]
+
+
+def _own_play(
+    defaults_role: str, name: str, hosts: str, role: str, tasks_from: str = "main", **variables: object
+) -> Json:
+    task = {"name": f"safeupgrade.k8s.{role}", "tasks_from": tasks_from, "rolespec_validate": False}
+    return {
+        "name": name,
+        "hosts": hosts,
+        "gather_facts": False,
+        "strategy": _STRATEGY,
+        "environment": "{{ proxy_disable_env | default({}) }}",
+        "roles": [{"role": defaults_role, "when": False}],  # for its variables alone
+        "tasks": [{"name": name, "ansible.builtin.import_role": task, "vars": variables, "tags": ["always"]}],
+    }
 
 
 def _entries(playbook: Path) -> list[Json]:

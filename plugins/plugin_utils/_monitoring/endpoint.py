@@ -18,7 +18,6 @@ from ansible.module_utils.urls import basic_auth_header, make_context
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from ...module_utils._model.text import masked, one_line
-from ...module_utils._operations.roll.service_proxy import ServiceRequest
 
 ENDPOINT_OPTIONS: Json = {
     "url": {"type": "str"},
@@ -64,7 +63,7 @@ def secrets_of(options: Json) -> list[str]:
 
 class Endpoint:
     def __init__(
-        self, name: str, options: Json, through_api_server: Callable[[ServiceRequest], tuple[int, str]]
+        self, name: str, options: Json, through_api_server: Callable[[str, str, Json | None], tuple[int, str]]
     ) -> None:
         self._options, self._through_api_server = options, through_api_server
         self.title = f"{name} at {options['service'] or urlsplit(options['url']).netloc}"
@@ -85,7 +84,7 @@ class Endpoint:
     def _proxied(self, method: str, path: str, body: Json | None) -> tuple[int, str]:
         namespace, service, prefix = _SERVICE.findall(self._options["service"])[0]
         return self._through_api_server(
-            {"namespace": namespace, "service": service, "path": prefix + path, "method": method, "body": body}
+            method, f"/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}{path}", body
         )
 
     def _direct(self, method: str, path: str, body: Json | None) -> tuple[int, str]:

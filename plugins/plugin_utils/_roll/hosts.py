@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._model.observations import EtcdReport
+from ...module_utils._model.observations import EtcdReport, parse_etcd_reports
 from ...module_utils._model.raw import Json
 from ...module_utils._operations import etcd_member_info
 from .._play import Play, Store
@@ -17,51 +17,54 @@ def check_host(play: Play, store: Store[Run]) -> Json:
     roll = store.read().current
     if roll is None or not roll.in_phase(Phase.DUE, among=[play.host]):
         return {}
-    is_wanted = roll.needs_host if roll.settings.checks_hosts is None else roll.settings.checks_hosts
+    is_wanted = roll.plays.needs_host if roll.settings.checks_hosts is None else roll.settings.checks_hosts
     if is_wanted and (problem := play.reach_host()):
         with store.edit() as run:
             own = run.rolls[-1].nodes[play.host]
-            own.problem, own.is_unreachable = problem, True
+            own.problem, own.is_unreachable, own.hooks = problem, True, {}
     return {}
 
 
 def arrive(play: Play, store: Store[Run]) -> Json:
-    """A role may have a `when`, so only the hosts themselves can say who is in a batch.
+    """Adds the host to the batch. A role may have a `when`, so only the hosts themselves can say who is in it.
 
     It also says whether anything comes between the work and the uncordon, which most workers can skip.
     """
     with store.edit() as run:
         run.arrivals.append(play.host)
     roll, own = run.current, host_settings(play.variables(play.host))
-    may_be_a_member = roll is None or play.host not in roll.survey.node_of or play.host in roll.survey.etcd_hosts
-    return {"has_interlude": may_be_a_member or own.prompts_after or bool(own.hooks["post_upgrade_hooks"])}
+    may_be_a_member = roll is None or play.host not in roll.access.node_of or play.host in roll.access.etcd_hosts
+    has_interlude = may_be_a_member or own.prompts_after or bool(own.hooks["post_upgrade_hooks"])
+    return {"has_interlude": has_interlude and not (roll and roll.settings.driver.removes)}
 
 
 def ask_etcd(play: Play, store: Store[Run], member: str) -> Json:
     roll = store.read().rolls[-1]
-    node = roll.survey.node_of[member]
+    node = roll.access.node_of[member]
     # One that was healthy, or has just been worked on, is waited for.
-    is_restarting = roll.etcd_reports.get(node, {}).get("healthy") or roll.in_phase(Phase.WORKING, among=[member])
-    report = EtcdReport(error="safeupgrade_check_hosts is false").as_dict()
+    is_restarting = roll.health.etcd_reports.get(node, EtcdReport()).healthy or roll.in_phase(
+        Phase.WORKING, among=[member]
+    )
+    report, variables = EtcdReport(error="safeupgrade_check_hosts is false"), play.variables(member)
     if roll.settings.checks_hosts is not False:
-        timeout = str(roll.health.timeout if is_restarting else 0)
-        report = play.call(
-            etcd_member_info.OPERATION, {**play.variables(member).value("safeupgrade_etcd"), "timeout": timeout}
+        timeout = variables.duration("safeupgrade_health_timeout") if is_restarting and not roll.is_check else 0
+        result = play.call(
+            etcd_member_info.OPERATION, {**variables.mapping("safeupgrade_etcd"), "timeout": str(timeout)}
         )
-    if report.get("failed"):
-        report = EtcdReport(error=report.get("msg", "").partition("\n")[0].rstrip(".")).as_dict()
+        error = result.get("msg", "").partition("\n")[0].rstrip(".")
+        report = EtcdReport(error=error) if result.get("failed") else parse_etcd_reports({node: result})[node]
     with store.edit() as run:
-        run.rolls[-1].etcd_reports[node] = {name: report[name] for name in EtcdReport._fields}
+        run.rolls[-1].health.etcd_reports[node] = report
     return {}
 
 
 def note_failure(play: Play, store: Store[Run]) -> Json:
-    """Of a hook, whose failure has been rescued."""
+    """Notes the failure of a hook, which the role has rescued."""
     with store.edit() as run:
         roll = run.rolls[-1]
         description = describe_failure(play, roll, play.host)
         if play.events.failures[play.host].hook == "after_node":
-            roll.causes.append(f"{roll.nodes[play.host].node} is in service, but a hook failed. {description}")
+            roll.stop.add(f"{roll.nodes[play.host].node} is in service, but a hook failed. {description}")
         else:
             roll.nodes[play.host].problem = description
     return {}

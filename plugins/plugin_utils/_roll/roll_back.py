@@ -12,57 +12,70 @@ from ...module_utils._model.text import listed
 from ...module_utils._model.version import version_in
 from .._play import Play
 from .._variables import COLLECTION
-from .state import Phase, Roll
-from .work import RESTORABLE, Work, work_of_task_file
+from .state import Phase, Roll, node_names
+from .work import RESTORABLE, SHIPPED, Work, work_of_task_file
 
 _TASKS = COLLECTION / "playbooks/tasks"
 
 
-def refuse_unfit_roll_back(play: Play, roll: Roll) -> None:
-    if not play.variables(play.host).is_set("safeupgrade_hosts"):
+def work_of_roll_back(play: Play, roll: Roll) -> Work:
+    variables, survey, nodes = play.variables(play.host), roll.access.survey, node_names(roll.nodes.values())
+    if not variables.is_set("safeupgrade_hosts"):
         raise UserError("Name the workers to take back, with -e safeupgrade_hosts=HOSTS.")
-    survey = roll.survey
-    nodes = (survey.node_of[host] for host in roll.hosts if host in survey.node_of)
-    if servers := [node for node in nodes if survey.role_of(node) != "worker"]:
+    if servers := [node for node in nodes if roll.access.role_of(node) != "worker"]:
         raise UserError(
             f"{listed(servers)} is of the control plane, which Kubernetes cannot take back node by node. Restore the "
             "backup that the upgrade made, as docs/kubeadm.md and docs/distributions.md describe."
         )
-
-
-def work_of_roll_back(play: Play, roll: Roll) -> Work:
-    """The variables usually name the upgrade's version, so one counts only if it is older than what the nodes have."""
-    variables, survey = play.variables(play.host), roll.survey
-    if variables.text("safeupgrade_tasks") in ("", *RESTORABLE):
+    name = variables.text("safeupgrade_tasks")
+    if name in ("", *RESTORABLE):
         work = Work(task_file=f"{_TASKS}/roll_back.yml", preparation=f"{_TASKS}/roll_back/prepare.yml")
+    elif name in SHIPPED:
+        raise UserError("What that task file does cannot be put back. Give safeupgrade_tasks a file of your own.")
     else:
         work = work_of_task_file(play, variables)
-        if work.preparation:
-            raise UserError("What that task file does cannot be put back. Give safeupgrade_tasks a file of your own.")
+        if play.is_from_inventory("safeupgrade_tasks") or _was_done(roll, work):
+            raise UserError(
+                f"safeupgrade_tasks names {name}, which is the work of the upgrade, and would do it again. "
+                "Give a file that undoes it, with -e safeupgrade_tasks=FILE."
+            )
+    # The variables usually name the upgrade's version, so one counts only if it is older than what the nodes have.
     text = work.version or variables.text("safeupgrade_kube_version")
-    live = (version_in(survey.kubelet_versions.get(survey.node_of.get(host, ""), "")) for host in roll.hosts)
+    live = (version_in(survey.kubelet_versions.get(node, "")) for node in nodes)
     wanted, newest = version_in(text), max(filter(None, live), default=None)
     return replace(work, version=text if wanted and newest and wanted < newest else "")
 
 
+def _was_done(roll: Roll, work: Work) -> bool:
+    """Says whether an unfinished roll, other than a way back, has this very work."""
+    survey = roll.access.survey
+    digests = {mark.digest for mark in survey.finished.values() if mark.roll != roll.name}
+    digests |= {home.status.digest.partition(" ")[0] for home in survey.homes if home.status and home.roll != roll.name}
+    return work.digest in digests
+
+
 def roll_back_command(roll: Roll) -> str:
-    """Empty unless the roll has stopped at a canary that had the work."""
-    canary = roll.waves[-1] if roll.waves and roll.waves[-1].is_canary and roll.waves[-1].is_of_workers else None
-    failed = roll.in_phase(Phase.FAILED, among=canary.hosts) if canary and not roll.is_check else []
-    hosts = [run.host for run in failed if run.failed_in != Phase.DRAINING]
-    if not hosts:
+    """Returns the command that takes a canary back, if the roll has stopped at one that had the work."""
+    unproven = (
+        run
+        for run in roll.in_phase(Phase.FAILED)
+        if roll.canary_pool(run.node) not in (None, *roll.schedule.proven_pools)
+    )
+    hosts = [
+        run.host for run in unproven if run.failed_in != Phase.DRAINING and roll.access.role_of(run.node) == "worker"
+    ]
+    if not hosts or roll.is_check:
         return ""
     words = ["ansible-playbook", "safeupgrade.k8s.roll_back"]
     words += [word for source in roll.settings.inventories for word in ("-i", source)]
-    address = roll.survey.address
+    address = roll.access.address
     variables = {
         "hosts": ",".join(hosts),
         "kubeconfig": address.kubeconfig,
         "context": address.context,
         "apply": "true",
     }
-    if not (roll.work.preparation and roll.work.task_file.endswith(tuple(f"/{name}.yml" for name in RESTORABLE))):
-        variables["tasks"] = "FILE_THAT_UNDOES_THE_WORK"
+    variables["tasks"] = "" if roll.work.can_be_undone else "FILE_THAT_UNDOES_THE_WORK"
     return join(
         [*words, *(word for key, value in variables.items() if value for word in ("-e", f"safeupgrade_{key}={value}"))]
     )

@@ -1,96 +1,141 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Turns variables, kubespray's included, into settings, and refuses those that could not be honoured."""
+"""Turns variables, kubespray's included, into settings."""
 
 from __future__ import annotations
 
 import getpass
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from ...module_utils._health.context import Expectations
+from ...module_utils._model.duration import parse_duration
 from ...module_utils._model.errors import UserError
-from ...module_utils._model.gate import parse_gates
-from ...module_utils._model.raw import Json
+from ...module_utils._model.gate import Gate
+from ...module_utils._model.policy import Policy, Settings, parse_settings
+from ...module_utils._operations.gates import checked_gates
+from ...module_utils._operations.operation import parse_percent
 from ...module_utils._plan.pools import Pool, parse_pools
+from ...module_utils._runtime.local_controller import LocalController
 from .._inventories import KUBESPRAY_NODES
-from .._play import Play
-from .._variables import PREFIX, SPECS, Variables, refuse_misspelt
+from .._variables import PREFIX, SPECS, Variables
 
+DEFAULT_WIDTH = "20%"
 HOST_HOOKS = ("prepare", "before_drain", "after_node")
-CONTROLLER_HOOKS = ("before_roll", "after_roll", "on_failure")
-_PER_HOST = (
-    *HOST_HOOKS,
-    *("node", "allow", "handover", "delete_emptydir_data", "force", "etcd", "skip_node"),
-    *("download_dir", "node_backup_dir", "datastore_snapshot"),
-)
-_RUN_WIDE = [name for name in SPECS if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _PER_HOST]
+_CONTROLLER_HOOKS = ("before_roll", "after_roll", "on_failure")
 _ROLE_TAGS = {"preflight", "pre-upgrade", "post-upgrade"}
 _KUBELET_TAGS = {"node", "kubelet"}
 _CONTROL_PLANE_TAGS = {"control-plane", "master"}
 
 
-class Driver(str, Enum):
-    ROLLING_UPGRADE = "rolling_upgrade"
-    KUBESPRAY_UPGRADE = "kubespray_upgrade"
-    ROLES = "roles"
+class Driver(NamedTuple):
+    """The playbook that takes the nodes through a roll."""
+
+    name: str
+    is_ours: bool = True  # so it can only plan, and can hold its later plays back after a pause
+    runs_kubespray: bool = False
+    undoes: bool = False
+    removes: bool = False
+
+    @property
+    def runs_a_task_file(self) -> bool:
+        return self.is_ours and not self.runs_kubespray
+
+
+DRIVERS = {
+    driver.name: driver
+    for driver in (
+        Driver("rolling_upgrade"),
+        Driver("roll_back", undoes=True),
+        Driver("remove_node", removes=True),
+        Driver("kubespray_upgrade", runs_kubespray=True),
+        Driver("kubespray_remove_node", runs_kubespray=True, removes=True),
+        Driver("roles", is_ours=False),
+        Driver("remove-node.yml", is_ours=False, runs_kubespray=True, removes=True),
+    )
+}
 
 
 @dataclass(frozen=True)
 class RollSettings:
+    """What holds for a whole roll."""
+
     driver: Driver
     only_plans: bool  # it is the playbook plan
     applies: bool
-    name: str  # empty where each play is named after its file
+    name: str  # empty where the roll is named after the user's playbook
     hooks: dict[str, list[str]]
     resume_within: float | None
     max_parallel: str  # empty unless the user has set it
     checks_hosts: bool | None  # None: if the work needs them
-    gates: list[Json]
+    gates: list[Gate]
     pools: list[Pool]
-    rolls_back: bool
+    canary_soak: float
+    wave_soak: float
     operator: str
     change: str
     inventories: list[str]
 
 
+class DrainWay(NamedTuple):
+    settings: Settings
+    retries: int
+    delay: float
+
+
 @dataclass(frozen=True)
 class HostSettings:
-    drain: Json  # an item of safe_drain's overrides
-    fallback: Json  # ... and one for kubespray's second drain
+    """What a step reads of each host. A play, a role or a hook may change it."""
+
+    drain: DrainWay
+    fallback: DrainWay  # kubespray's second drain, which deletes pods if it is switched on
     must_drain: bool
-    expected: Json  # options of node_health_check
+    skips_blocked: bool
+    avoided_nodes: list[str]
+    backup_dir: str
+    policy: Policy  # all of it that is not by node
+    health_timeout: float
+    version: str
+    expected: Expectations  # but for the version
+    required_pod: str
+    required_pod_timeout: float
     hooks: dict[str, list[str]]
     prompts_before: bool
     prompts_after: bool
 
     @property
-    def forecast(self) -> Json:
-        """A forecast counts on kubespray's fallback where it is switched on."""
-        return {**self.drain, "disable_eviction": self.fallback["disable_eviction"]}
+    def forecast(self) -> Settings:
+        """A forecast counts on kubespray's fallback where that is switched on."""
+        return replace(
+            self.drain.settings,
+            disable_eviction=self.fallback.settings.disable_eviction,
+            rules=self.fallback.settings.rules,
+        )
+
+    @property
+    def is_asked_before_drain(self) -> bool:
+        return self.prompts_before or bool(self.hooks["before_drain"])
 
 
-def roll_settings(variables: Variables, driver: Driver, playbook: str) -> RollSettings:
-    only_plans, rolls_back = playbook == "plan", playbook == "roll_back"
-    names = {
-        Driver.ROLLING_UPGRADE: variables.text("safeupgrade_tasks").rpartition("/")[2],
-        Driver.KUBESPRAY_UPGRADE: "kubespray_upgrade",
-    }
+def roll_settings(variables: Variables, driver: Driver, *, only_plans: bool) -> RollSettings:
+    task_file = variables.text("safeupgrade_tasks").rpartition("/")[2]
+    usual_name = {"rolling_upgrade": task_file, "roles": ""}.get(driver.name, driver.name)
     has_lapse, has_check = map(variables.is_set, ("safeupgrade_resume_within", "safeupgrade_check_hosts"))
-    parse_gates(variables.items("safeupgrade_gates"), "safeupgrade_gates")
     return RollSettings(
         driver=driver,
         only_plans=only_plans,
-        applies=variables.flag("safeupgrade_apply", driver != Driver.ROLLING_UPGRADE) and not only_plans,
-        name="roll_back" if rolls_back else variables.text("safeupgrade_roll") or names.get(driver, ""),
-        hooks={hook: _hook_files(variables, hook) for hook in CONTROLLER_HOOKS},
+        applies=variables.flag("safeupgrade_apply", not driver.runs_a_task_file) and not only_plans,
+        name=driver.name if driver.undoes or driver.removes else variables.text("safeupgrade_roll") or usual_name,
+        hooks={hook: _hook_files(variables, hook) for hook in _CONTROLLER_HOOKS},
         resume_within=variables.duration("safeupgrade_resume_within") if has_lapse else None,
         max_parallel=variables.text("safeupgrade_max_parallel"),
         checks_hosts=variables.flag("safeupgrade_check_hosts") if has_check else None,
-        gates=variables.items("safeupgrade_gates"),
+        gates=checked_gates(LocalController(), variables.items("safeupgrade_gates"), "safeupgrade_gates"),
         pools=parse_pools(variables.items("safeupgrade_pools"), "safeupgrade_pools", "group"),
-        rolls_back=rolls_back,
+        canary_soak=variables.duration("safeupgrade_canary_soak"),
+        wave_soak=variables.duration("safeupgrade_wave_soak"),
         operator=operator_of(variables),
         change=variables.text("safeupgrade_change"),
         inventories=variables.items("ansible_inventory_sources"),
@@ -105,9 +150,8 @@ def operator_of(variables: Variables) -> str:
     return variables.text("safeupgrade_operator") or variables.text("awx_user_name") or account
 
 
-def host_settings(variables: Variables) -> HostSettings:
-    timeout = variables.text("pre_upgrade_timeout", variables.text("drain_timeout", "360s"))
-    drain: Json = {
+def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> HostSettings:
+    drain = {
         "allow": variables.items("safeupgrade_allow"),
         "handover": variables.text("safeupgrade_handover"),
         "delete_emptydir_data": variables.flag("safeupgrade_delete_emptydir_data"),
@@ -115,44 +159,65 @@ def host_settings(variables: Variables) -> HostSettings:
         "drain": variables.flag("pre_upgrade_drain", variables.flag("drain_nodes", True)),
         "pod_selector": variables.text("drain_pod_selector"),
         "grace_period": variables.text("drain_grace_period"),
-        "timeout": timeout,
+        "timeout": variables.text("pre_upgrade_timeout", variables.text("drain_timeout", "360s")),
         "adopt_cordon": variables.flag("upgrade_node_always_cordon"),
         "uncordon_on_failure": variables.flag("upgrade_node_uncordon_after_drain_failure", True),
     }
-    fallback = {
-        **drain,
-        "disable_eviction": variables.flag("drain_fallback_enabled"),
-        "timeout": variables.text("drain_fallback_timeout", timeout),
-        "grace_period": variables.text("drain_fallback_grace_period", drain["grace_period"]),
-    }
-    expected = {
-        "kubelet_version": version_to_install(variables),
-        "kubelet_config": variables.value("safeupgrade_kubelet_config"),
-        "reboot_expected": variables.flag("post_upgrade_reboot_expected"),
-        "stable_for": variables.text("post_upgrade_stable_for"),
-        "min_free_disk": variables.text("post_upgrade_min_free_disk"),
-        "allow": drain["allow"],
-    }
+    if driver.removes:  # A pod that stayed would be lost with no forecast.
+        drain.update(drain=True, pod_selector="")
+    fallback = {name: variables.text(f"drain_fallback_{name}") or drain[name] for name in ("timeout", "grace_period")}
+    fallback["disable_eviction"] = variables.flag("drain_fallback_enabled")
+    stable_for, has_cilium = (
+        variables.text("post_upgrade_stable_for"),
+        variables.text("kube_network_plugin") == "cilium",
+    )
     hooks = {hook: _hook_files(variables, hook) for hook in HOST_HOOKS}
-    return HostSettings(
-        drain=drain,
-        fallback=fallback,
+    settings = HostSettings(
+        drain=_drain_way(variables, "drain", drain),
+        fallback=_drain_way(variables, "drain_fallback", {**drain, **fallback}),
         must_drain=variables.flag("upgrade_node_fail_if_drain_fails", True),
-        expected=expected,
+        skips_blocked=variables.flag("pre_upgrade_skip_blocked", variables.flag("safeupgrade_skip_blocked")),
+        avoided_nodes=variables.items("pre_upgrade_avoid_nodes"),
+        backup_dir=variables.text("pre_upgrade_backup_dir") or SPECS["pre_upgrade_backup_dir"]["default"],
+        policy=Policy(
+            operator_budgets=tuple(variables.items("safeupgrade_operator_budgets")),
+            traffic_delay=variables.duration("safeupgrade_traffic_delay"),
+            wait_for_jobs=variables.duration("pre_upgrade_wait_for_jobs"),
+        ),
+        health_timeout=variables.duration("safeupgrade_health_timeout"),
+        version=version_to_install(variables),
+        expected=Expectations(
+            kubelet_config=variables.mapping("safeupgrade_kubelet_config"),
+            reboot=variables.flag("post_upgrade_reboot_expected"),
+            min_free_disk=parse_percent(variables.text("post_upgrade_min_free_disk"), "post_upgrade_min_free_disk"),
+            stable_for=parse_duration(stable_for, "post_upgrade_stable_for") if stable_for else None,
+        ),
+        required_pod="k8s-app=cilium" if has_cilium else "",
+        required_pod_timeout=variables.duration("upgrade_post_cilium_wait_timeout", "120s"),
         hooks={**hooks, "post_upgrade_hooks": variables.items("post_upgrade_hooks")},
         prompts_before=_prompts(variables, "upgrade_node"),
         prompts_after=_prompts(variables, "upgrade_node_post_upgrade"),
     )
+    if driver.removes:
+        is_ungraceful = driver.runs_kubespray and variables.flag("allow_ungraceful_removal")
+        policy = replace(settings.policy, permanent=True)
+        return replace(settings, policy=policy, must_drain=not is_ungraceful, skips_blocked=False)
+    if driver.undoes:
+        return replace(settings, expected=replace(settings.expected, kubelet_config={}, restores_config=True))
+    return settings
 
 
-def shared_drain_options(batch: Sequence[Variables]) -> Json:
-    """The options of safe_drain that hold for a whole batch."""
-    return {
-        "operator_budgets": batch[0].items("safeupgrade_operator_budgets"),
-        "traffic_delay": batch[0].text("safeupgrade_traffic_delay"),
-        "wait_for_jobs": str(max(own.duration("pre_upgrade_wait_for_jobs") for own in batch)),
-        "backup_dir": batch[0].text("pre_upgrade_backup_dir") or SPECS["pre_upgrade_backup_dir"]["default"],
-    }
+def _drain_way(variables: Variables, prefix: str, options: Mapping[str, object]) -> DrainWay:
+    retries, delay = variables.number(f"{prefix}_retries"), variables.number(f"{prefix}_retry_delay_seconds", 10)
+    return DrainWay(parse_settings(options, Settings()), int(retries), delay)
+
+
+def policy_of(hosts: Iterable[HostSettings], by_node: Mapping[str, Settings]) -> Policy:
+    """Joins the settings of nodes that go together. They share the latest deadline that any of them asks for."""
+    policies = [own.policy for own in hosts]
+    timeout = max((settings.timeout or 0 for settings in by_node.values()), default=None)
+    wait_for_jobs = max(policy.wait_for_jobs for policy in policies)
+    return replace(policies[0], by_node=dict(by_node), timeout=timeout, wait_for_jobs=wait_for_jobs)
 
 
 def _prompts(variables: Variables, prefix: str) -> bool:
@@ -171,7 +236,7 @@ def _hook_files(variables: Variables, hook: str) -> list[str]:
 
 
 def version_to_install(variables: Variables) -> str:
-    """The wanted version, unless this run of kubespray's playbook leaves out the tasks that install it."""
+    """Returns the wanted version, unless this run of kubespray's playbook leaves out the tasks that install it."""
     if isinstance(variables.value("safeupgrade_kube_version"), list):
         raise UserError(
             "kube_version takes one version. For a list, see the playbook safeupgrade.k8s.stepwise_upgrade."
@@ -184,53 +249,3 @@ def version_to_install(variables: Variables) -> str:
     if is_left_out and set(KUBESPRAY_NODES).intersection(groups):
         return ""
     return variables.text("safeupgrade_kube_version")
-
-
-def require_agreement(play: Play, hosts: Sequence[str]) -> None:
-    """No variable is misspelt, and those that hold for the whole run are the same on all these hosts."""
-    first = play.variables(play.host)
-    names: set[str] = set()
-    for host in hosts:
-        own = play.variables(host)
-        names.update(own.names)
-        for name in _RUN_WIDE:
-            # A value with the time in it differs even from itself.
-            if own.value(name) != first.value(name) and play.variables(play.host).value(name) == first.value(name):
-                raise UserError(
-                    f"{name} differs between {play.host} and {host}. It holds for the whole run, "
-                    "so set it for all the hosts, as in group_vars/all or with -e."
-                )
-    refuse_misspelt(names)
-
-
-def require_unchanged(variables: Variables, parsed: Json) -> None:
-    """A later play cannot change what the roll has parsed."""
-    for name, value in parsed.items():
-        if name in _RUN_WIDE and variables.is_set(name) and variables.value(name) != value:
-            raise UserError(
-                f"{name} is not as it was in the play where this roll began. Set it for all the plays, "
-                "or first end that roll with the role safeupgrade.k8s.finish."
-            )
-
-
-def is_overlay(variables: Variables) -> bool:
-    return any(name.startswith("upgrade/") for name in variables.items("ansible_parent_role_names"))
-
-
-def refuse_unhonoured(variables: Variables, settings: RollSettings, *, has_preflight: bool) -> None:
-    refusals = {}
-    if settings.applies:
-        refusals["snapshot"] = "A plan from a snapshot cannot be applied."
-    if settings.driver == Driver.KUBESPRAY_UPGRADE or is_overlay(variables):
-        refusals["tasks"] = "Kubespray runs no task file of yours. Add -e safeupgrade_tasks= to go on without it."
-    if not has_preflight:
-        why = "It needs the role safeupgrade.k8s.preflight in an earlier play, or the playbook kubespray_upgrade."
-        refusals |= dict.fromkeys(("prepare", "report", "reserved_networks", "list_moves", "add_ons"), why)
-        refusals |= {"check_hosts": why} if settings.checks_hosts else {}
-    for name, why in refusals.items():
-        if variables.is_set(PREFIX + name):
-            raise UserError(f"{PREFIX}{name} is set, and this run could not honour it. {why}")
-    if not has_preflight and not settings.applies:
-        raise UserError(
-            "safeupgrade_apply is false, and this play cannot only plan. Use --check, or the playbook plan."
-        )

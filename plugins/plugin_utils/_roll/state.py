@@ -2,20 +2,26 @@
 # Private to this collection: it can change in any release.
 """All that a run remembers. Nothing here talks to Ansible or to a cluster.
 
-due -> admitted -> draining -> working -> verifying -> done        or skipped, or failed
+A node goes from due to admitted, draining, working, verifying and done, unless it is skipped or fails.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from math import ceil
+from typing import TYPE_CHECKING, NamedTuple
 
+from ...module_utils._health.baseline import Baseline
+from ...module_utils._model.annotations import RollStatus
+from ...module_utils._model.observations import EtcdReport
+from ...module_utils._model.policy import Rule
 from ...module_utils._model.raw import Json
+from ...module_utils._operations.node_log import NodeLog
 from ...module_utils._plan.plan import NotDue
 from ...module_utils._plan.pools import Pool
-from .cluster import Survey
+from .._cluster_access import ClusterAccess
 from .settings import RollSettings
 from .work import Work
 
@@ -34,13 +40,6 @@ class Phase(str, Enum):
     FAILED = "failed"
 
 
-class Outcome(str, Enum):
-    SUCCEEDED = "succeeded"
-    PAUSED = "paused"
-    STOPPED = "stopped"
-    INTERRUPTED = "interrupted"
-
-
 _TRANSITIONS = {
     Phase.DUE: {Phase.ADMITTED, Phase.SKIPPED},
     Phase.ADMITTED: {Phase.DUE, Phase.DRAINING, Phase.SKIPPED},
@@ -53,181 +52,221 @@ _TRANSITIONS = {
 OUT = (Phase.DRAINING, Phase.WORKING, Phase.VERIFYING)
 
 
-@dataclass
-class History:
-    """What the record keeps of a node."""
-
-    versions_before: Json | None = None
-    versions_after: Json | None = None
-    left_at: str | None = None
-    returned_at: str | None = None
-    pods: list[Json] = field(default_factory=list)
-    workloads: list[Json] = field(default_factory=list)
-    rules_used: list[Json] = field(default_factory=list)
-    losses: list[Json] = field(default_factory=list)
-
-
-@dataclass
+@dataclass(eq=False)
 class NodeRun:
     host: str
     node: str
-    wave: int = 0  # from 1
     phase: Phase = Phase.DUE
     reason: str = ""  # why it was skipped, or failed
-    failure: str = ""  # the same in full, if it failed
     failed_in: Phase | None = None
     problem: str = ""  # what its host's check or a hook has found, for the next verb to act on
     hooks: dict[str, list[str]] = field(default_factory=dict)  # the files that its host is to run next
-    is_unreachable: bool = False
-    is_put_off: bool = False  # until the plan's other waves are done
     hook_outcome: str = ""  # for safeupgrade_after_node
     play: str = ""  # the one that took it out
+    is_unreachable: bool = False
+    is_gone: bool = False  # from the cluster, so no later run has anything to do there
+    is_put_off: bool = False
     is_cordoned_by_us: bool = False
     is_verified: bool = False
+    is_undrained: bool = False
     expected_a_reboot: bool = False  # before its work
-    needs_nothing: bool = False  # it was skipped, and no later run has anything to do there either
     pods_moved: int = 0
-    is_undrained: bool = False  # its drain failed, and the user has it worked on all the same
-    history: History = field(default_factory=History)
+    log: NodeLog = field(default_factory=NodeLog)
 
     def move(self, phase: Phase, reason: str = "") -> None:
         if phase not in _TRANSITIONS.get(self.phase, ()):
             raise ValueError(f"{self.host} cannot go from {self.phase.value} to {phase.value}")
-        self.phase, self.reason, self.failure, self.problem, self.hooks = phase, reason, "", "", {}
-
-    def fail(self, failure: str, reason: str = "") -> None:
-        self.failed_in = self.phase
-        self.move(Phase.FAILED, reason or failure.partition("\n")[0])
-        self.failure = failure
+        self.phase, self.reason, self.problem, self.hooks = phase, reason, "", {}
 
 
-@dataclass
-class Wave:
-    """The nodes that were admitted together."""
-
+@dataclass(eq=False)
+class WaveRun:
     hosts: list[str]
-    is_of_workers: bool
+    is_of_workers: bool = True
+    is_canary: bool = False
     began: float = 0
     ended: float = 0  # once a node of it is done
-    is_canary: bool = False
-    pools: list[Pool] = field(default_factory=list)
 
 
 @dataclass
-class HealthSettings:
-    """How the cluster is checked."""
+class Schedule:
+    """The waves of a roll. Where a play chooses its own batches, each is added as it comes."""
 
-    rules: list[Any] = field(default_factory=list)  # of every host, as a finding may concern the whole cluster
-    timeout: float = 0
-    baseline: Json | None = None
+    waves: list[WaveRun] = field(default_factory=list)
+    is_planned: bool = False
+    current: WaveRun | None = None  # the last to have begun
+    pools: list[Pool] = field(default_factory=list)  # the last has the workers of no other
+    proven_pools: set[str] = field(default_factory=set)  # those whose canary has passed
+    seconds_per_wave: float = 0  # by the plan's estimate
+    soaks_until: float = 0
+    expected_end: float = 0
+    waits_for: str = ""
+
+    def numbers(self) -> dict[str, int]:
+        """Returns the number of each host's last wave."""
+        return {host: number for number, wave in enumerate(self.waves, 1) for host in wave.hosts}
+
+    def pool_of(self, node: str) -> Pool:
+        return next((pool for pool in self.pools if node in pool.nodes), Pool())
+
+
+class Outcome(str, Enum):
+    """A later one outweighs an earlier one."""
+
+    SUCCEEDED = "succeeded"
+    PAUSED = "paused"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+
+
+class Cause(NamedTuple):
+    outcome: Outcome
+    text: str
+    node: str = ""  # the one that has failed
+
+
+@dataclass
+class Stop:
+    """Why a roll goes no further. With no cause, it goes on."""
+
+    causes: list[Cause] = field(default_factory=list)
+    has_failed_a_task: bool = False  # to tell Ansible of it
+
+    def add(self, text: str, outcome: Outcome = Outcome.STOPPED, node: str = "") -> None:
+        self.causes.append(Cause(outcome, text, node))
+
+    @property
+    def outcome(self) -> Outcome:
+        return max((cause.outcome for cause in self.causes), key=list(Outcome).index, default=Outcome.SUCCEEDED)
+
+    @property
+    def is_failure(self) -> bool:
+        return self.outcome in (Outcome.STOPPED, Outcome.INTERRUPTED)
+
+    @property
+    def text(self) -> str:
+        """The causes, with a signal first and the nodes' own last. A failure leaves out any pause."""
+        told = (
+            cause for cause in self.causes if cause.text and not (self.is_failure and cause.outcome == Outcome.PAUSED)
+        )
+        in_order = sorted(told, key=lambda cause: (cause.outcome != Outcome.INTERRUPTED, bool(cause.node)))
+        return "\n".join(dict.fromkeys(cause.text for cause in in_order))
+
+
+@dataclass
+class Health:
+    """What the checks of the cluster compare with."""
+
+    rules: tuple[Rule, ...] = ()  # of every host, as a finding may concern the whole cluster
+    baseline: Baseline | None = None
     generations: dict[str, int] = field(default_factory=dict)
+    etcd_reports: dict[str, EtcdReport] = field(default_factory=dict)  # by node
     checked_at: int = 0  # the count of tasks that had run by the last check
+    gated_at: int | None = None  # the same, for the last pass between two of kubespray's plays
+
+
+@dataclass
+class Plays:
+    """What the roll has seen of Ansible's plays."""
+
+    hosts: list[str]  # due or not
+    variables: Json  # those that were parsed into the settings and the controls
+    known_lost: set[str]
+    entered: set[str] = field(default_factory=set)
+    needs_host: bool = False
+    needs_become: bool = False
+    unmark: set[str] = field(default_factory=set)  # the nodes that were returned, though their work had failed
+
+
+@dataclass
+class Notes:
+    """What the summary and the record tell beside the nodes."""
+
+    earlier: RollStatus | None = None  # as the roll's earlier runs have left it
+    warnings: list[str] = field(default_factory=list)
+    told: set[str] = field(default_factory=set)  # the topics of warnings that no drain need repeat
+    passed: dict[str, str] = field(default_factory=dict)  # what the controls have found good
+    loads: dict[str, float] = field(default_factory=dict)
+    has_changed_cluster: bool = False
 
 
 @dataclass(eq=False)
 class Roll:
-    settings: RollSettings
-    variables: Json  # those that were parsed into the settings and the controls
-    controls: list[Control]
     id: str
     name: str
-    started: float
+    settings: RollSettings
+    controls: list[Control]
+    access: ClusterAccess
+    plays: Plays
     is_check: bool
-    survey: Survey = field(default_factory=Survey)
-    hosts: list[str] = field(default_factory=list)  # due or not
+    started: float
+    ended: float = 0
+    has_begun: bool = False
     play: str = ""  # where it last acted
     host: str = ""  # ... and on which host
-    entered_plays: set[str] = field(default_factory=set)
     work: Work = field(default_factory=Work)
-    needs_host: bool = False
-    needs_become: bool = False
     nodes: dict[str, NodeRun] = field(default_factory=dict)  # by host
     not_due: dict[str, NotDue] = field(default_factory=dict)  # by node
-    pools: list[Pool] = field(default_factory=list)  # the last has the workers of no other
-    plan: list[list[str]] | None = None  # the batches, unless the plays choose their own
-    wave_count: int = 0  # as far as it is known
-    waves: list[Wave] = field(default_factory=list)
-    health: HealthSettings = field(default_factory=HealthSettings)
-    etcd_reports: dict[str, Json] = field(default_factory=dict)  # by node
-    told: set[str] = field(default_factory=set)  # the topics of warnings that no drain need repeat
-    soaks_until: float = 0
-    waits_for: str = ""  # what a control holds it up with
-    expected_end: float = 0
-    planned_wave: float = 0  # the plan's estimate of a wave's seconds
-    known_lost: set[str] = field(default_factory=set)
-    causes: list[str] = field(default_factory=list)  # why it has stopped, beside the nodes' own failures
-    pause: str = ""
-    gated_at: int | None = None  # how many tasks had run at the last gate
-    interruption: str = ""
-    warnings: list[str] = field(default_factory=list)
-    passed: dict[str, str] = field(default_factory=dict)  # what the controls have found good, for the record
-    loads: dict[str, float] = field(default_factory=dict)
-    unmark: list[str] = field(default_factory=list)  # nodes that were returned, though their work had failed
-    has_begun: bool = False
-    has_changed_cluster: bool = False
-    has_failed_a_task: bool = False
-    ended: float = 0
+    marked: set[str] = field(default_factory=set)  # the nodes that have the finished mark of an earlier run
+    schedule: Schedule = field(default_factory=Schedule)
+    health: Health = field(default_factory=Health)
+    notes: Notes = field(default_factory=Notes)
+    stop: Stop = field(default_factory=Stop)
 
     def in_phase(self, *phases: Phase, among: Iterable[str] | None = None) -> list[NodeRun]:
         runs = self.nodes.values() if among is None else (self.nodes[host] for host in among if host in self.nodes)
         return [run for run in runs if run.phase in phases]
 
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
+    def fail(self, run: NodeRun, cause: str, reason: str = "") -> None:
+        run.failed_in = run.phase
+        run.move(Phase.FAILED, reason or cause.partition("\n")[0])
+        self.stop.add(cause, node=run.node)
 
-    def put_off(self, runs: Sequence[NodeRun]) -> None:
-        """They become a wave of their own, after all the others."""
-        self.plan = [*(self.plan or ()), [run.host for run in runs]]
-        self.wave_count = len(self.plan)
-        for run in runs:
-            run.wave, run.is_put_off = self.wave_count, True
-
-    def needs_a_canary(self, wave: Wave) -> bool:
-        """It is the first worker of its pool to be done or, in a cluster that has no workers, the first node."""
-        if self.settings.rolls_back:
-            return False
-        tried = [earlier for earlier in self.waves if earlier.is_canary and earlier.ended]
-        if not any(self.survey.role_of(node) == "worker" for node in self.survey.addresses):
-            return not tried
-        proven = {pool.name for earlier in tried for pool in earlier.pools}
-        return wave.is_of_workers and any(pool.canary and pool.name not in proven for pool in wave.pools)
+    def put_off(self, hosts: list[str]) -> None:
+        """Makes these hosts a wave of their own, after all the others."""
+        self.schedule.waves.append(WaveRun(hosts))
+        for host in hosts:
+            self.nodes[host].is_put_off = True
 
     @property
-    def canary_on_trial(self) -> Wave | None:
-        """From its end until another wave begins."""
-        last = self.waves[-1] if self.waves else None
-        return last if last and last.is_canary and last.ended and not self.is_check else None
+    def digest(self) -> str:
+        """Tells this roll from an earlier one of its name. A playbook of the user's has other work in each play."""
+        return f"{self.work.digest if self.settings.driver.is_ours else ''} {self.work.version}"
 
     @property
-    def has_ended(self) -> bool:
-        return bool(self.ended)
+    def wave_count(self) -> int:
+        """As far as it is known: the hosts that are in no wave yet are taken to go as many at a time as the last."""
+        waves, numbers = self.schedule.waves, self.schedule.numbers()
+        unplaced = sum(run.host not in numbers for run in self.in_phase(Phase.DUE))
+        return len(waves) + ceil(unplaced / len(waves[-1].hosts)) if waves else 0
+
+    @property
+    def done_earlier(self) -> set[str]:
+        return self.marked.difference(node_names(self.nodes.values()))
+
+    @property
+    def done(self) -> list[str]:
+        """The nodes that have had the work, in this run or an earlier one."""
+        return [*sorted(self.done_earlier), *node_names(self.in_phase(Phase.DONE))]
+
+    def canary_pool(self, node: str) -> str | None:
+        """Returns the name of the pool that the node can be the canary of. With no workers, all nodes are one pool."""
+        if self.settings.driver.undoes or self.settings.driver.removes:
+            return None
+        if self.access.role_of(node) != "worker":
+            return None if self.access.has_workers else ""
+        pool = self.schedule.pool_of(node)
+        return pool.name if pool.canary else None
+
+    @property
+    def untried_canaries(self) -> list[str]:
+        """The nodes that have had the work, in pools where none has passed as the canary yet."""
+        return [node for node in self.done if self.canary_pool(node) not in (None, *self.schedule.proven_pools)]
 
     @property
     def has_work(self) -> bool:
-        """A play has work to do even where no node is due."""
+        """Whether its first and last hooks run. A play has work to do even where no node is due."""
         return bool(self.nodes) or not self.work.task_file
-
-    @property
-    def has_stopped(self) -> bool:
-        return bool(self.interruption or self.causes or self.in_phase(Phase.FAILED))
-
-    @property
-    def cause(self) -> str:
-        """Why it has stopped or paused."""
-        failures = (run.failure for run in self.in_phase(Phase.FAILED))
-        return "\n".join(dict.fromkeys(filter(None, (self.interruption, *self.causes, *failures)))) or self.pause
-
-    @property
-    def outcome(self) -> Outcome:
-        if self.has_stopped:
-            return Outcome.INTERRUPTED if self.interruption else Outcome.STOPPED
-        return Outcome.PAUSED if self.pause else Outcome.SUCCEEDED
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether nothing is left for a later run, which would need the finished marks."""
-        return self.outcome == Outcome.SUCCEEDED and all(run.needs_nothing for run in self.in_phase(Phase.SKIPPED))
 
 
 @dataclass
@@ -247,15 +286,15 @@ class Run:
 
     @property
     def open_rolls(self) -> list[Roll]:
-        return [roll for roll in self.rolls if not roll.has_ended]
+        return [roll for roll in self.rolls if not roll.ended]
 
     @property
     def current(self) -> Roll | None:
         return next(reversed(self.open_rolls), None)
 
     @property
-    def finished_waves(self) -> list[Wave]:
-        return [wave for roll in self.rolls for wave in roll.waves if wave.ended]
+    def finished_waves(self) -> list[WaveRun]:
+        return [wave for roll in self.rolls for wave in roll.schedule.waves if wave.ended]
 
 
 def node_names(runs: Iterable[NodeRun]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 
 from ...module_utils._model.raw import Json
 from .settings import HOST_HOOKS
-from .state import NodeRun, Phase, Run
+from .state import NodeRun, Outcome, Phase, Run
 
 _NOBODY = "!all"
 
@@ -16,22 +16,24 @@ _NOBODY = "!all"
 class View:
     def __init__(self, run: Run, host: str, lost: Collection[str], match: Callable[[str], list[str]]) -> None:
         self._run, self._host, self._lost, self._match = run, host, lost, match
-        roll = run.current
-        self._going = roll if roll and not roll.pause and not roll.has_stopped else None
+        self._going = run.current if run.current and not run.current.stop.causes else None
+
+    def is_going(self) -> bool:
+        return self._going is not None
 
     def hosts(self, among: str) -> list[str]:
-        """For a play that drains nothing: its own hosts, unless the roll has paused."""
+        """Returns the hosts of a play that drains nothing: its own, unless the roll has paused."""
         if self._going is None:
             return [_NOBODY]
         return [among, *(f"!{run.host}" for run in self._going.nodes.values() if run.is_unreachable)]
 
     def due_hosts(self, among: str = "") -> list[str]:
-        if self._going and self._going.plan is None:
+        if self._going and not self._going.schedule.is_planned:
             return self.hosts(among or _NOBODY)
         return self.planned_hosts(among)
 
     def planned_hosts(self, among: str = "") -> list[str]:
-        """After the play of the waves, these are the hosts that it has put off."""
+        """Returns the hosts of the waves to come. After the play of the waves, those are what it has put off."""
         return [host for batch in self._batches(among) for host in batch] or [_NOBODY]
 
     def serial(self, among: str = "") -> list[int]:
@@ -40,44 +42,55 @@ class View:
     def _batches(self, among: str) -> list[list[str]]:
         if self._going is None:
             return []
-        due = self._going.in_phase(Phase.DUE, among=self._match(among) if among else None)
-        waves = {run.host: run.wave for run in due}
-        batches = ([host for host in wave if waves.get(host) == n] for n, wave in enumerate(self._going.plan or (), 1))
+        due = {run.host for run in self._going.in_phase(Phase.DUE, among=self._match(among) if among else None)}
+        batches = (
+            [host for host in wave.hosts if host in due] for wave in self._going.schedule.waves if not wave.began
+        )
         return list(filter(None, batches))
 
     def first_host(self) -> str:
-        """For a play whose tasks concern the whole roll."""
+        """Returns the host of a play whose tasks concern the whole roll."""
         roll = self._run.current
-        return next((host for host in (roll.hosts if roll else ()) if host not in self._lost), _NOBODY)
+        return next((host for host in (roll.plays.hosts if roll else ()) if host not in self._lost), _NOBODY)
+
+    def node_names(self) -> list[str]:
+        return list(self._run.rolls[-1].access.survey.addresses)
 
     def roll(self) -> Json:
         if not self._run.rolls:
             return {"delegate": "localhost", "needs_become": False}
         roll = self._run.rolls[-1]
         return {
-            "delegate": roll.survey.address.delegate,
-            "needs_become": roll.needs_become,
+            "delegate": roll.access.address.delegate,
+            "needs_become": roll.plays.needs_become,
+            "applies": roll.settings.applies,
             "task_file": roll.work.task_file,
             "version": roll.work.version,
             "wave_count": roll.wave_count,
-            "control_plane_nodes": roll.survey.control_plane,
-            "etcd_hosts": roll.survey.etcd_hosts,
-            "kubectl_argv": roll.survey.kubectl_argv,
-            "has_paused": bool(roll.pause),
+            "control_plane_nodes": roll.access.survey.control_plane,
+            "etcd_hosts": roll.access.etcd_hosts,
+            "kubectl_argv": roll.access.kubectl_argv,
+            "has_paused": roll.stop.outcome == Outcome.PAUSED,
         }
 
     def host(self) -> Json:
         hooks: dict[str, list[str]] = {hook: [] for hook in (*HOST_HOOKS, "post_upgrade_hooks")}
         if not self._run.rolls:
-            return {"hooks": hooks, "is_out": False}
+            return {"hooks": hooks, "gets_the_work": False}
         roll = self._run.rolls[-1]
-        own = roll.nodes.get(self._host) or NodeRun(self._host, roll.survey.node_of.get(self._host, ""))
+        own = roll.nodes.get(self._host) or NodeRun(self._host, roll.access.node_of.get(self._host, ""))
+        number = roll.schedule.numbers().get(self._host, 0)
+        wave = roll.schedule.waves[number - 1].hosts if number else []
+        # Kubespray also resets a host that is no node, or no longer one.
+        needs_no_drain = (
+            roll.settings.driver.removes and self.is_going() and (own.is_gone or self._host not in roll.nodes)
+        )
         return {
             "node": own.node,
-            "role": roll.survey.role_of(own.node),
-            "wave": own.wave,
-            "wave_nodes": [other.node for other in roll.nodes.values() if own.wave and other.wave == own.wave],
-            "is_out": own.phase == Phase.WORKING,
+            "role": roll.access.role_of(own.node),
+            "wave": number,
+            "wave_nodes": [roll.access.node_of[host] for host in wave],
+            "gets_the_work": own.phase == Phase.WORKING or (needs_no_drain and roll.settings.driver.runs_kubespray),
             "is_cordoned_by_us": own.is_cordoned_by_us,
             "has_stale_reboot_fact": self._host in self._run.rebooted_by_work and not own.expected_a_reboot,
             "hooks": hooks | own.hooks,

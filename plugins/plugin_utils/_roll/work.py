@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
@@ -25,6 +25,8 @@ class Work:
     digest: str = ""
     task_file: str = ""
     preparation: str = ""  # a shipped file's tasks for before the first drain
+    inspection: str = ""  # and those that find out whether a node needs the work at all
+    can_be_undone: bool = False  # by roll_back, with no file of the user's
 
 
 def work_of_task_file(play: Play, variables: Variables) -> Work:
@@ -40,20 +42,17 @@ def work_of_task_file(play: Play, variables: Variables) -> Work:
             f"But it is '{name}', and there is no file {own}."
         )
     tasks = COLLECTION / "playbooks/tasks"
-    work = Work(task_file=f"{tasks}/{name}.yml", preparation=f"{tasks}/{name.removesuffix('_upgrade')}/prepare.yml")
-    if name == _PATCH:  # a version in the inventory says nothing of which nodes need patches
-        return replace(
-            work,
-            version="" if version == variables.text("kube_version") else version,
-            preparation=work.preparation if variables.flag("patch_and_reboot_only_if_needed") else "",
-        )
+    task_file, preparation = f"{tasks}/{name}.yml", f"{tasks}/{name.removesuffix('_upgrade')}/prepare.yml"
+    if name == _PATCH:  # A version in the inventory says nothing of which nodes need patches.
+        inspection = preparation if variables.flag("patch_and_reboot_only_if_needed") else ""
+        return Work("" if version == variables.text("kube_version") else version, "", task_file, inspection=inspection)
     if version := version or distributions_version(variables):
-        return replace(work, version=version)
+        return Work(version, "", task_file, preparation, can_be_undone=name in RESTORABLE)
     raise UserError(f"{name} needs kube_version, or the distribution's own variable for the version that you want.")
 
 
 def work_of_play(variables: Variables, source: str = "") -> Work:
-    """Another version, or other tags, make it other work."""
+    """Returns the work that a play does. Another version, or other tags, make it other work."""
     tags = [sorted(variables.items(name)) for name in ("ansible_run_tags", "ansible_skip_tags")]
     return Work(version_to_install(variables), short_digest(f"{source} {version_to_install(variables)} {tags}"))
 

@@ -3,4 +3,4 @@
   safeupgrade.k8s.roll_step:
     step: await_leaders
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"

@@ -5,7 +5,7 @@
   register: __safeupgrade_node
   throttle: 1
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
 
 - name: Confirm the uncordon, or pause before it
   ansible.builtin.pause:

@@ -1,15 +1,13 @@
 ---
 - name: Check that the host answers
-  safeupgrade.k8s.roll_step:
-    step: check_host
-  become: "{{ true if __safeupgrade_roll.needs_become else omit }}"
+  ansible.builtin.import_tasks: check_host.yml
 
 - name: Begin the roll
   safeupgrade.k8s.roll_step:
     step: begin
   register: __safeupgrade_step
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: Run safeupgrade_before_roll

@@ -21,7 +21,7 @@
   register: __safeupgrade_return
   throttle: 1
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
 
 - name: Run what comes after the uncordon
   ansible.builtin.include_tasks:

@@ -6,7 +6,7 @@
   vars:
     safeupgrade_delegate: "{{ __safeupgrade_roll.delegate }}"
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: Give the summary to AWX

@@ -5,11 +5,15 @@
     driver: "{{ __safeupgrade_driver | default('roles') }}"
   register: __safeupgrade_step
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: Ask etcd
   ansible.builtin.import_tasks: ask_etcd.yml
+
+- name: Ask the hosts whether they need the work
+  ansible.builtin.include_tasks: inspect.yml
+  when: __safeupgrade_step.inspects | default(false)
 
 - name: Forecast the drains, and check the cluster's health
   safeupgrade.k8s.roll_step:
@@ -18,5 +22,5 @@
   register: safeupgrade_plan
   diff: false
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]

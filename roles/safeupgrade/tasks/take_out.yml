@@ -2,10 +2,11 @@
 - name: Check that the batch may go
   safeupgrade.k8s.roll_step:
     step: admit
+    driver: "{{ __safeupgrade_driver | default(omit) }}"
   register: __safeupgrade_step
   any_errors_fatal: true
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: Run what comes before the drain
@@ -20,7 +21,7 @@
     step: take_out
   register: pre_upgrade_result  # noqa: var-naming[no-role-prefix]
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
   run_once: true  # noqa: run-once[task]
 
 - name: See to a node that was not drained
@@ -28,7 +29,7 @@
     file: not_drained.yml
     apply:
       tags: always
-  when: not __safeupgrade_host.is_out
+  when: not __safeupgrade_host.gets_the_work
 
 - name: Set the variables for the work
   ansible.builtin.import_tasks: facts.yml

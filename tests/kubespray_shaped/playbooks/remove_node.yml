@@ -1,4 +1,7 @@
 ---
+- name: Common tasks for every playbook
+  ansible.builtin.import_playbook: boilerplate.yml
+
 - name: Remove the nodes
   hosts: "{{ node | default('nobody') }}"
   gather_facts: false

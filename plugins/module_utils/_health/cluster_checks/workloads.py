@@ -66,6 +66,7 @@ def keeps_a_count(workload: Workload) -> bool:
 
 def budgets_met(context: ClusterContext) -> Iterator[HealthIssue]:
     were_open = set(context.baseline.open_budgets if context.baseline else ())
+    were_open.update(context.record.open_budgets if context.record else ())
     for node in context.cluster.nodes.values():
         were_open.update(node.roll.open_budgets if node.roll else ())
     for budget in context.cluster.budgets.values():

@@ -1,83 +1,73 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Checks the cluster after work that took no node out, such as one of kubespray's plays."""
+"""Checks the cluster after some work."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TypedDict
+from dataclasses import dataclass, replace
 
-from ..._drain import node_writes
-from ..._health.baseline import Baseline, parse_baseline
+from ..._drain import homes, node_writes
+from ..._health.baseline import Baseline
 from ..._health.context import ClusterContext
-from ..._kube.api import Api
 from ..._kube.reader import parallel_map
 from ..._model.cluster import Cluster
 from ..._model.finding import BLOCKER, Finding, blockers
-from ..._model.raw import Json, timestamp
-from ..cluster_health_check import ClusterVerifier, context_of
-from ..operation import Call, ownership_of, result_of
-from .marks import first_node, pause_requests
+from ..cluster_health_check import ClusterVerifier, HealthRequest, context_of
+from ..operation import Verdict, ownership_of
+from .session import Session
 
 _ROLLED_OUT = ("Deployment", "DaemonSet")
 
 
-class CheckRequest(TypedDict):
-    health: Json  # the options of cluster_health_check
-    due: list[str]  # a node among these that an earlier run left cordoned is excused
-    subject: str
-    generations: dict[str, int]  # of the workloads, at the last such check
-    began: float
+@dataclass
+class Checked(Verdict):
+    generations: dict[str, int]  # of the workloads
+    baseline: Baseline | None  # of the cluster as it is now
 
 
-class _Verifier(ClusterVerifier):
+def look(session: Session, health: HealthRequest) -> Checked:
+    """Checks the cluster, and writes nothing."""
+    verifier = ClusterVerifier(session.call, session.api, health, session.history)
+    return Checked("Health of the cluster", verifier.wait(), {}, verifier.baseline)
+
+
+def check(session: Session, health: HealthRequest, generations: dict[str, int], began: str) -> Checked:
+    """Checks the cluster after some work, and removes the records of the nodes that are back if it passes.
+
+    Of `health.leaving`, a node that an earlier run left cordoned is excused. `generations` are those of the last such
+    check. If the roll's start is given, harm is noted in its home, so that the next run takes it for new too.
+    """
+    api, verifier = session.api, _RolloutVerifier(session, health, generations)
+    findings = [finding for finding in verifier.wait() if finding not in verifier.rollouts]  # These are only slow.
+    cluster = verifier.cluster
+    if cluster.nodes and not session.call.check_mode:
+        if not blockers(findings):
+            back = filter(ownership_of(session.call, cluster).is_back, cluster.nodes.values())
+            parallel_map(lambda node: node_writes.remove_record(api, node), back)
+        elif health.baseline and began:
+            record = health.record or replace(health.baseline.as_record("", "", began), cluster_wide=True)
+            homes.set_mark(api, session.home, record)
+    latest = {item.key: item.generation for item in cluster.workloads.values() if item.kind in _ROLLED_OUT}
+    return Checked("The cluster got worse", findings, latest, verifier.baseline)
+
+
+class _RolloutVerifier(ClusterVerifier):
     """It also waits for the rollouts that the work has started, whose harm would otherwise come after the check."""
 
-    def __init__(self, call: Call, api: Api, request: CheckRequest) -> None:
-        super().__init__(call, api)
-        self._due, self._generations = request["due"], request["generations"]
+    def __init__(self, session: Session, health: HealthRequest, generations: dict[str, int]) -> None:
+        super().__init__(session.call, session.api, replace(health, leaving=()), session.history)
+        self._due, self._generations = health.leaving, generations
         self.rollouts: list[Finding] = []
 
     def context_of(self, cluster: Cluster) -> ClusterContext:
-        due = [name for name in self._due if name in cluster.nodes]
-        return replace(context_of(self._call, cluster, due, is_roll=True), leaving=())
+        due = replace(self._request, leaving=[name for name in self._due if name in cluster.nodes])
+        return replace(context_of(self._call, cluster, due, self._history), leaving=())
 
     def look(self) -> list[Finding]:
-        findings = super().look()
+        findings, before = super().look(), self._generations
         self.rollouts = [
             Finding("workload_degraded", BLOCKER, w.kind, w.namespace, w.name, f"{w.key} is being rolled out.")
             for w in self.cluster.workloads.values()
-            if self._generations and w.kind in _ROLLED_OUT and w.rolling_out and not w.paused
-            if w.generation != self._generations.get(w.key)
+            if before and w.kind in _ROLLED_OUT and w.rolling_out and not w.paused and w.generation != before.get(w.key)
         ]
         return findings + self.rollouts
-
-
-def check(call: Call, api: Api, request: CheckRequest) -> Json:
-    verifier = _Verifier(call._replace(params=request["health"]), api, request)
-    # A rollout that is only slow is no reason to stop.
-    findings = [finding for finding in verifier.wait() if finding not in verifier.rollouts]
-    cluster, baseline = verifier.cluster, parse_baseline(request["health"]["baseline"])
-    if cluster.nodes and not call.check_mode:
-        if not blockers(findings):
-            forget_records(call, api, cluster)
-        elif baseline:
-            _keep_baseline(api, cluster, baseline, request["began"])
-    generations = {w.key: w.generation for w in cluster.workloads.values() if w.kind in _ROLLED_OUT}
-    today = verifier.baseline.as_dict() if verifier.baseline else {}
-    asked = pause_requests(cluster)
-    return result_of(findings, request["subject"], generations=generations, baseline=today, pause_requests=asked)
-
-
-def _keep_baseline(api: Api, cluster: Cluster, baseline: Baseline, began: float) -> None:
-    """So that the next run, too, takes the damage for new."""
-    if not any(node.roll for node in cluster.nodes.values()):
-        name = first_node(cluster)
-        record = baseline.as_record(name, "", timestamp(began))
-        node_writes.set_mark(api, name, replace(record, returned=True, cluster_wide=True))
-
-
-def forget_records(call: Call, api: Api, cluster: Cluster) -> None:
-    """Once the cluster's check has passed, no node that is back in service needs its record."""
-    ownership = ownership_of(call, cluster)
-    parallel_map(lambda node: node_writes.remove_record(api, node), filter(ownership.is_back, cluster.nodes.values()))

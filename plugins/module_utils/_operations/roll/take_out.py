@@ -1,36 +1,36 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Takes a batch out of service for a roll: the health gate, then the drain with its retries and its fallback."""
+"""Takes a wave out of service: the check of the cluster, and then the drain with its retries and its fallback."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import TypedDict
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from ..._drain import node_writes
+from ..._drain import access, node_writes
 from ..._drain.pause import pause
 from ..._health.baseline import Baseline
 from ..._health.cluster_health import quorum_findings
 from ..._health.issue import about_node
-from ..._kube.api import Api
 from ..._kube.reader import Reader, parallel_map, read_nodes
 from ..._model.annotations import RollRecord
 from ..._model.cluster import Cluster
 from ..._model.codes import FORECAST_CODES
 from ..._model.control_plane import serial_nodes
 from ..._model.errors import UserError
-from ..._model.finding import BLOCKER, Finding, blockers
-from ..._model.policy import parse_policy
-from ..._model.raw import Json, timestamp
+from ..._model.finding import Finding, blockers, in_order
+from ..._model.raw import timestamp
 from ..._model.text import listed
-from ..._report.findings import of_severity
-from ..cluster_health_check import ClusterVerifier, context_of
-from ..operation import Call, result_of
-from ..safe_drain import Drainer
-from .survey import read_control_plane
+from ..cluster_health_check import ClusterVerifier, HealthRequest, context_of
+from ..cordoning import held_by_others
+from ..drain import Drainer, DrainResult
+from ..drain_plan import DrainRequest
+from .home import read_pause
+from .plain import read_control_plane
+from .session import Session
 
 # A user may go on past a drain that failed, but not past these.
 _NEVER_IGNORED = ("node_busy", "etcd_quorum", "etcd_member_unhealthy", "api_not_ready", "error")
@@ -38,27 +38,60 @@ _MAY_PASS = {*FORECAST_CODES, "batch_too_large"}
 _LONGEST_PAUSE = 15
 
 
-class DrainAttempts(TypedDict):
-    options: Json  # of safe_drain
-    retries: int
-    delay: float
+class Attempts(NamedTuple):
+    request: DrainRequest
+    retries: int = 0
+    delay: float = 0
 
 
-class TakeOutRequest(TypedDict):
-    health: Json  # the options of cluster_health_check
-    drains: list[DrainAttempts]  # the drain, and then any fallback
-    must_succeed: bool
-    patience: float  # for how long a refusal is waited out
+class TakeOut(NamedTuple):
+    health: HealthRequest
+    drains: list[Attempts]  # the drain, and then any fallback
+    must_succeed: bool = True
+    starts_within: float | None = None  # in seconds. With None, no pause holds it up either
+    deletes: bool = False  # the Nodes will be deleted, so that right is asked for first
+
+    @property
+    def nodes(self) -> list[str]:
+        return self.drains[0].request.nodes
+
+    @property
+    def backup_dir(self) -> str:
+        return self.drains[0].request.backup_dir
+
+
+@dataclass
+class TakenOut:
+    drain: DrainResult
+    baseline: Baseline | None = None
+    in_service: list[str] = field(default_factory=list)  # after a drain that failed
+    goes_on: bool = False  # the work may begin, whether or not the drain has failed
+    is_held_up: bool = False  # it gave way to a pause, or to the end of the window, and changed nothing
+
+
+class _HeldUpError(Exception):
+    pass
 
 
 class Claim:
-    def __init__(self, health: Call, holder: str, since: str) -> None:
-        self._health, self._holder, self._since = health, holder, since
-        self.baseline = Baseline()
+    """What a roll adds to a drain: the quorum, and its record on each node."""
+
+    def __init__(self, session: Session, health: HealthRequest) -> None:
+        self._session, self._health, self._since = session, health, timestamp(session.api.now())
+        self.baseline = health.baseline or Baseline()
+
+    def refusals(self, nodes: Sequence[str]) -> list[Finding]:
+        """Returns what no waiting would change, if any of that is a blocker."""
+        cluster = read_control_plane(self._session.api)
+        cluster.require_nodes(nodes)
+        findings = held_by_others(self._session.call, cluster, nodes)
+        if serial_nodes(cluster, self._health.etcd_nodes).intersection(nodes):
+            findings += self.findings(cluster, nodes)
+        return findings if blockers(findings) else []
 
     def findings(self, cluster: Cluster, nodes: Sequence[str]) -> list[Finding]:
-        context = context_of(self._health, cluster, nodes, is_roll=True)
-        findings = quorum_findings(context, parse_policy(self._health.params))
+        context = context_of(self._session.call, cluster, replace(self._health, leaving=nodes))
+        findings = quorum_findings(context, self._health.policy)
         for name in sorted(serial_nodes(cluster, context.etcd_nodes) - set(nodes)):
             node = cluster.nodes.get(name)
             if node and context.ownership.is_own(node) and context.ownership.is_out(node):
@@ -67,114 +100,104 @@ class Claim:
         return findings
 
     def records(self, cluster: Cluster, nodes: Sequence[str]) -> dict[str, RollRecord]:
-        records = {}
+        records, holder = {}, self._session.holder
         for name in nodes:
             node = cluster.nodes[name]
             # A rerun keeps the first record, since what went wrong after it is still new.
-            earlier = node.roll if node.cordon else None
-            record = earlier or self.baseline.as_record(name, self._holder, self._since)
-            records[name] = replace(record, holder=self._holder, returned=False)
+            record = (node.roll if node.cordon else None) or self.baseline.as_record(name, holder, self._since)
+            records[name] = replace(record, holder=holder, returned=False)
         return records
 
 
-def take_out(call: Call, api: Api, request: TakeOutRequest) -> Json:
-    result = _take_out_in_time(call, api, request)
-    if result["failed"]:
-        names = request["health"]["node"]
-        with suppress(UserError):
-            nodes = read_nodes(api, names).nodes
-            result["in_service"] = [name for name in names if name in nodes and not nodes[name].cordon]
-    return result
+class _Verifier(ClusterVerifier):
+    """It gives way to the end of the window and, once it has to wait, to a request to pause."""
+
+    def __init__(self, session: Session, health: HealthRequest, starts_within: float | None) -> None:
+        super().__init__(session.call, session.api, health, session.history)
+        self._session, self._has_looked = session, False
+        self._latest_start = None if starts_within is None else time.monotonic() + starts_within
+
+    def look(self) -> list[Finding]:
+        if self._latest_start is not None:
+            is_asked = self._has_looked and read_pause(self._session)
+            if is_asked or time.monotonic() > self._latest_start:
+                raise _HeldUpError
+        self._has_looked = True
+        return super().look()
 
 
-def _take_out_in_time(call: Call, api: Api, request: TakeOutRequest) -> Json:
-    """What refuses a drain was not there when the roll began, so it may pass."""
-    started, said = time.monotonic(), ""
+def take_out(session: Session, request: TakeOut) -> TakenOut:
+    """Tries again while the drain is refused for something that the roll did not begin with, as that may pass."""
+    if request.deletes:
+        access.require(session.api, {access.Right("delete", "nodes", name=name) for name in request.nodes})
+    # A node that leaves for good gets no claim, so that no later roll takes it for its own to return.
+    is_claimed, patience = not request.drains[0].request.policy.permanent, request.health.timeout
+    health = replace(request.health, leaving=request.nodes if is_claimed else ())
+    verifier, started, said = _Verifier(session, health, request.starts_within), time.monotonic(), ""
     while True:
-        result = _take_out(call, api, request)
-        causes = of_severity(result["findings"], BLOCKER) if result["refused"] else []
+        try:
+            taken = _try(session, request, verifier, Claim(session, health) if is_claimed else None)
+        except _HeldUpError:
+            return TakenOut(DrainResult("", [], is_refused=True), is_held_up=True)
+        causes = in_order(blockers(taken.drain.findings)) if taken.drain.is_refused and not taken.goes_on else []
         waited = time.monotonic() - started
-        if not causes or any(item["code"] not in _MAY_PASS for item in causes) or waited >= request["patience"]:
-            return result
-        if said != causes[0]["message"]:
-            said = causes[0]["message"]
-            call.controller.say(f"waiting: {said}")
-        pause(call.controller, min(1 + waited / 5, _LONGEST_PAUSE, request["patience"] - waited))
+        if not causes or any(cause.code not in _MAY_PASS for cause in causes) or waited >= patience:
+            break
+        if said != causes[0].message:
+            said = causes[0].message
+            session.call.controller.say(f"waiting: {said}")
+        pause(session.call.controller, min(1 + waited / 5, _LONGEST_PAUSE, patience - waited))
+    with suppress(UserError):
+        nodes = {} if taken.goes_on else read_nodes(session.api, request.nodes).nodes
+        taken.in_service = [name for name in request.nodes if name in nodes and not nodes[name].cordon]
+    return taken
 
 
-def _take_out(call: Call, api: Api, request: TakeOutRequest) -> Json:
-    health = call._replace(params=request["health"])
-    nodes = health.params["node"]
-    claim = Claim(health, call.params["holder"], timestamp(api.now()))
-    verifier = ClusterVerifier(health, api, is_roll=True)
-    findings = _refusals(health, api, claim) or verifier.wait()
-    claim.baseline = verifier.baseline or claim.baseline
+def _try(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: Claim | None) -> TakenOut:
+    api, nodes, is_check = session.api, request.nodes, session.call.check_mode
+    findings = (claim.refusals(nodes) if claim else []) or verifier.wait()
     if blockers(findings):
-        subject = f"Refused to drain {listed(nodes)}, and changed nothing"
-        return result_of(findings, subject, refused=True, pods=[], nodes=[], skipped_nodes=[], owned_cordons=[])
-    proceeds = False
+        return TakenOut(
+            DrainResult(f"Refused to drain {listed(nodes)}, and changed nothing", findings, is_refused=True)
+        )
+    if claim and verifier.baseline:
+        claim.baseline = verifier.baseline
+    goes_on = False
     try:
-        result = _drain(call, api, request["drains"], claim, verifier.reader)
-        if result["failed"] and not request["must_succeed"] and not _has_grave_blocker(result):
-            _say_why(call, result)
-            _hold_undrained(call, api, claim, nodes)
-            result.update(failed=False, drain_failed=True)
-        proceeds = not result["failed"]
-        return {**result, "baseline": claim.baseline.as_dict()}
+        drain = _drain(session, request.drains, claim, verifier.reader)
+        is_grave = claim and any(cause.code in _NEVER_IGNORED for cause in blockers(drain.findings))
+        goes_on = not drain.has_failed or not (request.must_succeed or is_grave)
+        if goes_on and drain.has_failed:
+            _say_why(session, drain)
+            records = claim.records(read_nodes(api, nodes), nodes) if claim and not is_check else {}
+            parallel_map(lambda name: node_writes.set_mark(api, name, records[name]), records)
+        return TakenOut(drain, verifier.baseline, goes_on=goes_on)
     finally:
-        if not proceeds and not call.check_mode:
+        if not goes_on and not is_check:
             api.interrupt = lambda: None
-            with suppress(UserError):  # the next run finds out in another way that this one has ended
-                parallel_map(lambda name: node_writes.release_hold(api, name, call.params["holder"]), nodes)
+            with suppress(UserError):  # The next run finds out in another way that this one has ended.
+                parallel_map(lambda name: node_writes.release_hold(api, name, session.holder), nodes)
 
 
-def _refusals(health: Call, api: Api, claim: Claim) -> list[Finding]:
-    """What no waiting would change. Empty unless there is a blocker."""
-    nodes, cluster = health.params["node"], read_control_plane(api)
-    cluster.require_nodes(nodes)
-    ownership = context_of(health, cluster, nodes, is_roll=True).ownership
-    findings = ownership.refusals(cluster.nodes[name] for name in nodes)
-    if serial_nodes(cluster, health.params["etcd_nodes"] or ()).intersection(nodes):
-        findings += claim.findings(cluster, nodes)
-    return findings if blockers(findings) else []
-
-
-def _drain(call: Call, api: Api, drains: Sequence[DrainAttempts], claim: Claim, reader: Reader | None) -> Json:
-    """Tries each way to drain in turn, each with its retries. A refusal is not retried.
-
-    The first attempt goes on from what the health check has read, as that check had every rule of the batch.
-    """
-    result: Json = {}
-    for drain in drains:
-        for attempt in range(drain["retries"] + 1):
-            if result:
+def _drain(session: Session, drains: Sequence[Attempts], claim: Claim | None, reader: Reader | None) -> DrainResult:
+    """Tries each way to drain in turn, with its retries. The first attempt goes on from what `reader` has read."""
+    call, results = session.call, list[DrainResult]()
+    for request, retries, delay in drains:
+        for attempt in range(retries + 1):
+            if results:
                 call.controller.check()
-                _say_why(call, result)
-            if attempt:
-                pause(call.controller, drain["delay"])
-            drainer = Drainer(call._replace(params=drain["options"]), api, claim, None if result else reader)
-            result = drainer.result()
-            result["versions"] = drainer.versions
-            result["skipped_for"] = {name: [f.as_dict() for f in found] for name, found in drainer.skipped.items()}
-            api.interrupt = call.controller.check  # an undo switches that off
-            if not result["failed"]:
-                return result
-            if result["refused"]:
+                _say_why(session, results[-1])
+                pause(call.controller, delay if attempt else 0)
+            results.append(Drainer(call, session.api, request, claim, None if results else reader).drain())
+            session.api.interrupt = call.controller.check  # An undo switches that off.
+            if not results[-1].has_failed:
+                return results[-1]
+            if results[-1].is_refused:
                 break
-    return result
+    return results[-1]
 
 
-def _say_why(call: Call, result: Json) -> None:
-    """No callback prints a failure that the task goes on from."""
-    for line in result["msg"].split("\n"):
-        call.controller.say(line)
-
-
-def _has_grave_blocker(result: Json) -> bool:
-    return any(item["severity"] == BLOCKER and item["code"] in _NEVER_IGNORED for item in result["findings"])
-
-
-def _hold_undrained(call: Call, api: Api, claim: Claim, nodes: Sequence[str]) -> None:
-    if not call.check_mode:
-        for name, record in claim.records(read_nodes(api, nodes), nodes).items():
-            node_writes.set_mark(api, name, record)
+def _say_why(session: Session, drain: DrainResult) -> None:
+    """Prints a failure that the task goes on from, which no callback would."""
+    for line in drain.message.split("\n"):
+        session.call.controller.say(line)

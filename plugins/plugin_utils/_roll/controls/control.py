@@ -4,70 +4,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
 
 from ....module_utils._model.duration import format_duration
+from ....module_utils._model.errors import UserError
 from ..._variables import Variables
-from ..cluster import Cluster
-from ..state import Roll, Run, Wave
+from ..state import WaveRun
+
+if TYPE_CHECKING:
+    from ..step import Step
+
+_LONGEST_POLL = 5
 
 
 class PauseError(Exception):
     """Nothing is wrong, and the roll is to start no more. A control stops the roll with UserError instead."""
 
 
-class Wait(NamedTuple):
-    """The engine is to ask again soon."""
+class Hold(NamedTuple):
+    """A control's answer that the roll is to wait, and ask again soon."""
 
     notice: str
     seconds: float
     failure: str = ""  # why the roll stops, if the answer is still the same after that long
-    is_news: bool = False  # it is shown although the control was waiting already
 
     @classmethod
-    def until_gone(cls, problem: str, seconds: float, failure: str) -> Wait:
+    def until_gone(cls, problem: str, seconds: float, failure: str) -> Hold:
         return cls(f"waiting for up to {format_duration(seconds)}: {problem.splitlines()[0]}", seconds, failure)
 
 
-class Context(NamedTuple):
-    run: Run
-    roll: Roll
-    cluster: Cluster
-    now: Callable[[], float]
-    show: Callable[[str], None]
-    check_cluster: Callable[[], None]  # these two raise UserError if the cluster fails
-    try_canary: Callable[[Wave, Wave], None]  # with the canary's wave, and the one that is to follow
-
-
 class Control:
+    """The roll calls these in this order. In the last three, a UserError is only a warning."""
+
     def __init__(self, variables: Variables, run_started: float) -> None:
         """Raises UserError for a wrong setting."""
 
-    def begin(self, context: Context) -> Wait | None:
-        """The plan has passed, and nothing has changed yet."""
+    def begin(self, step: Step) -> Hold | None:
+        """Comes when the plan has passed, and nothing has changed yet."""
         return None
 
-    def admit(self, context: Context, wave: Wave | None) -> Wait | None:
-        """Before a wave, or with None before a play that drains nothing. While one control waits, all are asked."""
+    def watch(self, step: Step, wave: WaveRun | None) -> Hold | None:
+        """Comes before a wave, or with None before a play that drains nothing, and throughout every wait for those."""
         return None
 
-    def expected_wait(self, roll: Roll, waves: int) -> float:
-        """For how long it expects to hold up so many waves after the one that has just begun."""
-        return 0
-
-    def before_drain(self, context: Context, wave: Wave) -> Wait | None:
+    def judge_canary(self, step: Step) -> Hold | None:
+        """Comes at the end of a canary's soak."""
         return None
 
-    def returned(self, context: Context, wave: Wave) -> None:
-        """No node of the wave is still being worked on."""
+    def admit(self, step: Step) -> None:
+        """Comes once before each wave or play, when any canary has passed."""
 
-    def check_last(self, context: Context) -> Wait | None:
-        """Before the roll is said to have succeeded or paused."""
+    def latest_start(self, step: Step, wave: WaveRun) -> float:
+        """Returns the time after which the wave is not to be cordoned any more."""
+        return inf
+
+    def before_drain(self, step: Step, wave: WaveRun) -> Hold | None:
         return None
 
-    def saved(self, context: Context) -> None:
-        """The state has changed."""
+    def check_last(self, step: Step) -> Hold | None:
+        """Comes before the roll is said to have succeeded or paused."""
+        return None
 
-    def finish(self, context: Context) -> None:
-        """However the roll has ended. Here, in `returned` and in `saved`, a UserError is only a warning."""
+    def returned(self, step: Step, wave: WaveRun) -> None:
+        """Comes when no node of the wave is out any more."""
+
+    def saved(self, step: Step) -> None:
+        """Comes whenever the roll's state has changed."""
+
+    def finish(self, step: Step) -> None:
+        """Comes however the roll has ended."""
+
+
+def wait_for(step: Step, *questions: Callable[[], Hold | None]) -> None:
+    """Asks all the questions until none holds the roll. The time of each counts from when it began to."""
+    since: dict[int, float] = {}
+    while holds := {index: hold for index, ask in enumerate(questions) if (hold := ask())}:
+        now = step.play.now()
+        for index, hold in holds.items():
+            if hold.failure and now - since.get(index, now) >= hold.seconds:
+                raise UserError(hold.failure)
+            if index not in since:
+                step.say(hold.notice)
+                step.roll.schedule.waits_for = hold.notice
+        since = {index: since.get(index, now) for index in holds}
+        backoff = 0.5 + (now - min(since.values())) / 10
+        step.play.wait(min(backoff, _LONGEST_POLL, *(hold.seconds for hold in holds.values())))
+    step.roll.schedule.waits_for = ""
+
+
+def watching(step: Step, wave: WaveRun | None) -> Sequence[Callable[[], Hold | None]]:
+    return [partial(control.watch, step, wave) for control in step.roll.controls]

@@ -9,8 +9,9 @@ from ....module_utils._model.text import counted
 from ..._monitoring.webhook import VARIABLE, parse_receivers
 from ..._variables import Variables
 from ..state import Outcome, Phase
+from ..step import Step
 from ..summary import stats, tally, title
-from .control import Context, Control
+from .control import Control
 
 _EVENTS = {
     Outcome.SUCCEEDED: "finished",
@@ -24,23 +25,23 @@ class Notify(Control):
     def __init__(self, variables: Variables, run_started: float) -> None:
         self.receivers = parse_receivers(variables.items(VARIABLE))
 
-    def begin(self, context: Context) -> None:
-        due = counted(len(context.roll.in_phase(Phase.DUE)), "node")
-        self._post(context, "started", f"has started, with {due} due.", {})
+    def begin(self, step: Step) -> None:
+        due = counted(len(step.roll.in_phase(Phase.DUE)), "node")
+        self._post(step, "started", f"has started, with {due} due.", {})
 
-    def finish(self, context: Context) -> None:
-        roll = context.roll
-        if roll.has_begun or roll.has_stopped:
+    def finish(self, step: Step) -> None:
+        roll = step.roll
+        if roll.has_begun or roll.stop.is_failure:
             facts = stats(roll)
-            text = "\n".join(filter(None, (f"has {_EVENTS[roll.outcome]}.", roll.cause, tally(roll))))
-            self._post(context, _EVENTS[roll.outcome], text, facts)
+            text = "\n".join(filter(None, (f"has {_EVENTS[roll.stop.outcome]}.", roll.stop.text, tally(roll))))
+            self._post(step, _EVENTS[roll.stop.outcome], text, facts)
 
-    def _post(self, context: Context, event: str, predicate: str, facts: Json) -> None:
-        roll = context.roll
+    def _post(self, step: Step, event: str, predicate: str, facts: Json) -> None:
+        roll = step.roll
         if roll.is_check:
             return
-        text = "\n".join((f"{title(roll)} {predicate}", *roll.warnings))
-        facts = {"roll": roll.name, "version": roll.work.version, **facts, "cluster": roll.survey.source}
+        text = "\n".join((f"{title(roll)} {predicate}", *roll.notes.warnings))
+        facts = {"roll": roll.name, "version": roll.work.version, **facts, "cluster": roll.access.survey.source}
         for receiver in self.receivers:
             if problem := receiver.send(event, text, facts):
-                roll.warn(problem)
+                step.warn(problem)

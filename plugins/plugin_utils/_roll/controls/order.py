@@ -3,14 +3,12 @@
 """The controls, in the order in which they are asked."""
 
 from .control import Control
-from .marks import Marks
+from .kured import Kured
 from .metrics import Metrics
 from .notify import Notify
-from .pause import Pause
 from .record import Record
 from .silences import Silences
-from .soak import Soak
 from .window import Window
 
 # At the end, the record and the notification come before all that needs the cluster, which may be gone.
-CONTROLS: list[type[Control]] = [Record, Notify, Soak, Window, Pause, Metrics, Silences, Marks]
+CONTROLS: list[type[Control]] = [Record, Notify, Window, Kured, Metrics, Silences]

@@ -10,13 +10,14 @@ from ....module_utils._model.errors import UserError
 from ..._monitoring.alertmanager import Alertmanager, alertmanager_options
 from ..._monitoring.endpoint import FIRST_CONTACT, Endpoint, NoAnswerError
 from ..._variables import Variables
-from ..state import Phase, Wave, node_names
-from .control import Context, Control, Wait
+from ..state import Phase, WaveRun, node_names
+from ..step import Step
+from .control import Control, Hold
 
 
 @dataclass
 class _Silence:
-    wave: Wave
+    wave: WaveRun
     label: str
     id: str
     ends: float
@@ -28,51 +29,51 @@ class Silences(Control):
         self.options = alertmanager_options(given) if given else {}
         self.silences: list[_Silence] = []
 
-    def _alertmanager(self, context: Context) -> Alertmanager:
-        return Alertmanager(Endpoint("Alertmanager", self.options, context.cluster.ask_service), self.options)
+    def _alertmanager(self, step: Step) -> Alertmanager:
+        return Alertmanager(Endpoint("Alertmanager", self.options, step.ask_api_server), self.options)
 
-    def begin(self, context: Context) -> Wait | None:
+    def begin(self, step: Step) -> Hold | None:
         try:
             if self.options:
-                self._alertmanager(context).require_answer()
+                self._alertmanager(step).require_answer()
         except NoAnswerError as error:
-            return Wait.until_gone(str(error), FIRST_CONTACT, str(error))
+            return Hold.until_gone(str(error), FIRST_CONTACT, str(error))
         return None
 
-    def before_drain(self, context: Context, wave: Wave) -> Wait | None:
-        roll = context.roll
+    def before_drain(self, step: Step, wave: WaveRun) -> Hold | None:
+        roll = step.roll
         if not self.options or roll.is_check:
             return None
         nodes = node_names(roll.in_phase(Phase.ADMITTED, among=wave.hosts))
-        addresses = {node: roll.survey.addresses.get(node, []) for node in nodes}
+        addresses = {node: roll.access.survey.addresses.get(node, []) for node in nodes}
         made = {silence.label for silence in self.silences if silence.wave is wave}
         try:
             for label in self.options["node_labels"]:  # the matchers of one silence must all hold
                 if label not in made:
-                    silence_id = self._alertmanager(context).silence(label, addresses)
-                    ends = context.now() + self.options["duration"]
+                    silence_id = self._alertmanager(step).silence(label, addresses)
+                    ends = step.play.now() + self.options["duration"]
                     self.silences.append(_Silence(wave, label, silence_id, ends))
         except UserError as error:
-            seconds = roll.health.timeout if isinstance(error, NoAnswerError) else 0
+            seconds = step.health_timeout if isinstance(error, NoAnswerError) else 0
             failure = f"The wave was not drained, because its alerts could not be silenced. {error}"
-            return Wait.until_gone(str(error), seconds, failure)
+            return Hold.until_gone(str(error), seconds, failure)
         return None
 
-    def returned(self, context: Context, wave: Wave) -> None:
-        """An alert takes a while to resolve after its node is back."""
+    def returned(self, step: Step, wave: WaveRun) -> None:
+        """Lets the wave's silences linger, since an alert takes a while to resolve after its node is back."""
         own = [silence for silence in self.silences if silence.wave is wave]
-        self._end(context, own, self.options.get("linger", 0))
+        self._end(step, own, self.options.get("linger", 0))
 
-    def finish(self, context: Context) -> None:
-        """After a failure, someone should hear of every alert now."""
-        if context.roll.has_stopped:
-            self._end(context, self.silences, 0)
+    def finish(self, step: Step) -> None:
+        """Ends every silence after a failure, since someone should hear of every alert now."""
+        if step.roll.stop.is_failure:
+            self._end(step, self.silences, 0)
 
-    def _end(self, context: Context, silences: list[_Silence], after: float) -> None:
+    def _end(self, step: Step, silences: list[_Silence], after: float) -> None:
         try:
             for silence in silences:
-                if silence.ends > context.now():
-                    silence.id = self._alertmanager(context).end(silence.id, after)
-                    silence.ends = context.now() + after
+                if silence.ends > step.play.now():
+                    silence.id = self._alertmanager(step).end(silence.id, after)
+                    silence.ends = step.play.now() + after
         except UserError as error:
             raise UserError(f"A silence could not be ended, and will run out by itself. {error}") from None

@@ -6,6 +6,6 @@
 
 - name: Check the cluster and the controls before the next play
   safeupgrade.k8s.roll_step:
-    step: gate
+    step: pass_on
   delegate_to: "{{ safeupgrade_delegate }}"
-  become: "{{ omit if __safeupgrade_become == 'inherit' else __safeupgrade_become }}"
+  become: "{{ __safeupgrade_become }}"
