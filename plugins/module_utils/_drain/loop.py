@@ -29,7 +29,7 @@ from .pod_requests import FATAL, NO_ANSWER, WEBHOOK, Refusal, classify
 from .progress import Progress
 from .ready_counts import is_routed
 from .state import ADOPT, PUT_BACK, RELEASE, REMOVE, WITHDRAW, DrainState, PodDrain, WorkloadDrain
-from .steps import Decision, Request, Step
+from .steps import Decision, DrainStep, Request
 
 _TICK = 0.2
 _LEAST_TICK = 0.005  # lets a burst of events arrive as one
@@ -104,13 +104,13 @@ class Drain:
             self._watcher.close()
             senders.shutdown(cancel_futures=True)
 
-    def _timeout(self, step: Step) -> DrainError:
+    def _timeout(self, step: DrainStep) -> DrainError:
         problem = self._watcher.problem
         waits = step.waits if problem else self._diagnosis.explained(step.waits)
         findings = timeout_findings(self._cluster, waits, self._policy, self._nodes, problem)
         return DrainError("the timeout ran out", [*findings, *self._unforeseen])
 
-    def _dispatch(self, step: Step, senders: ThreadPoolExecutor) -> None:
+    def _dispatch(self, step: DrainStep, senders: ThreadPoolExecutor) -> None:
         for request in step.requests:
             request.pod_drain.sent = request.action
             senders.submit(self._send, request, self._prepare(request))
@@ -136,7 +136,7 @@ class Drain:
         self._followed.update(new)
         self._services |= services
 
-    def _decide(self) -> Step:
+    def _decide(self) -> DrainStep:
         now = self._now
         self._check_cordons()
         for uid, pod_drain in self._drain_state.pod_drains.items():

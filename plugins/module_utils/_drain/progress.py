@@ -11,7 +11,7 @@ from .._model.controller import AnsibleController
 from .._model.text import listed
 from .failure import describe_wait
 from .state import DrainState
-from .steps import Step
+from .steps import DrainStep
 
 _LEAST_INTERVAL = 1.0
 _REMINDER = 15.0
@@ -31,7 +31,7 @@ class Progress:
         self._nodes = listed(nodes, most=3)
         self._line, self._said = "", time.monotonic() - _LEAST_INTERVAL / 2
 
-    def update(self, step: Step, problem: str) -> None:
+    def update(self, step: DrainStep, problem: str) -> None:
         quiet_for = time.monotonic() - self._said
         if quiet_for < max(_LEAST_INTERVAL, self._controller.quiet_for):
             return

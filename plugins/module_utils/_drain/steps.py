@@ -51,7 +51,7 @@ class Wait(NamedTuple):
 
 
 @dataclass
-class Step:
+class DrainStep:
     requests: list[Request] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
     replacement_ready: list[WorkloadDrain] = field(default_factory=list)
@@ -99,9 +99,9 @@ class Decision:
                     under_way = True
         self._is_still = not under_way and not any(map(self._is_refilling, self._counts.values()))
         self._quota_gate = QuotaGate(cluster, self._counts, now)
-        self._step = Step()
+        self._step = DrainStep()
 
-    def step(self) -> Step:
+    def step(self) -> DrainStep:
         for workload_drain, counts in self._counts.items():
             waits = len(self._step.waits) + len(self._step.requests)
             for pod_drain in workload_drain.pod_drains:

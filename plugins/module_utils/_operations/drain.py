@@ -31,7 +31,7 @@ from .._model.raw import Json
 from .._model.text import counted, listed
 from . import cordoning
 from .drain_plan import DrainRequest, plan_drain
-from .operation import Call, Verdict, result_of
+from .operation import Call, CheckResult, result_of
 
 _FRESH_FOR = 3.0  # seconds of waiting, after which the cluster is read again
 
@@ -41,7 +41,7 @@ def _cordons(cluster: Cluster) -> dict[str, object]:
 
 
 @dataclass
-class DrainResult(Verdict):
+class DrainResult(CheckResult):
     changed: bool = False
     is_refused: bool = False  # it failed before it changed anything
     has_drained: bool = False

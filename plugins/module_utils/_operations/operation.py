@@ -185,7 +185,7 @@ def result_of(findings: Iterable[Finding], subject: str, fail_on: str = "blocker
 
 
 @dataclass
-class Verdict:
+class CheckResult:
     """What a check or a drain has found."""
 
     subject: str

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ...module_utils._model.errors import UserError, did_you_mean
 from ...module_utils._model.text import listed
-from ...module_utils._operations.operation import Verdict
+from ...module_utils._operations.operation import CheckResult
 from ...module_utils._plan.plan import finished_earlier
 from ...module_utils._plan.pools import empty_pool_findings, share_out
 from .._cluster_access import ClusterAccess, address_of
@@ -135,7 +135,7 @@ def _enter_play(step: Step) -> None:
     survey, resumption = roll.access.survey, home.resumption_of(roll)
     runs = [roll.nodes.setdefault(host, NodeRun(host, node)) for node, host in _hosts_by_node(roll, hosts).items()]
     read_task_files(step, step.settings_of(runs).values())
-    pools = Verdict(
+    pools = CheckResult(
         "The roll changed nothing", list(map(step.health().policy.judge, empty_pool_findings(roll.schedule.pools)))
     )
     if pools.has_failed:

@@ -13,7 +13,7 @@ from ...module_utils._model.policy import Settings
 from ...module_utils._model.raw import Json, timestamp
 from ...module_utils._model.text import listed, timed
 from ...module_utils._operations.cluster_health_check import Disturbance, HealthRequest
-from ...module_utils._operations.operation import Verdict
+from ...module_utils._operations.operation import CheckResult
 from ...module_utils._operations.roll.check import check
 from ...module_utils._operations.roll.plain import ask_api_server
 from .._cluster_access import P, R, Remote
@@ -115,7 +115,7 @@ class Step:
             raise UserError(self.blame(checked))
         health.generations = checked.generations
 
-    def blame(self, verdict: Verdict) -> str:
+    def blame(self, verdict: CheckResult) -> str:
         """Returns a check's message, with the nodes that have had the work and that its blockers point at."""
         history = self.roll.access.history
         if suspects := [node for node in history.suspects if node not in history.on_trial]:

@@ -30,7 +30,7 @@ from ..._model.text import listed
 from .. import cordoning
 from ..cluster_health_check import HealthRequest
 from ..node_health_check import NodeVerifier
-from ..operation import Verdict
+from ..operation import CheckResult
 from .check import check, look
 from .session import Session
 
@@ -58,7 +58,7 @@ class ReturnRequest(NamedTuple):
 
 
 @dataclass
-class Returned(Verdict):
+class Returned(CheckResult):
     healthy: list[str]
     never_drained: list[str] = field(default_factory=list)  # no run had taken these out
     versions: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from ..drain import Drainer, DrainResult
 from ..drain_plan import DrainRequest
 from ..operation import where_matcher_for
 from .session import Session
-from .take_out import Attempts, Claim, TakeOut, take_out
+from .take_out import Attempts, NodeClaim, TakeOut, take_out
 
 # The scheduler favours an empty node anyway, so only a second attempt steers it with many taints.
 _TAINTS_BY_ATTEMPT = (8, 200)
@@ -66,7 +66,7 @@ def _partial_drain(session: Session, canaries: list[str], donors: DrainRequest, 
 
 def take_suspect_out(session: Session, health: HealthRequest, request: DrainRequest) -> DrainResult:
     """Cordons a canary as a roll's, so that the next run begins there, and drains it unless that is refused."""
-    call, api, nodes, claim = session.call, session.api, request.nodes, Claim(session, health)
+    call, api, nodes, claim = session.call, session.api, request.nodes, NodeClaim(session, health)
     cluster = Reader(api).read(("Node", "Pod", "DaemonSet", "CSINode"), {"Pod": on_nodes(nodes)})
     cluster.require_nodes(nodes)
     if busy := held_by_others(call, cluster, nodes):

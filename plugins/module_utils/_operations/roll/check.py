@@ -13,14 +13,14 @@ from ..._kube.reader import parallel_map
 from ..._model.cluster import Cluster
 from ..._model.finding import BLOCKER, Finding, blockers
 from ..cluster_health_check import ClusterVerifier, HealthRequest, context_of
-from ..operation import Verdict, ownership_of
+from ..operation import CheckResult, ownership_of
 from .session import Session
 
 _ROLLED_OUT = ("Deployment", "DaemonSet")
 
 
 @dataclass
-class Checked(Verdict):
+class Checked(CheckResult):
     generations: dict[str, int]  # of the workloads
     baseline: Baseline | None  # of the cluster as it is now
 

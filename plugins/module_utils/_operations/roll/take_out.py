@@ -73,7 +73,7 @@ class _HeldUpError(Exception):
     pass
 
 
-class Claim:
+class NodeClaim:
     """What a roll adds to a drain: the quorum, and its record on each node."""
 
     def __init__(self, session: Session, health: HealthRequest) -> None:
@@ -136,7 +136,7 @@ def take_out(session: Session, request: TakeOut) -> TakenOut:
     verifier, started, said = _Verifier(session, health, request.starts_within), time.monotonic(), ""
     while True:
         try:
-            taken = _try(session, request, verifier, Claim(session, health) if is_claimed else None)
+            taken = _try(session, request, verifier, NodeClaim(session, health) if is_claimed else None)
         except _HeldUpError:
             return TakenOut(DrainResult("", [], is_refused=True), is_held_up=True)
         causes = in_order(blockers(taken.drain.findings)) if taken.drain.is_refused and not taken.goes_on else []
@@ -153,7 +153,7 @@ def take_out(session: Session, request: TakeOut) -> TakenOut:
     return taken
 
 
-def _try(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: Claim | None) -> TakenOut:
+def _try(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: NodeClaim | None) -> TakenOut:
     api, nodes, is_check = session.api, request.nodes, session.call.check_mode
     findings = (claim.refusals(nodes) if claim else []) or verifier.wait()
     if blockers(findings):
@@ -179,7 +179,7 @@ def _try(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: C
                 parallel_map(lambda name: node_writes.release_hold(api, name, session.holder), nodes)
 
 
-def _drain(session: Session, drains: Sequence[Attempts], claim: Claim | None, reader: Reader | None) -> DrainResult:
+def _drain(session: Session, drains: Sequence[Attempts], claim: NodeClaim | None, reader: Reader | None) -> DrainResult:
     """Tries each way to drain in turn, with its retries. The first attempt goes on from what `reader` has read."""
     call, results = session.call, list[DrainResult]()
     for request, retries, delay in drains:
