@@ -31,7 +31,7 @@ def is_kubespray(groups: Groups) -> bool:
 
 
 def kubespray_groups(names: Container[str]) -> list[str]:
-    """Those that kubespray would put a host of these groups in, and whose variables do not exist until then."""
+    """Returns the groups that kubespray would add a host of these groups to, whose variables exist only then."""
     groups = [group for old, group in _OLD_NAMES.items() if old in names or group in names]
     return [*(group for group in groups if group not in names), "k8s_cluster"] if groups else []
 
@@ -44,7 +44,7 @@ def _layout(groups: Groups, variables: Container[str]) -> Layout | None:
 
 
 def node_pattern(groups: Groups, variables: Container[str]) -> str:
-    """The hosts that are nodes."""
+    """Returns a pattern for the hosts that are nodes."""
     if groups.get("kube_control_plane"):
         return ":".join(name for name in KUBESPRAY_NODES if groups.get(name))
     if layout := _layout(groups, variables):
@@ -53,6 +53,9 @@ def node_pattern(groups: Groups, variables: Container[str]) -> str:
 
 
 def first_server(groups: Groups, variables: Container[str]) -> str:
-    """Empty for kubespray's present groups, which need no looking for, and for an inventory that is not known."""
+    """Returns the inventory's first server.
+
+    It returns "" for kubespray's present groups, which need no looking for, and for an inventory that is not known.
+    """
     layout = None if groups.get("kube_control_plane") else _layout(groups, variables)
     return groups[layout.servers][0] if layout else ""

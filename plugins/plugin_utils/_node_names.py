@@ -15,7 +15,7 @@ def _short(name: str) -> str:
 
 class NodeMatcher:
     def __init__(self, addresses: Mapping[str, Sequence[str]], inventory: Iterable[str]) -> None:
-        """`addresses` has those of every node. `inventory` has every host, in the play or not."""
+        """Indexes the nodes and hosts. `addresses` has every node's, and `inventory` every host, in the play or not."""
         self._nodes = addresses
         self._candidates: defaultdict[str, list[str]] = defaultdict(list)
         for node, own_addresses in addresses.items():
@@ -26,7 +26,7 @@ class NodeMatcher:
             self._hosts[_short(host)].append(host)
 
     def node_of(self, host: str, named: str) -> str:
-        """The name that the host's variables give, unless that is the host's own and plainly stands for another."""
+        """Returns the node that the host's variables name, unless that is the host's name and plainly means another."""
         if named != host or named in self._nodes:
             return named
         if host.lower() in self._nodes:

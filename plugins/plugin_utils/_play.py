@@ -103,7 +103,7 @@ class Play(Protocol):
         """Returns why the task's host does not answer, or nothing."""
 
     def note_drain(self, drain: DrainResult) -> None:
-        """After a signal, has what the drain has undone told at the end, as the task itself can print no more."""
+        """Keeps what a drain undid after a signal, to be told at the end, as the task itself can print no more."""
 
     def show(self, text: str, verdict: str = "") -> None:
         """Prints a report, in the colour of a plan's verdict if it has one."""

@@ -82,7 +82,10 @@ class Variables:
 
 
 def refuse_misspelt(names: Iterable[str]) -> None:
-    """A name that only extends a real one, such as safeupgrade_prometheus_url, is taken for the user's own."""
+    """Raises for a name that is nearly one of our variables.
+
+    A name that only extends a real one, such as safeupgrade_prometheus_url, is taken for the user's own.
+    """
     known = [*(name.removeprefix(PREFIX) for name in SPECS if name.startswith(PREFIX)), *FACTS]
     for name in sorted(names):
         prefix, _, rest = name.replace("safe_upgrade_", PREFIX, 1).partition("_")

@@ -34,7 +34,7 @@ class BudgetStatus(NamedTuple):
         return self.allowed(healthy) > 0
 
     def lags_for(self, pod: Pod) -> bool:
-        """Whether it refuses the pod only until the controller forgets those names."""
+        """Says whether the budget refuses the pod only until the controller forgets its stale disrupted pods."""
         if not self.stale_disrupted_pods:
             return False
         return self.allows_eviction(pod, self.healthy) and not self.allows_eviction(
@@ -76,7 +76,7 @@ def _desired(budget: Budget, expected: int) -> int:
 
 
 def least_healthy(status: BudgetStatus) -> int:
-    """What its author asked for, also over a DaemonSet, whose pods the controller cannot count."""
+    """Returns how many healthy pods its author asked for, also over a DaemonSet, which the controller cannot count."""
     return _desired(status.budget, status.healthy) if status.failure else status.desired
 
 
@@ -102,7 +102,7 @@ def budget_status_of(cluster: Cluster, budget: Budget) -> BudgetStatus:
 
 
 def _scale(cluster: Cluster, budget: Budget, pods: Sequence[Pod]) -> tuple[int, str]:
-    """The replicas of all the controllers of these pods."""
+    """Returns the replicas of all the controllers of these pods, and why they cannot be counted, if so."""
     replicas: dict[str, int] = {}
     for pod in {pod.owner_uid: pod for pod in pods if pod.owner or pod.released}.values():
         workload = cluster.workload_of(pod)

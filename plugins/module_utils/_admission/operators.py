@@ -17,7 +17,7 @@ from .budgets import BudgetStatus
 
 
 def opener_of(cluster: Cluster, status: BudgetStatus, pod: Pod, named: Sequence[str]) -> str:
-    """Who is expected to open a closed budget once the node is cordoned. Empty if nobody is."""
+    """Returns who is expected to open a closed budget once the node is cordoned, or "" if nobody is."""
     budget, workload = status.budget, cluster.workload_of(pod)
     if any(fnmatchcase(name, pattern) for pattern in named for name in (budget.key, budget.name)):
         return "its operator"
@@ -42,7 +42,10 @@ def _guards_a_sole_role(cluster: Cluster, budget: Budget) -> bool:
 
 
 def _is_aimed(webhook: Webhook) -> bool:
-    """One that takes every eviction, or chooses by an expression, may well have no interest in this pod."""
+    """Says whether the webhook picks its pods by label.
+
+    One that takes every eviction, or chooses by an expression, may well have no interest in this pod.
+    """
     requirements = (*webhook.namespaces.requirements, *webhook.objects.requirements)
     return not webhook.conditional and any(item.operator in ("In", "Exists") for item in requirements)
 

@@ -63,7 +63,7 @@ def total_charge(quota: Quota, pods: Iterable[Pod]) -> Resources:
 
 
 def reported_usage(quotas: Iterable[Quota], namespace: str) -> Usage:
-    """What admission goes by. It can lag behind the pods."""
+    """Returns the usage that the namespace's quotas report. Admission goes by it, but it can lag behind the pods."""
     return [(quota, quota.reported_used) for quota in quotas if quota.namespace == namespace]
 
 
@@ -85,7 +85,7 @@ def admit(usage: Usage, demand: QuotaDemand) -> int:
 
 
 def quota_refusal(usage: Usage, pod: Pod, ahead: Iterable[QuotaDemand]) -> str:
-    """Why the pod would not be admitted, once those ahead of it have taken what they can."""
+    """Returns why the pod would not be admitted, once those ahead of it have taken what they can."""
     usage = [(quota, dict(used)) for quota, used in usage]
     served = [demand.name for demand in ahead if admit(usage, demand)]
     counting = f" (counting {listed(served)})" if served else ""

@@ -29,7 +29,7 @@ class Right(NamedTuple):
 
 
 def rights_for(nodes: Sequence[str], moves: Sequence[Move], policy: Policy, watched: Iterable[str]) -> set[Right]:
-    """`nodes` are all that are written to: those to drain, and those to taint."""
+    """Returns the rights that a drain needs. `nodes` are all that it writes to: those to drain, and those to taint."""
     rights = {Right(verb, "nodes", name=name) for verb in ("get", "patch") for name in nodes}
     rights |= {Right("watch", KINDS[kind].resource, KINDS[kind].group) for kind in watched}
     lease = Right("create", "leases", "coordination.k8s.io", LOCK_NAMESPACE)

@@ -34,7 +34,7 @@ class Diagnosis:
         self._leaders: dict[str, tuple[str, float]] = {}  # by the old pod's UID: its Lease, and the patience
 
     def leader_findings(self, waits: Sequence[Wait]) -> list[Finding]:
-        """Hand-overs whose new pod waits for a Lease that the old pod holds."""
+        """Returns a finding for each hand-over whose new pod waits for a Lease that the old pod holds."""
         findings = []
         for wait in waits:
             if wait.code != "handover_failed" or wait.pod is None or not wait.pod.released:
@@ -70,7 +70,7 @@ class Diagnosis:
         return "", 0
 
     def explained(self, waits: Sequence[Wait]) -> list[Wait]:
-        """With the reason why no pod was created, or why a new one is Pending."""
+        """Returns the waits with the reason added why no pod was created, or why a new one is Pending."""
         pending, explained = PendingPods(self._cluster), []
         for wait in waits:
             text, workload = wait.text, wait.workload_drain.workload
@@ -83,7 +83,7 @@ class Diagnosis:
         return explained
 
     def _failed_creation(self, workload: Workload) -> str:
-        """A StatefulSet or a Job tells of it only in an Event."""
+        """Returns the workload's latest FailedCreate message. A StatefulSet or a Job tells of it only in an Event."""
         path, owners = f"/api/v1/namespaces/{workload.namespace}/events", self._cluster.owner_uids(workload)
         with suppress(UserError):
             events = self._api.items(path, {"fieldSelector": "reason=FailedCreate"})

@@ -74,7 +74,7 @@ def describe_wait(wait: Wait) -> str:
 def timeout_findings(
     cluster: Cluster, waits: Sequence[Wait], policy: Policy, nodes: list[str], problem: str
 ) -> list[Finding]:
-    """Pods that only waited their turn are left out, unless there is nothing else to tell."""
+    """Returns a blocker for each wait. Pods that only waited their turn are left out, unless there are no others."""
     if problem:
         message = f"The cluster could not be watched: {problem}"
         return [Finding("drain_timeout", BLOCKER, "Node", "", nodes[0], message, "Drain again once it answers.")]

@@ -21,7 +21,7 @@ _STATE_FIELD, _START_TIME_FIELD = 0, 19  # of /proc/PID/stat, after the command'
 
 
 def _read(path: str) -> str:
-    """Empty where there is no such file, as on macOS."""
+    """Returns the file's text, or "" if it cannot be read, as on macOS, which has no such files."""
     try:
         return Path(path).read_text()
     except OSError:
@@ -35,7 +35,7 @@ def _boot() -> str:
 
 @cache
 def _process_space() -> str:
-    """The same for two processes only if they see the same process IDs."""
+    """Returns a name that is the same for two processes only if they see the same process IDs."""
     if _boot():
         return f"{_boot()}-{os.stat('/proc/self/ns/pid').st_ino}"
     return short_digest(f"{socket.gethostname()} {uuid.getnode()}")
@@ -43,7 +43,7 @@ def _process_space() -> str:
 
 @cache
 def _machine() -> str:
-    """The same after a reboot. Empty where the machine has no ID, as most containers have none."""
+    """Returns a name for the machine that survives a reboot, or "" if it has no ID, as in most containers."""
     machine_id = _read("/etc/machine-id").strip()
     return machine_id and short_digest(f"{socket.gethostname()} {machine_id}")
 
@@ -64,17 +64,17 @@ def _is_running(pid: int) -> bool:
 
 
 def new_run() -> str:
-    """The name of one drain."""
+    """Returns a new name for one drain."""
     return f"{socket.gethostname()}/{os.getpid()}/{_process_space()}/{secrets.token_hex(3)}"
 
 
 def run_of(pid: int) -> str:
-    """The name of a whole ansible-playbook process, which each of its tasks works out alike."""
+    """Returns the name of a whole ansible-playbook process, which each of its tasks works out alike."""
     return f"{socket.gethostname()}/{pid}/{_process_space()}/{_stat(pid, _START_TIME_FIELD)}.{_machine()}"
 
 
 def state_of(run: str) -> str:
-    """Only a run from this machine can be looked up."""
+    """Returns whether a run is alive, has ended or is unknown. Only a run from this machine can be looked up."""
     parts = run.split("/")
     if len(parts) != 4 or not parts[1].isdigit():
         return UNKNOWN
@@ -88,7 +88,10 @@ def state_of(run: str) -> str:
 
 
 def is_alive(run: str, heard: float, now: float) -> bool:
-    """Of a drain. It is looked up too, so that a rerun after a kill need not wait for its heartbeat to expire."""
+    """Says whether a drain is alive.
+
+    Its process is looked up too, so that a rerun after a kill need not wait for its heartbeat to expire.
+    """
     return now - heard <= HEARTBEAT_EXPIRY and state_of(run) != ENDED
 
 

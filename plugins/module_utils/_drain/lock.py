@@ -49,7 +49,7 @@ def live_holder(lease: Json, now: float) -> str:
 
 
 def delete_lock(api: Api, lease: Json) -> None:
-    """Unless it has changed since it was read."""
+    """Deletes the lock's Lease, unless it has changed since it was read."""
     options = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
     try:
         api.with_retries(lambda: api.send("DELETE", LOCK_PATH, options))

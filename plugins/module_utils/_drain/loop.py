@@ -165,7 +165,7 @@ class Drain:
                 workload_drain.routed_at.setdefault(pod.uid, now)
 
     def _check_cordons(self) -> None:
-        """On a node that is open again, the pods that were moved would come straight back."""
+        """Raises if someone has lifted a cordon, as the pods that were moved would come straight back."""
         for name in self._cluster.nodes.keys() & self._nodes:
             if self._cluster.nodes[name].unschedulable:
                 self._cordoned.add(name)
@@ -209,7 +209,10 @@ class Drain:
         self._follow()
 
     def _as_permitted(self, move: Move, refused: set[str]) -> Move:
-        """A forecast goes on past a blocker as if allowed to. The drain must not, nor take an outage unannounced."""
+        """Returns the move, or its earlier or unplanned form if it is refused or brings an unannounced outage.
+
+        A forecast goes on past a blocker as if allowed to, but the drain must not.
+        """
         known = self._drain_state.pod_drains.get(move.pod.uid)
         unannounced = move.outage and (move.workload.rolling_out or (known and known.move.method == HAND_OVER))
         if move.workload.key in refused or unannounced:

@@ -36,7 +36,7 @@ def _patch(annotations: Json, **spec: object) -> Json:
 
 
 def _replacing(raw: Json, earlier: Cordon | None, wanted: Mapping[str, Labels]) -> Json:
-    """The fields of a Cordon that let its end restore the node's labels and annotations."""
+    """Returns the fields of a Cordon that let the uncordon restore the node's labels and annotations."""
     fields = {}
     for part in ("labels", "annotations"):
         present = raw["metadata"].get(part) or {}
@@ -50,7 +50,7 @@ def _restored(replaced: Mapping[str, list[str]]) -> Json:
 
 
 def cordon(api: Api, name: str, record: Cordon, marks: Sequence[Annotation], *, adopt: bool) -> None:
-    """Whose cordon it is gets decided on the very version of the node that is written."""
+    """Cordons the node, and decides whose cordon it is on the very version of the node that is written."""
 
     def change(raw: Json) -> Json:
         node = parse_node(raw)
@@ -78,7 +78,7 @@ def _labelled(raw: Json, record: Cordon, labels: Labels, *removed: type[Annotati
 
 
 def set_labels(api: Api, name: str, labels: Labels) -> None:
-    """The node has them until its uncordon."""
+    """Gives labels to a node that has our cordon. The node keeps them until its uncordon."""
 
     def change(raw: Json) -> Json | None:
         record = parse_node(raw).cordon
@@ -127,7 +127,7 @@ def uncordon(api: Api, name: str) -> bool:
 
 
 def return_to_service(api: Api, seen: Node, holder: str, finished: Finished | None) -> None:
-    """A roll's uncordon. `seen` is the node as it was when it was found to be this run's to return."""
+    """Uncordons a node for a roll. `seen` is the node as it was when it was found to be this run's to return."""
     expected_holders = (holder, seen.roll.holder if seen.roll else "")
 
     def change(raw: Json) -> Json | None:
@@ -145,7 +145,7 @@ def return_to_service(api: Api, seen: Node, holder: str, finished: Finished | No
 
 
 def keeps_manual_cordon(node: Node) -> bool:
-    """Whether a roll took it out when someone had drained it already."""
+    """Says whether a roll took the node out when someone had drained it already."""
     return node.cordon is not None and node.cordon.manual and node.roll is not None and not node.roll.returned
 
 
@@ -168,7 +168,7 @@ def release_hold(api: Api, name: str, holder: str) -> None:
 
 
 def remove_record(api: Api, seen: Node) -> None:
-    """Unless another run has taken the node since it was seen."""
+    """Removes the roll's record from the node, unless another run has taken the node since it was seen."""
 
     def change(raw: Json) -> Json | None:
         record = parse_node(raw).roll
@@ -179,7 +179,7 @@ def remove_record(api: Api, seen: Node) -> None:
 
 
 def set_soft_taint(api: Api, name: str, run: str | None) -> bool:
-    """With no run, removes it."""
+    """Sets the soft taint for a run, or removes it if `run` is None. Says whether the node changed."""
 
     def change(raw: Json) -> Json | None:
         taints = dig(raw, "spec", "taints") or []
@@ -193,7 +193,7 @@ def set_soft_taint(api: Api, name: str, run: str | None) -> bool:
 
 
 def record_event(api: Api, node: Node, reason: str, message: str, *, warning: bool = False) -> None:
-    """A courtesy to whoever describes the node, and never worth failing for."""
+    """Records an Event for whoever describes the node. It is only a courtesy, so a failure is ignored."""
     now = timestamp(api.now())
     event = {
         "metadata": {"generateName": f"{node.name[:200]}."},

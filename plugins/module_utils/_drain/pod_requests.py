@@ -32,7 +32,7 @@ class Refusal(NamedTuple):
 
 
 def classify(error: UserError) -> Refusal:
-    """By cause: one status code stands for several, and a webhook may answer with any."""
+    """Classifies a refusal by its cause, as one status code stands for several, and a webhook may answer with any."""
     if not isinstance(error, ApiError):
         return Refusal(NO_ANSWER, str(error), 0.5)
     if "DisruptionBudget" in error.causes:
@@ -53,7 +53,10 @@ def pod_path(pod: Pod) -> str:
 
 
 def remove(api: Api, pod: Pod, grace_period: int | None, *, bypass: bool, look_first: bool) -> None:
-    """The server spends budget before it checks the UID, so a repeat must look first, or it bills a replacement."""
+    """Evicts the pod, or deletes it if `bypass` is set.
+
+    The server spends budget before it checks the UID, so a repeat must look first, or it bills a replacement.
+    """
     if look_first:
         meta = api.send("GET", pod_path(pod))["metadata"]
         if meta["uid"] != pod.uid or meta.get("deletionTimestamp"):

@@ -49,7 +49,10 @@ class QuotaGate:
         )
 
     def _usage(self, namespace: str) -> Usage:
-        """Pods and quotas come by separate watches, so a new pod can be seen before the quota that counts it."""
+        """Returns each quota's usage: what it reports or what its pods add up to, whichever is more.
+
+        Pods and quotas come by separate watches, so a new pod can be seen before the quota that counts it.
+        """
         if namespace not in self._usages:
             self._usages[namespace] = []
             usage = reported_usage(self._cluster.quotas.values(), namespace)
@@ -61,6 +64,6 @@ class QuotaGate:
         return self._usages[namespace]
 
     def _charged_pods(self, namespace: str) -> list[Pod]:
-        """A quota stops counting a pod that outstays its grace period, as one on a dead node does."""
+        """Returns the namespace's pods but those past their grace period, as on a dead node, which no quota counts."""
         pods = self._cluster.index.namespaces.get(namespace, ())
         return [pod for pod in pods if not pod.deletion_due or epoch(pod.deletion_due) > self._now]

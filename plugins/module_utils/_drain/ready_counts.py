@@ -98,7 +98,7 @@ def ready_counts_of(cluster: Cluster, workload_drain: WorkloadDrain, now: float)
 
 
 def stuck_pending_pod(workload_drain: WorkloadDrain, counts: ReadyCounts) -> Pod | None:
-    """A replacement that pod affinity tied to the old pods, which have since gone.
+    """Returns a Pending replacement that pod affinity tied to the old pods, which have since gone.
 
     From Kubernetes 1.32 the scheduler overlooks that it is free, and tries it again only after five minutes.
     """
@@ -111,7 +111,7 @@ def stuck_pending_pod(workload_drain: WorkloadDrain, counts: ReadyCounts) -> Pod
 
 
 def why_short(cluster: Cluster, counts: ReadyCounts) -> str:
-    """Why a workload lacks a Ready pod."""
+    """Returns why a workload lacks a Ready pod."""
     if counts.starting:
         pod = max(counts.starting, key=lambda pod: pod.version)
         return f"new pod {pod.name}: {pod.not_ready_reason or 'Ready, but not yet available and in its Services'}"

@@ -46,7 +46,10 @@ def _is_live(node: Node | None, runs: set[str]) -> bool:
 def drain_leftovers(
     api: Api, cluster: Cluster, nodes: Sequence[str] | None, ownership: Ownership, *, has_pods: bool = False
 ) -> Iterator[Leftover]:
-    """Hand-overs and cordons on these nodes, or on all. Soft taints and the lock belong to no one node."""
+    """Yields the hand-overs and cordons on these nodes, or on all.
+
+    It also yields every soft taint and the lock, which belong to no one node.
+    """
     runs = live_runs(api, cluster)
     is_clear = has_pods and not any(pod.released for pod in cluster.pods.values())
     for pod in () if is_clear else released_pods(api, nodes):

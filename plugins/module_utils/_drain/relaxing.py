@@ -38,7 +38,7 @@ def relax(api: Api, budget: Budget, nodes: Collection[str]) -> None:
 
 
 def restore(api: Api, budget: Budget, nodes: Collection[str] | None) -> None:
-    """A budget that other nodes still need relaxed stays so."""
+    """Restores a relaxed budget, unless other nodes still need it relaxed."""
 
     def change(raw: Json) -> Json | None:
         mark = parse_budget(raw).relaxed

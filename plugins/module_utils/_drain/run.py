@@ -56,7 +56,7 @@ class DrainRun:
     def cordon(
         self, cluster: Cluster, nodes: Sequence[str], drain_state: DrainState | None, records: Mapping[str, RollRecord]
     ) -> None:
-        """Without a `drain_state`, no drain follows. Only a roll has `records`."""
+        """Cordons the nodes. Without a `drain_state`, no drain follows. Only a roll has `records`."""
 
         def write(name: str) -> None:
             node, adopt = cluster.nodes[name], self._policy.on(name).adopt_cordon
@@ -151,7 +151,10 @@ class DrainRun:
                 pod_drain.removed_at = self._api.now()
 
     def keeps_cordon(self, name: str) -> bool:
-        """A cordon from an earlier run that ended was meant to stay: the node may be sick."""
+        """Says whether the node stays cordoned after a failure.
+
+        A cordon from an earlier run that ended was meant to stay, as the node may be sick.
+        """
         before = self._before.get(name)
         return not self._policy.on(name).uncordon_on_failure or (before is not None and before.phase != "draining")
 

@@ -37,14 +37,17 @@ def _shared_labels(pods: Sequence[Pod]) -> list[Requirement]:
 
 
 def _anchor(cluster: Cluster, workload_drain: WorkloadDrain) -> Requirement | None:
-    """The narrowest label that all of a workload's pods will carry."""
+    """Returns the narrowest label requirement that all of a workload's pods will meet."""
     workload = workload_drain.workload
     anchors = workload.selector.anchors() if workload.known else _shared_labels(cluster.members(workload))
     return min(anchors, key=lambda one: len(cluster.index.select(workload.namespace, Selector((one,)))), default=None)
 
 
 def pod_scopes(cluster: Cluster, nodes: Sequence[str], workload_drains: Iterable[WorkloadDrain]) -> list[WatchSpec]:
-    """Those of the workloads. Pods on the drained nodes are left to `node_scopes`, where DELETED means gone."""
+    """Returns the watches for the workloads' pods.
+
+    Pods on the drained nodes are left to `node_scopes`, where DELETED means gone.
+    """
     values: dict[str, set[str]] = {}
     namespaces = set()
     for workload_drain in workload_drains:

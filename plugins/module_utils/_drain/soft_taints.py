@@ -13,7 +13,10 @@ _TAINTS_A_NODE = 4  # for each node that is drained, which keeps a roll's writes
 
 
 def nodes_to_taint(cluster: Cluster, draining: Sequence[str], waiting: Sequence[str]) -> list[str]:
-    """The emptiest, which the scheduler would favour. None if the other nodes could not bear the pods."""
+    """Returns the emptiest waiting nodes, which the scheduler would favour.
+
+    It returns none if the other nodes could not bear the pods.
+    """
     excluded = {*draining, *waiting}
     others = [name for name, node in cluster.nodes.items() if name not in excluded and node.is_open]
     if not others or load_of(cluster, others, also_from=draining) > BEARABLE_LOAD:

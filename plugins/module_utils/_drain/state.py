@@ -140,7 +140,7 @@ class DrainState:
         workload_drain.pod_drains.append(self.pod_drains[move.pod.uid])
 
     def displaced(self, node: str) -> dict[str, list[int]]:
-        """For the node's mark: each workload's Ready count, and what it can have while the node is out."""
+        """Returns, for the node's mark, each workload's Ready count and what it can have while the node is out."""
         counts = {}
         for workload_drain in self.workload_drains.values():
             moves = [pod_drain.move for pod_drain in workload_drain.pod_drains if pod_drain.move.serves]

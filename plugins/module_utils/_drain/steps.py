@@ -124,7 +124,7 @@ class Decision:
         return node is None or not node.ready
 
     def _is_clear(self, workload_drain: WorkloadDrain, pod_drain: PodDrain) -> bool:
-        """Whether later stages may start. A pod that is refused holds up no other: it may be waiting for them."""
+        """Says whether the pod lets later stages start. A refused pod holds up no other, as it may wait for them."""
         pod, counts = self._cluster.pods.get(pod_drain.move.pod.uid), self._counts[workload_drain]
         if pod_drain.move.method == STAY or (pod_drain.stage == HANDOVERS and workload_drain.replacement_ready):
             return True
@@ -213,7 +213,7 @@ class Decision:
         return True
 
     def _is_in_handover(self, pod_drain: PodDrain, counts: ReadyCounts) -> bool:
-        """Until the server has agreed to its eviction, which it may yet refuse."""
+        """Says whether the pod is in hand-over, which lasts until the server agrees to its eviction: it may refuse."""
         pod = self._cluster.pods.get(pod_drain.move.pod.uid)
         if pod is None or pod.deletion_due or pod_drain.outcome or pod.is_withdrawn:
             return False
@@ -286,7 +286,7 @@ class Decision:
         return self._remove(workload_drain, pod_drain, pod)
 
     def _floor(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, counts: ReadyCounts) -> int:
-        """The Ready pods that must be left once this one goes."""
+        """Returns how many Ready pods must be left once this one goes."""
         move, workload = pod_drain.move, counts.workload
         by_budget = bool(move.budgets) and not self._bypasses(pod_drain) and not workload.ordered
         paced = 0 if by_budget else counts.desired - (1 if workload.ordered else workload.pace(counts.desired))
@@ -338,7 +338,7 @@ class Decision:
         return budget_status_of(self._cluster, budget).allowed(healthy) == 0
 
     def _is_due(self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod) -> bool:
-        """Whether a request that was refused may be sent again. If not, says what refused it."""
+        """Says whether a request that was refused may be sent again. If not, notes a wait on what refused it."""
         refusal = pod_drain.refusal
         if refusal is None or self._elapsed >= pod_drain.retry_at:
             return True
@@ -349,7 +349,10 @@ class Decision:
         return False
 
     def _await_volumes(self) -> None:
-        """A disk that is still attached when the node goes down keeps its new pod waiting for minutes."""
+        """Notes a wait for each volume that is still attached to the node that its pod has left.
+
+        A disk that is still attached when the node goes down keeps its new pod waiting for minutes.
+        """
         cluster = self._cluster
         left: dict[tuple[str, str], tuple[WorkloadDrain, Pod]] = {}  # by node and volume
         for workload_drain in self._counts:

@@ -50,12 +50,12 @@ class Forecast:
 
 
 def busy_nodes(cluster: Cluster) -> list[str]:
-    """Nodes that some run has cordoned and not yet emptied. Their pods count as leaving."""
+    """Returns the nodes that some run has cordoned and not yet emptied. Their pods count as leaving."""
     return sorted(name for name, node in cluster.nodes.items() if node.cordon and node.cordon.phase != "drained")
 
 
 def simulated_cluster_of(cluster: Cluster) -> SimulatedCluster:
-    """The cluster once the pods that are on their way have arrived."""
+    """Returns the cluster as it will be once the pods that are on their way have arrived."""
     simulated = SimulatedCluster(cluster)
     owed: dict[str, int] = {}
     for name in busy_nodes(cluster):
@@ -73,7 +73,7 @@ def simulated_cluster_of(cluster: Cluster) -> SimulatedCluster:
 
 
 def _count_replacements_as_ready(simulated: SimulatedCluster, workload: Workload, wanted: int) -> None:
-    """A drain has started these replacements, and they are expected to get Ready."""
+    """Counts as Ready the replacements that a drain has started, since they are expected to get Ready."""
     members = [pod for pod in simulated.cluster.members(workload, simulated.index) if not pod.released]
     staying = [pod for pod in members if not pod.deletion_due]
     missing = min(wanted, workload.replicas or wanted) - sum(pod.ready for pod in staying)
@@ -193,7 +193,7 @@ def forecast(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> Forecast
 
 
 def batch_findings(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> list[Finding]:
-    """For nodes that have blockers together: the smaller batch that has none, if there is one."""
+    """Returns a finding that names a smaller batch without blockers, if any, for nodes that have blockers together."""
     size = _largest_batch(cluster, nodes, policy) if len(nodes) > 1 else 0
     if not size:
         return []
@@ -202,7 +202,7 @@ def batch_findings(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> li
 
 
 def _largest_batch(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> int:
-    """The largest `serial` under which these nodes all pass, in their order. 0 if even one at a time fails."""
+    """Returns the largest `serial` found under which these nodes all pass in order, or 0 if even 1 fails."""
     simulated, busy = simulated_cluster_of(cluster), busy_nodes(cluster)
 
     def passes(batch: Sequence[str]) -> bool:

@@ -22,7 +22,7 @@ def handover_mode(move: Move, policy: Policy) -> str:
 
 
 def why_no_handover(cluster: Cluster, move: Move, policy: Policy) -> str:
-    """Why the pod cannot be handed over, room aside. Empty if it can."""
+    """Returns why the pod cannot be handed over, room aside, or "" if it can."""
     workload, pod = move.workload, move.pod
     if (
         workload.kind != "Deployment"
@@ -64,7 +64,10 @@ def _hash_reason(cluster: Cluster, move: Move) -> str:
 
 
 def permission_for(move: Move, policy: Policy) -> tuple[str, tuple[Rule, ...]]:
-    """`auto` leaves two kinds of pod alone unless a rule names them: the objection, or else those rules."""
+    """Returns the objection to a hand-over, or else the rules that permit it.
+
+    The mode `auto` leaves two kinds of pod alone unless a rule names them.
+    """
     if handover_mode(move, policy) == "always":
         return "", ()
     pod, names = move.pod, (move.workload.name, *(budget.name for budget in move.budgets))

@@ -15,7 +15,7 @@ _COUNTED_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 def missing_pods(simulated: SimulatedCluster) -> dict[str, list[QuotaDemand]]:
-    """By namespace. Those that the quota has room for already are `due`, and come first."""
+    """Returns the missing pods of each namespace with a quota. Those that the quota has room for already come first."""
     limited = {quota.namespace for quota in simulated.cluster.quotas.values()}
     wanted: dict[str, list[QuotaDemand]] = {}
     for owner in simulated.cluster.workloads.values():

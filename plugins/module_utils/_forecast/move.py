@@ -93,12 +93,12 @@ def _provides_storage(pod: Pod) -> bool:
 
 
 def is_lost_to_preemption(victim: Move) -> bool:
-    """Whether a pod that someone would miss has nowhere to go, or nothing to bring it back."""
+    """Says whether a pod that someone would miss has nowhere to go, or nothing to bring it back."""
     return victim.pod.healthy and not victim.target and victim.pod.image.name not in ecosystem.PLACEHOLDER_IMAGES
 
 
 def is_drained(pod: Pod, policy: Policy) -> bool:
-    """Whether a drain of the pod's node concerns it at all."""
+    """Says whether a drain of the pod's node concerns the pod at all."""
     settings = policy.on(pod.node)
     if policy.only_pods is not None and pod.uid not in policy.only_pods:
         return False
@@ -128,7 +128,10 @@ def _could_come_back(simulated: SimulatedCluster, pod: Pod, replacement_spec: Re
 
 
 def moves_from(simulated: SimulatedCluster, nodes: list[str], policy: Policy) -> list[Move]:
-    """In the order of a drain. Unready pods cost no budget so go first, and a StatefulSet goes from the top down."""
+    """Returns the moves off these nodes, in the order of a drain.
+
+    Unready pods cost no budget so go first, and a StatefulSet goes from the top down.
+    """
     cluster = simulated.cluster
     pods = [pod for name in nodes for pod in simulated.node_infos[name].pods]
     pods += [pod for name in nodes for pod in cluster.pods_on(name, lambda pod: pod.finished)]

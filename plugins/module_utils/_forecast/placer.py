@@ -24,19 +24,19 @@ class SchedulingOrder:
         return next(scheduler.feasible_nodes(), None)
 
     def delays_scheduling(self) -> bool:
-        """Whether the next pod leaves before the last one's replacement is placed."""
+        """Says whether the next pod leaves before the last one's replacement is placed."""
         return False
 
     def evicts_last_pod_early(self, move: Move) -> bool:
-        """Whether a workload's last pod goes in its turn, and not once all else has moved."""
+        """Says whether a workload's last pod goes in its turn, and not once all else has moved."""
         return False
 
     def pending_pods(self, simulated: SimulatedCluster) -> Iterable[Pod]:
-        """Pending pods that may get in before a replacement does."""
+        """Returns the Pending pods that may get in before a replacement does."""
         return ()
 
     def loses_quota_to(self, demand: QuotaDemand) -> bool:
-        """Whether these missing pods get at the quota before a replacement does."""
+        """Says whether these missing pods get at the quota before a replacement does."""
         return demand.fits_quota
 
 
@@ -56,7 +56,10 @@ class Placer:
                 self._spares.setdefault(placed.owner_uid, []).append((placed, None))
 
     def place(self, move: Move, *, evicted: bool) -> bool:
-        """Where there is no node, an evicted pod's replacement stays Pending, and a hand-over is not begun."""
+        """Places the pod's replacement, and says whether it found a place.
+
+        Where there is no node, an evicted pod's replacement stays Pending, and a hand-over is not begun.
+        """
         replacement = move.replacement()
         if not self._creation_refusal(move, replacement):
             node_info = self._scheduling.choose(PodScheduler(self._simulated, replacement))
@@ -115,7 +118,7 @@ class Placer:
             self._simulated.reserve(self._pending.popitem()[1], -1)
 
     def _preempt_for(self, pending_pod: Pod) -> Pod | None:
-        """The victims' own replacements go wherever they fit."""
+        """Places a Pending pod by preemption, and returns it or None. The victims' replacements go where they fit."""
         simulated = self._simulated
         option = PodScheduler(simulated, pending_pod).preemption()
         if option is None:
@@ -140,7 +143,10 @@ class Placer:
             self._spares.setdefault(replacement.owner_uid, []).append((replacement, move))
 
     def _take_spare(self, move: Move) -> bool:
-        """A new sibling that took the last place serves the workload as well as this replacement would have."""
+        """Counts a new sibling as the pod's replacement, and says whether there was one.
+
+        A sibling that took the last place serves the workload as well as this replacement would have.
+        """
         simulated, spares = self._simulated, self._spares.get(move.pod.owner_uid, [])
         for spare, replaced in spares:
             if (move.pod.ready or replaced is None) and spare in simulated.node_infos[spare.node].pods:

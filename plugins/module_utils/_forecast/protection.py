@@ -17,7 +17,7 @@ from .findings.volumes import data_volumes
 
 
 def protecting_annotation(pod: Pod, now: float) -> str:
-    """Empty where a known add-on has set it only against a scale-down."""
+    """Returns the annotation that forbids eviction, or "" if a known add-on has set it only against a scale-down."""
     marks = [key for key, value in ecosystem.DO_NOT_EVICT.items() if pod.annotations.get(key) == value]
     lasts = seconds_in(pod.annotations.get(ecosystem.DO_NOT_DISRUPT, "")) if pod.annotations else None
     if lasts and now < epoch(pod.created) + lasts:
@@ -29,7 +29,7 @@ def protecting_annotation(pod: Pod, now: float) -> str:
 
 
 def ends_its_run(pod: Pod, workload: Workload, lost_before: int) -> bool:
-    """Of a pod that runs once, whether its eviction fails the Job. Of another owner, that has to be assumed."""
+    """Says whether evicting a pod that runs once fails its Job. For another kind of owner, that has to be assumed."""
     if workload.kind != "Job":
         return True
     if workload.retries is None:
@@ -40,7 +40,7 @@ def ends_its_run(pod: Pod, workload: Workload, lost_before: int) -> bool:
 
 
 def harm_to_wait_out(pod: Pod, workload: Workload, policy: Policy, now: float, *, ends_run: bool) -> str:
-    """Of a pod that runs once, the code of a finding that its eviction would have, and that no rule accepts."""
+    """Returns the code of a finding that evicting a pod that runs once would raise, and that no rule accepts."""
     if ends_run and not policy.allowing("job_interrupted", pod, workload.name):
         return "job_interrupted"
     if protecting_annotation(pod, now) and not policy.allowing("do_not_evict", pod, workload.name):

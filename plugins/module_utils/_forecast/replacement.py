@@ -38,7 +38,7 @@ _REPLACEMENT_SPECS: Cache[PodSpec, ReplacementSpec] = Cache()
 
 
 def replacement_spec_for(simulated: SimulatedCluster, pod: Pod, workload: Workload) -> ReplacementSpec | None:
-    """None if nothing replaces the pod."""
+    """Returns what the pod's replacement will look like, or None if nothing replaces the pod."""
     cluster = simulated.cluster
     if pod.owner is None or pod.finished or pod.released or workload.deleting or workload.replicas == 0:
         return None
@@ -59,7 +59,7 @@ def replacement_spec_for(simulated: SimulatedCluster, pod: Pod, workload: Worklo
 
 
 def _without_devices(spec: PodSpec, pod: Pod) -> PodSpec:
-    """A DeviceClass meets these requests, so no Node need list the resource."""
+    """Returns the spec without the requests that a DeviceClass meets, as no Node need list those resources."""
     containers = []
     for container in spec.containers:
         requests = {name: amount for name, amount in container.requests.items() if name not in pod.device_resources}
@@ -69,7 +69,7 @@ def _without_devices(spec: PodSpec, pod: Pod) -> PodSpec:
 
 
 def replacement_of(pod: Pod, replacement_spec: ReplacementSpec) -> Pod:
-    """It keeps the name, so that a plan can follow one pod through its waves."""
+    """Returns the pod's replacement. It keeps the name, so that a plan can follow one pod through its waves."""
     labels, spec = replacement_spec.labels, replacement_spec.spec
     replacement = Pod(pod.uid, pod.namespace, pod.name, labels, spec, spec.requests, pod.owner, ready=pod.ready)
     replacement.annotations, replacement.matched = pod.annotations, pod.matched
@@ -77,7 +77,7 @@ def replacement_of(pod: Pod, replacement_spec: ReplacementSpec) -> Pod:
 
 
 def template_spec_of(cluster: Cluster, owner: Workload) -> ReplacementSpec:
-    """From the template alone, where no running pod shows what webhooks add."""
+    """Returns a new pod's spec from the template alone, for when no running pod shows what webhooks add."""
     labels, spec = _from_template(cluster, owner, {})
     refusal = _apply_classes(cluster, spec, spec) or _limit_refusal(spec, cluster.limits.get(owner.namespace, []))
     return ReplacementSpec(labels, spec, refusal)
@@ -186,7 +186,7 @@ def _limit_refusal(spec: PodSpec, limits: list[Limits]) -> str:
 
 
 def _amounts_under(item: Limits, spec: PodSpec) -> list[tuple[Resources, Resources]]:
-    """The requests and limits that one item of a LimitRange applies to."""
+    """Returns the requests and limits that one item of a LimitRange applies to."""
     if item.applies_to == "Container":
         return [(container.requests, container.limits) for container in spec.containers]
     if item.applies_to == "Pod":

@@ -33,7 +33,7 @@ class Shortfall(NamedTuple):
 
 
 def pods_left_on(simulated: SimulatedCluster, nodes: Sequence[str]) -> list[Pod]:
-    """The Ready pods that a drain has left, and that someone would miss."""
+    """Returns the Ready pods that a drain has left, and that someone would miss."""
     pods = (pod for name in nodes for pod in simulated.node_infos[name].pods if pod.healthy and not pod.static)
     return [pod for pod in pods if not pod.daemon or _serves_others(simulated, pod)]
 
@@ -48,7 +48,7 @@ def _serves_others(simulated: SimulatedCluster, pod: Pod) -> bool:
 
 
 def shortfalls_of(simulated: SimulatedCluster, moves: Sequence[Move], left: Sequence[Pod]) -> list[Shortfall]:
-    """`simulated` is as the drain has left it."""
+    """Returns the workloads and budgets that have too few Ready pods. `simulated` is as the drain has left it."""
     waiting = [move.pod for move in moves if move.unschedulable and move.serves and not move.is_node_helper]
     out: dict[Workload, list[Pod]] = {}
     for pod in (*waiting, *left):
@@ -63,7 +63,10 @@ def shortfalls_of(simulated: SimulatedCluster, moves: Sequence[Move], left: Sequ
 
 
 def _least(simulated: SimulatedCluster, workload: Workload, pod: Pod, ready_before: int) -> int:
-    """As in a drain, a budget replaces the workload's own pace, unless its pods start in order."""
+    """Returns the fewest Ready pods that the workload may have.
+
+    As in a drain, a budget replaces the workload's own pace, unless its pods start in order.
+    """
     if workload.kind == "DaemonSet" or (simulated.budgets_of(pod) and not workload.ordered):
         return 1
     pace = 1 if workload.ordered else workload.pace(ready_before)
@@ -71,7 +74,7 @@ def _least(simulated: SimulatedCluster, workload: Workload, pod: Pod, ready_befo
 
 
 def _of_budgets(simulated: SimulatedCluster, waiting: Sequence[Pod], left: Sequence[Pod]) -> Iterator[Shortfall]:
-    """The API server sees to the pods that are evicted, but not to those that stay."""
+    """Yields the budgets that pods left on the nodes would break. The API server guards only those that are evicted."""
     stayed: dict[Budget, list[Pod]] = {}
     for pod in left:
         for budget in simulated.budgets_of(pod):

@@ -49,7 +49,7 @@ class Simulation:
         self._to_withdraw: set[Move] = set()  # those that should leave their Services before they stop
 
     def run(self) -> list[Move]:
-        """The moves in the order in which they start. The simulated cluster is left as the drain would leave it."""
+        """Returns the moves in the order in which they start, and leaves the simulated cluster as the drain would."""
         self._waiting = [move for move in self._waiting if not self._settle_at_once(move)]
         # The scheduler retries a Pending pod only now and then, so one may fit already, or be able to preempt.
         self._placer.schedule_pending_pods(preempting=True)
@@ -94,7 +94,7 @@ class Simulation:
         return self._budget_refuses(move) or self._is_last(move)
 
     def _is_quicker_by_surge(self, move: Move) -> bool:
-        """Whether its budget would let the pods go only in several rounds, and maxSurge in fewer."""
+        """Says whether the pod's budget would let the pods go only in several rounds, and maxSurge in fewer."""
         if not move.budgets or self._leaving[move.workload] < _MANY_ROUNDS:
             return False
         allowed = self._allowed(move.budgets[0])
@@ -174,7 +174,7 @@ class Simulation:
                 self._pending.append(move)
 
     def _force(self) -> None:
-        """Nothing can move, so go on as if allowed to: the user is owed every blocker at once."""
+        """Goes on as if allowed to when nothing can move, since the user is owed every blocker at once."""
         forced: set[object] = set()
         waiting, self._waiting = self._waiting, []
         # What the drain does anyway comes first: it may be all that a closed budget is waiting for.
@@ -242,7 +242,7 @@ class Simulation:
         return move is not None
 
     def _is_node_helper(self, move: Move) -> bool:
-        """An operator runs one on each node, with no data and nothing that routes to it."""
+        """Says whether an operator runs such a pod on each node, with no data and nothing that routes to it."""
         pod, cluster = move.pod, self._simulated.cluster
         if move.pinned_reason != PINNED_BY_SELECTOR or move.budgets or pod.spec.volumes.has_claims:
             return False

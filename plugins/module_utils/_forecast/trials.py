@@ -82,7 +82,10 @@ class _Random(SchedulingOrder):
         return self._seed % 3 == 0 and self._random.random() < 0.7
 
     def evicts_last_pod_early(self, move: Move) -> bool:
-        """A drain evicts such a pod at once, but one that is slow to stop is still replaced last."""
+        """Says whether this trial evicts a workload's last pod in its turn.
+
+        A drain evicts such a pod at once, but one that is slow to stop is still replaced last.
+        """
         return self._seed % 4 < 2 and move.pod in self._outages
 
     def pending_pods(self, simulated: SimulatedCluster) -> Iterable[Pod]:
@@ -97,7 +100,7 @@ class _MissingPodsFirst(SchedulingOrder):
 
 
 def _choices(scheduler: PodScheduler) -> list[NodeInfo]:
-    """Nodes that the scheduler might pick. Its scores are not modelled, but for the one that outweighs the others."""
+    """Returns the nodes that the scheduler might pick. Of its scores, only the one that outweighs the rest is used."""
     node_infos = list(islice(scheduler.feasible_nodes(), _CHOICES))
     tolerations = scheduler.pod.spec.tolerations
     return [
@@ -108,7 +111,7 @@ def _choices(scheduler: PodScheduler) -> list[NodeInfo]:
 
 
 def _regrouped(moves: list[Move], wanted: list[Move]) -> list[Move]:
-    """The workloads take turns as in `wanted`. Within one, the order stays: that much a drain controls."""
+    """Reorders the moves so that workloads take turns as in `wanted`. Each keeps its own order, which a drain sets."""
     queues: dict[object, list[Move]] = {}
     for move in reversed(moves):
         queues.setdefault(move.workload, []).append(move)
@@ -139,7 +142,7 @@ def _badness(problems: Problems) -> tuple[int, int]:
 
 
 def _order_cannot_matter(simulated: SimulatedCluster, moves: list[Move]) -> bool:
-    """Whether every replacement has nodes to spare, wherever the others land."""
+    """Says whether every replacement has nodes to spare, wherever the others land."""
     placed = [move for move in moves if move.replacement_spec and (move.target or move.unschedulable)]
     if len(placed) <= 1 and not simulated.unscheduled:
         return True
@@ -177,7 +180,7 @@ def _other_orders(
 
 
 def workloads_losing_quota(simulated: SimulatedCluster, moves: list[Move], policy: Policy) -> set[str]:
-    """Those that fare worse if missing pods take the quota that the drain frees."""
+    """Returns the workloads that fare worse if missing pods take the quota that the drain frees."""
     namespaces = {move.pod.namespace for move in moves} if simulated.missing else ()
     if all(demand.fits_quota for namespace in namespaces for demand in simulated.missing.get(namespace, ())):
         return set()

@@ -51,11 +51,14 @@ class Api:
         self.interrupt: Callable[[], None] = lambda: None  # raises to end that wait early
 
     def now(self) -> float:
-        """The server's time, by which its timestamps are judged. Never ahead of it."""
+        """Returns the server's time, by which its timestamps are judged. Once it has answered, this is never ahead."""
         return time.time() if self._clock_offset is None else time.monotonic() + self._clock_offset
 
     def open(self, method: str, path: str, body: object = None, media: str = JSON, timeout: float = 0) -> Response:
-        """One attempt. `media` is the type of the body or, with no body, of the answer."""
+        """Opens a request, and repeats it only once, after a 401 or a refused permission.
+
+        `media` is the type of the body or, with no body, of the answer.
+        """
         try:
             return self._open(method, path, body, media, timeout)
         except ApiError as error:
@@ -68,7 +71,7 @@ class Api:
         return self._open(method, path, body, media, timeout)  # with new credentials, or a server that has got ready
 
     def _renew_credentials(self) -> None:
-        """Many requests are refused at once, and one renewal serves them all."""
+        """Renews the credentials, unless that was just done: one renewal serves many requests refused at once."""
         with self._renewal:
             if time.monotonic() > self._renewed_at + _RENEWAL_INTERVAL:
                 self._transport.renew_credentials()
@@ -86,7 +89,7 @@ class Api:
         )
 
     def _is_starting(self) -> bool:
-        """Until it has loaded its roles, a server refuses everyone, even what is public."""
+        """Says whether the server is starting. Until its roles are loaded, it refuses everyone even what is public."""
         try:
             b"".join(self._open("GET", "/readyz", None, JSON, 0).chunks)
         except ApiError as error:
@@ -110,7 +113,7 @@ class Api:
         return b"".join(self.open("GET", path, timeout=timeout).chunks).decode(errors="replace")
 
     def send(self, method: str, path: str, body: object = None, media: str = JSON) -> Json:
-        """One attempt."""
+        """Sends a request and returns its JSON answer. It retries no more than `open` does."""
         data = b"".join(self.open(method, path, body, media).chunks)
         try:
             reply = json.loads(data)
@@ -161,7 +164,10 @@ class Api:
         self._last_seen[path] = raw
 
     def update(self, path: str, change: Callable[[Json], Json | None]) -> bool:
-        """Read, decide and write, with no other write in between. `change` gives a merge patch, or None for none."""
+        """Reads, decides and writes with no other write in between, and says whether it may have written.
+
+        `change` returns a merge patch, or None for no change.
+        """
         written, remembered = False, self._last_seen.pop(path, None)
         for attempt in range(30):
             is_fresh = attempt > 0 or remembered is None

@@ -17,7 +17,10 @@ _NOT_AFTER = re.compile(rb"\x30[\x1e\x20]\x17\x0d\d{12}Z(?:\x17\x0d(\d{12})|\x18
 
 
 def certificate_expiry(url: str, tls: ssl.SSLContext | None = None) -> float | str:
-    """Or why that is not known. Nothing is sent after the handshake, so the server need not be trusted."""
+    """Returns when the server's certificate expires, or why that is not known.
+
+    Nothing is sent after the handshake, so the server need not be trusted.
+    """
     address = urlsplit(url)
     if address.scheme != "https":
         return "it is not reached over TLS"

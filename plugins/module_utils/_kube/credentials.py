@@ -29,7 +29,7 @@ class Credentials(NamedTuple):
 
 
 def content_of(entry: Json, name: str) -> bytes:
-    """Of a field that a kubeconfig gives as a path, or embeds as NAME-data."""
+    """Returns the content of a field that a kubeconfig gives as a path, or embeds as NAME-data."""
     try:
         return Path(entry[name]).read_bytes() if name in entry else b64decode(entry.get(f"{name}-data", ""))
     except OSError as error:
@@ -109,7 +109,10 @@ def _exec_info(context: Context) -> Json:
 
 
 def _from_oidc(context: Context, persist: bool) -> str:
-    """The Python client does the token's refresh. It takes half a second to import, so only this imports it."""
+    """Returns the authorization for an oidc user, whose token the Python client refreshes.
+
+    The client takes half a second to import, so only this function imports it.
+    """
     from kubernetes.client import Configuration
     from kubernetes.config.kube_config import KubeConfigLoader
 

@@ -36,7 +36,7 @@ class EtcdAccess(NamedTuple):
 
 
 def find_access(options: Mapping[str, str]) -> EtcdAccess | None:
-    """The options win over what is found on the host. None if the host shows no sign of etcd."""
+    """Returns how to reach etcd, or None if there is no sign of it. The options win over what is found on the host."""
     found = _from_environment_file(options["env_file"]) or _from_distribution()
     if found is None and not options.get("endpoint"):
         return None
@@ -45,7 +45,7 @@ def find_access(options: Mapping[str, str]) -> EtcdAccess | None:
 
 
 def _from_environment_file(path: str) -> EtcdAccess | None:
-    """Kubespray leaves etcdctl's settings in the environment file of its etcd service."""
+    """Reads etcdctl's settings from the environment file of the etcd service, where kubespray leaves them."""
     try:
         lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
     except FileNotFoundError:
@@ -136,7 +136,10 @@ class EtcdClient:
             raise UserError(f"etcd does not answer ({error})") from None
 
     def _health_problem(self, url: str) -> str:
-        """/health makes a read through the leader, so it passes only on a member that has rejoined."""
+        """Returns why the member is not healthy, or "" if it is.
+
+        /health makes a read through the leader, so it passes only on a member that has rejoined.
+        """
         try:
             answer = self._request(url, "GET", "/health")
         except ssl.SSLCertVerificationError:
@@ -150,7 +153,7 @@ class EtcdClient:
         return f"its /health fails ({answer.get('reason') or 'it has no leader, or has an alarm'})"
 
     def _ask(self, method: str, path: str) -> Json:
-        """Empty where the member is down, or its JSON gateway is switched off."""
+        """Returns the member's answer, which is empty if the member is down or its JSON gateway is switched off."""
         try:
             return self._request(self._endpoint, method, path)
         except _SILENT:

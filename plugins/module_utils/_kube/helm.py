@@ -50,7 +50,7 @@ def _release(secret: Json) -> HelmRelease:
 
 
 def _beta_apis(manifest: str) -> Iterator[str]:
-    """Only the keys of a document itself are not indented."""
+    """Yields the API version and kind of each beta document. Only the keys of a document itself are not indented."""
     for document in manifest.split("\n---"):
         if (version := _BETA_API.search(f"\n{document}")) and (kind := _KIND.search(f"\n{document}")):
             yield f"{version[1]} {kind[1]}"

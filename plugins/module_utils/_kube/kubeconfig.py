@@ -46,7 +46,7 @@ class _Merged:
     files: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def add(self, config: Json, path: str) -> None:
-        """The first file to set the current context, or to define a name, wins."""
+        """Merges in one kubeconfig. The first file to set the current context, or to define a name, wins."""
         self.current_context = self.current_context or str(config.get("current-context") or "")
         for kind in ("cluster", "user", "context"):
             items = config.get(f"{kind}s") or []
@@ -60,7 +60,7 @@ class _Merged:
 
 
 def load_context(options: Mapping[str, Any]) -> Context:
-    """Module options overrule the kubeconfig, as kubectl's flags do."""
+    """Returns the context to connect with. Module options overrule the kubeconfig, as kubectl's flags do."""
     merged = _merge(_configs(options))
     name = options.get("context") or merged.current_context
     if name:

@@ -70,7 +70,7 @@ class KubectlTransport:
             raise
 
     def renew_credentials(self) -> None:
-        """kubectl reads the kubeconfig only when it starts. Watches that break connect again."""
+        """Restarts kubectl, which reads the kubeconfig only when it starts. Watches that break connect again."""
         self._stop()
         options = {**self._options, "context": self.context}
         self._starter.submit(self._start, self._kubectl, options, self._timeout).result()

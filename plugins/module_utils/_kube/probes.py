@@ -33,7 +33,7 @@ def readiness(api: Api) -> Readiness:
 
 
 def _ask_kubelet(api: Api, node: str, path: str) -> Json | str:
-    """Its answer, or why there is none."""
+    """Returns the kubelet's answer, or why there is none."""
     try:
         answer: Json = json.loads(api.text(f"{path_of('Node', name=node)}/proxy/{path}", _KUBELET_TIMEOUT))
     except (UserError, ValueError) as error:
@@ -75,7 +75,7 @@ def kubelet_facts(api: Api, node: str, *, changes_version: bool, changes_minor: 
 
 
 def volume_sizes(api: Api, node: str) -> dict[tuple[str, str], int]:
-    """The bytes in use, by the pod's UID and the volume's name. Empty if the kubelet does not tell."""
+    """Returns the bytes in use by pod UID and volume name, or nothing if the kubelet does not tell."""
     answer = _ask_kubelet(api, node, "stats/summary")
     pods = [] if isinstance(answer, str) else answer.get("pods") or []
     return {
@@ -87,7 +87,7 @@ def volume_sizes(api: Api, node: str) -> dict[tuple[str, str], int]:
 
 
 def admission_refusal(api: Api, pod: Json) -> str:
-    """Why admission refuses this pod, by a dry run. Empty if it does not, or if we may not ask."""
+    """Returns why admission refuses this pod in a dry run, or "" if it does not, or if we may not ask."""
     path = f"{path_of('Pod', pod['metadata']['namespace'])}?dryRun=All"
     try:
         api.send("POST", path, pod)
@@ -108,7 +108,7 @@ def _answers(api: Api) -> bool:
 
 
 def exists(api: Api, kind: str, namespace: str, name: str) -> bool | None:
-    """Of a ConfigMap or a Secret, whose content is not asked for. None if we may not ask."""
+    """Says whether a ConfigMap or a Secret exists, without asking for its content. Returns None if we may not ask."""
     try:
         return api.find(f"/api/v1/namespaces/{quote(namespace)}/{kind.lower()}s/{quote(name)}", METADATA) is not None
     except ApiError:
@@ -116,7 +116,7 @@ def exists(api: Api, kind: str, namespace: str, name: str) -> bool | None:
 
 
 def api_metrics(api: Api) -> tuple[str, str]:
-    """The text, or else why there is none."""
+    """Returns the text of the API server's metrics, or else why there is none."""
     try:
         return api.with_retries(lambda: api.text("/metrics")), ""
     except ApiError as error:
@@ -124,7 +124,7 @@ def api_metrics(api: Api) -> tuple[str, str]:
 
 
 def etcd_quota(api: Api) -> int:
-    """By the flags of its static pods. 0 where there are none."""
+    """Returns etcd's smallest quota by the flags of its static pods, or 0 if there are none."""
     pods = api.items(path_of("Pod", "kube-system"), {"labelSelector": "component=etcd"})
     commands = [str(pod["spec"]["containers"][0]) for pod in pods if "--config-file" not in str(pod["spec"])]
     quotas = (re.search(r"--quota-backend-bytes=([1-9]\d*)", command) for command in commands)
@@ -132,7 +132,7 @@ def etcd_quota(api: Api) -> int:
 
 
 def kubeadm_settings(api: Api) -> dict[str, str]:
-    """`podSubnet`, `serviceSubnet` and `etcd`, a pinned image tag, where kubeadm's ConfigMap may be read."""
+    """Returns `podSubnet`, `serviceSubnet` and `etcd`, a pinned image tag, if kubeadm's ConfigMap may be read."""
     try:
         config = api.find("/api/v1/namespaces/kube-system/configmaps/kubeadm-config")
     except ApiError:
@@ -143,12 +143,12 @@ def kubeadm_settings(api: Api) -> dict[str, str]:
 
 
 def served_groups(api: Api) -> dict[str, list[str]]:
-    """The versions of each API group, the preferred one first."""
+    """Returns the versions of each API group, the preferred one first."""
     return {group["name"]: [item["version"] for item in group["versions"]] for group in api.get("/apis")["groups"]}
 
 
 def custom_objects(api: Api, group: str, versions: Sequence[str], resource: str) -> list[Json] | None:
-    """From the first version that has the resource. None if they may not be listed."""
+    """Lists the objects from the first version that has the resource. Returns None if they may not be listed."""
     for version in versions:
         try:
             return api.items(f"/apis/{group}/{version}/{resource}")

@@ -33,7 +33,10 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], most: int = 8) -> l
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Reading and planning make millions of objects and no garbage cycles, and the collector would double the time."""
+    """Pauses the garbage collector.
+
+    Reading and planning make millions of objects and no garbage cycles, and the collector would double the time.
+    """
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -53,7 +56,7 @@ def put_all(cluster: Cluster, kind: str, items: Sequence[Json], where_matcher: W
 
 
 def remember_node(api: Api, raw: Json) -> None:
-    """A write is decided without the status, which is most of a node's size."""
+    """Remembers the node for a later write, without its status, which is most of its size and decides no write."""
     api.remember(path_of("Node", name=raw["metadata"]["name"]), {**raw, "status": {}})
 
 
@@ -66,7 +69,7 @@ class Reader:
         self.finished_at = 0.0  # by the monotonic clock
 
     def read(self, kinds: Sequence[str], queries: Mapping[str, Sequence[Mapping[str, str]]] | None = None) -> Cluster:
-        """Pods come before their owners, so that no pod seems to have lost its own."""
+        """Reads these kinds of object. Pods come before their owners, so that no pod seems to have lost its own."""
 
         def fetch(kind: str) -> None:
             self._list(kind, (queries or {}).get(kind, ({},)))
@@ -117,7 +120,7 @@ def on_nodes(names: Sequence[str]) -> list[dict[str, str]]:
 
 
 def read_nodes(api: Api, names: Sequence[str]) -> Cluster:
-    """At least these. A task that runs once for each node must not list them all, unless to suggest a name."""
+    """Reads at least these nodes. A task that runs once for each node must not list all, unless to suggest a name."""
     if 0 < len(names) <= _MOST_BY_NAME:
         cluster = Reader(api).read(("Node",), {"Node": by_name(names)})
         if cluster.nodes.keys() >= set(names):

@@ -131,7 +131,10 @@ def _joined_outputs(root: Any) -> list[Any]:
 
 
 def _is_a_partial_dump(documents: list[Any]) -> bool:
-    """kubectl cluster-info dump prints a set of lists for each namespace, and without -A it takes only two."""
+    """Says whether the documents come from kubectl cluster-info dump without -A.
+
+    That command prints a set of lists for each namespace, and without -A it takes only two.
+    """
     kinds = [document.get("kind") for document in documents if isinstance(document, dict)]
     return "EventList" in kinds and kinds.count("PodList") <= 2
 

@@ -24,7 +24,7 @@ class Response(NamedTuple):
 
 
 def kubeconfig_paths(options: Mapping[str, Any]) -> list[str]:
-    """The files that exist, in the order in which they count."""
+    """Returns the kubeconfig files that exist, in the order in which they count."""
     if given := options.get("kubeconfig"):
         listed = [os.path.expanduser(path) for path in given.split(os.pathsep)]
         if not any(map(os.path.isfile, listed)):

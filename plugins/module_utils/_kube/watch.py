@@ -60,13 +60,13 @@ class Watcher:
         return next(iter(self._broken.values()), "")
 
     def follow(self, scope: WatchSpec, version: str) -> None:
-        """With no version, it starts with a list."""
+        """Starts to watch a scope in a thread of its own. With no version, it lists the objects first."""
         self._count += 1
         self._broken[self._count] = "connecting"
         threading.Thread(target=self._listen, args=(self._count, scope, version), daemon=True).start()
 
     def post(self, work: Callable[[], object]) -> None:
-        """From any thread: have `apply_events` run this."""
+        """Queues work for `apply_events` to run. Any thread may call this."""
         self._inbox.put(work)
 
     def apply_events(self, timeout: float) -> None:

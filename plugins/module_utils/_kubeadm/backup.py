@@ -19,7 +19,10 @@ _CHECKSUM_SIZE = 32
 
 
 def back_up(parent: Path, *, with_etcd: bool) -> Path:
-    """Each backup has a directory of its own, so that a resumed upgrade does not replace the first."""
+    """Backs up the node's Kubernetes files, and etcd if asked, and returns the directory.
+
+    Each backup has a directory of its own, so that a resumed upgrade does not replace the first.
+    """
     directory = parent / time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     try:
         directory.mkdir(mode=0o700, parents=True)
@@ -39,14 +42,14 @@ def _private_file(path: Path) -> BinaryIO:
 
 
 def _etcd_access() -> EtcdAccess:
-    """As the API server reaches it, which holds for a stacked etcd and an external one."""
+    """Returns how the API server reaches etcd, which holds for a stacked etcd and an external one."""
     manifest = text_of(MANIFESTS / "kube-apiserver.yaml")
     servers, *files = (flag_in(manifest, f"etcd-{name}") for name in ("servers", "cafile", "certfile", "keyfile"))
     return EtcdAccess(servers.split(",")[0], *files)
 
 
 def save_snapshot(access: EtcdAccess, path: Path) -> None:
-    """The file gets its name only once it is verified."""
+    """Saves a snapshot of etcd. The file gets its name only once it is verified."""
     draft = path.with_suffix(".part")
     try:
         with _private_file(draft) as file:
@@ -63,7 +66,7 @@ def save_snapshot(access: EtcdAccess, path: Path) -> None:
 
 
 def is_whole(snapshot: Path) -> bool:
-    """etcd ends a snapshot with the SHA-256 of all that comes before."""
+    """Says whether a snapshot matches its checksum. etcd ends it with the SHA-256 of all that comes before."""
     digest, left = hashlib.sha256(), snapshot.stat().st_size - _CHECKSUM_SIZE
     with snapshot.open("rb") as file:
         while left > 0 and (chunk := file.read(min(left, 1 << 20))):

@@ -13,7 +13,7 @@ _LONGEST = 1800
 
 
 def attempt(*command: str, environment: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
-    """A program that is missing or that hangs counts as one that failed."""
+    """Runs a command and returns its result. A program that is missing or that hangs counts as one that failed."""
     try:
         return subprocess.run(
             command,

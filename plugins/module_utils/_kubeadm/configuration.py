@@ -28,7 +28,7 @@ _DRY_RUN_FILE = re.compile(r'^\[dryrun\] Would write file "([^"]+)" with content
 
 
 def text_of(path: Path) -> str:
-    """Empty where there is no such file."""
+    """Returns the file's text, or "" if there is no such file."""
     return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
 
 
@@ -38,14 +38,14 @@ def flag_in(text: str, name: str) -> str:
 
 
 def kubelet_arguments() -> list[str]:
-    """Of the kubelet that is running."""
+    """Returns the arguments of the kubelet that is running."""
     process = attempt("systemctl", "show", "--property=MainPID", "--value", "kubelet").stdout.strip()
     return text_of(Path(f"/proc/{process or 0}/cmdline")).split("\0")[1:-1]
 
 
 @contextmanager
 def _kubeadm_config(directory: Path, settings: Json, version: Version | None = None) -> Iterator[str]:
-    """A file with the cluster's configuration, and these settings for this node."""
+    """Yields the path of a temporary file with the cluster's configuration, and these settings for this node."""
     kubectl = str(directory / "kubectl") if (directory / "kubectl").exists() else "kubectl"
     options = (f"--kubeconfig={KUBERNETES}/kubelet.conf", "--namespace=kube-system", "--request-timeout=30s")
     text = output_of(
@@ -74,7 +74,10 @@ def pull_images(directory: Path, version: Version) -> None:
 
 
 def regenerated_files(directory: Path, patches: str, *, upgrades_etcd: bool) -> dict[str, str]:
-    """By path. The installed kubeadm writes them, so that what differs is an edit and not the new version's change."""
+    """Returns, by path, the files as the installed kubeadm would write them.
+
+    The installed one is used so that what differs is an edit, and not the new version's change.
+    """
     patching = [f"--patches={patches}"] if patches else []
     files = _dry_run("upgrade", "node", "phase", "kubelet-config", *patching)
     files = {path: text for path, text in files.items() if path == str(KUBELET_CONFIG)}
@@ -94,7 +97,7 @@ def regenerated_files(directory: Path, patches: str, *, upgrades_etcd: bool) -> 
 
 
 def _dry_run(*arguments: str) -> dict[str, str]:
-    """Some phases print what they would write, and others leave it in a directory."""
+    """Returns the files that a kubeadm phase would write. Some phases print them, others leave them in a directory."""
     scratch = KUBERNETES / "tmp"
     earlier = set(scratch.glob("*"))
     try:
@@ -112,7 +115,7 @@ def _dry_run(*arguments: str) -> dict[str, str]:
 
 
 def preflight_refusal(kubeadm: Path, commands: Sequence[Sequence[str]]) -> str:
-    """Why the new kubeadm would not upgrade this node."""
+    """Returns why the new kubeadm would not upgrade this node, or "" if it would."""
     for arguments in commands:
         done = attempt(str(kubeadm), "upgrade", *arguments)
         if done.returncode:
@@ -122,7 +125,7 @@ def preflight_refusal(kubeadm: Path, commands: Sequence[Sequence[str]]) -> str:
 
 
 def kubelet_refusals(kubelet: Path, trials: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Why the new kubelet refuses each list of arguments.
+    """Returns why the new kubelet refuses each list of arguments that it does not accept.
 
     It checks its flags and feature gates before it reads its configuration file, so with a missing one it never runs.
     """

@@ -45,7 +45,7 @@ def _is_same(one: str | None, other: str | None) -> bool:
 
 
 def _settings(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    """Flat, so that neither the order of a list nor the style of the file counts."""
+    """Yields the settings as flat pairs, so that neither the order of flags or named items nor the style counts."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _settings(item, f"{path}.{key}".lstrip("."))

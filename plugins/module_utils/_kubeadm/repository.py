@@ -19,7 +19,10 @@ class Repository(NamedTuple):
 
 
 def find_repository(files: Mapping[str, str], series: str) -> Repository:
-    """`files` has each file's text by its path. Kubernetes has one repository for each minor version."""
+    """Returns the package repository for a minor version, as Kubernetes has one for each.
+
+    `files` has each file's text by its path.
+    """
     found = []
     for path, text in sorted(files.items()):
         is_deb822 = path.endswith(".sources")

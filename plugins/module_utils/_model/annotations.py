@@ -32,7 +32,7 @@ class Annotation:
 
     @classmethod
     def read(cls: type[M], annotations: Labels) -> M | None:
-        """None if the mark is absent, or is not one that this version can act on: see `unreadable_annotations`."""
+        """Returns the mark, or None if it is absent or this version cannot act on it: see `unreadable_annotations`."""
         if cls.KEY not in annotations:
             return None
         try:
@@ -208,13 +208,13 @@ class Released(Annotation):
     evict_after: int = 0  # by the API server's clock, when the proxies will have followed that
 
     def is_outdated(self, generation: int, template_digest: str) -> bool:
-        """Whether the Deployment has been scaled or rolled out since."""
+        """Says whether the Deployment has been scaled or rolled out since the pod was released."""
         if self.template_digest:
             return template_digest != self.template_digest
         return generation != self.generation
 
     def adoption_patch(self) -> Json:
-        """The strategic merge patch that gives the pod back to its ReplicaSet."""
+        """Returns the strategic merge patch that gives the pod back to its ReplicaSet."""
         return {
             "metadata": {
                 "labels": {HASH_LABEL: self.hash, **self.withdrawn},
@@ -235,10 +235,10 @@ _ANNOTATIONS = Annotation.__subclasses__()
 
 
 def unreadable_annotations(annotations: Labels) -> list[str]:
-    """Marks that are damaged or were written by a later version."""
+    """Returns the keys of the marks that are damaged or were written by a later version."""
     return [mark.KEY for mark in _ANNOTATIONS if mark.KEY in annotations and mark.read(annotations) is None]
 
 
 def annotate(*marks: Annotation, remove: tuple[type[Annotation], ...] = ()) -> Json:
-    """The `annotations` of a merge patch."""
+    """Returns the `annotations` of a merge patch that sets and removes these marks."""
     return {**{mark.KEY: None for mark in remove}, **{mark.KEY: mark.encode() for mark in marks}}

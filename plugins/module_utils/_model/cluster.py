@@ -99,7 +99,7 @@ class Cluster:
         }
 
     def put(self, kind: str, raw: Json, matched: frozenset[str] = frozenset()) -> None:
-        """Add or replace an object. Kinds that no decision reads are passed over."""
+        """Adds or replaces an object. Kinds that no decision reads are passed over."""
         if kind == "Pod":
             self._put_pod(self._pod_parser.parse(raw), matched)
         elif kind in WORKLOAD_GROUPS:
@@ -119,7 +119,7 @@ class Cluster:
         self._policy_services.update(dict.fromkeys(services_in_policy(raw), name))
 
     def drop(self, kind: str, key: str) -> None:
-        """Forget the object that `identity` gave this key."""
+        """Forgets the object that `identity` gave this key."""
         if kind == "Pod":
             pod = self.pods.pop(key, None)
             if pod:
@@ -154,7 +154,10 @@ class Cluster:
         self._on_node.setdefault(pod.node, {})[pod] = None
 
     def _adopter(self, pod: Pod, workload: Workload) -> Owner | None:
-        """A pod that a hand-over gives back has no owner until its ReplicaSet sees it, but it is no bare pod."""
+        """Returns the ReplicaSet that will adopt the pod, if any.
+
+        A pod that a hand-over gives back has no owner until its ReplicaSet sees it, but it is no bare pod.
+        """
         for uid in self._children.get(workload.uid, ()):
             replica_set = self.workloads.get(uid)
             if replica_set and replica_set.selector.matches(pod.labels):
@@ -176,7 +179,7 @@ class Cluster:
         return sorted(filter(where, self._on_node.get(node, ())), key=lambda pod: (pod.namespace, pod.name))
 
     def workload_of(self, pod: Pod) -> Workload:
-        """The topmost controller that keeps the pod's count. A pod without one is its own workload."""
+        """Returns the topmost controller that keeps the pod's count. A pod without one is its own workload."""
         if pod.released:
             owner = Owner("Deployment", pod.released.deployment, pod.released.deployment_uid, "apps")
         elif pod.owner is None or pod.static:
@@ -190,7 +193,7 @@ class Cluster:
         return known
 
     def is_unmanaged(self, pod: Pod) -> bool:
-        """Whether nothing would replace the pod: it has no controller, or that controller is gone."""
+        """Says whether nothing would replace the pod: it has no controller, or that controller is gone."""
         owner = pod.owner
         if owner is None:
             return pod.released is None
@@ -213,12 +216,12 @@ class Cluster:
         return self._budget_index.matching(pod.namespace, pod.labels)
 
     def services_of(self, pod: Pod) -> list[network.Service]:
-        """With those that it has been withdrawn from."""
+        """Returns the Services that select the pod, and those that it has been withdrawn from."""
         labels = {**pod.labels, **pod.released.withdrawn} if pod.released else pod.labels
         return self._service_index.matching(pod.namespace, labels)
 
     def policy_on(self, pod: Pod, key: str) -> str:
-        """A policy that would see the pod otherwise, as its subject or as a peer, if it lacked this label."""
+        """Names a policy that would see the pod otherwise, as its subject or as a peer, if it lacked this label."""
         without = {name: value for name, value in pod.labels.items() if name != key}
         for name, (namespace, selector) in self._policies_by_label.get(key, ()):
             if namespace in ("", pod.namespace) and selector.matches(pod.labels) != selector.matches(without):

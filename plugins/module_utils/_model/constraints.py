@@ -65,7 +65,7 @@ class Spread(NamedTuple):
 
 
 def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> Taint | None:
-    """The first taint that keeps the pod away."""
+    """Returns the first taint that keeps the pod away."""
     for taint in taints:
         if taint.effect != "PreferNoSchedule" and not any(toleration.covers(taint) for toleration in tolerations):
             return taint
@@ -73,7 +73,7 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> T
 
 
 def has_untolerated_soft_taint(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> bool:
-    """Whether a soft taint makes a node the pod's last choice. No other score weighs as much."""
+    """Says whether a soft taint makes a node the pod's last choice. No other score weighs as much."""
     soft = (taint for taint in taints if taint.effect == "PreferNoSchedule")
     return any(not any(toleration.covers(taint) for toleration in tolerations) for taint in soft)
 
@@ -86,7 +86,7 @@ def tolerations_of(raw: Iterable[Json] | None) -> tuple[Toleration, ...]:
 
 
 def node_terms_of(raw: Json | None) -> tuple[NodeTerm, ...] | None:
-    """A NodeSelector: any one term must match. None means no restriction."""
+    """Parses a NodeSelector into terms, of which any one must match. None means no restriction."""
     if raw is None:
         return None
     terms = (
@@ -97,7 +97,10 @@ def node_terms_of(raw: Json | None) -> tuple[NodeTerm, ...] | None:
 
 
 def pod_terms_of(raw: Json | None, namespace: str, labels: Labels) -> tuple[PodTerm, ...]:
-    """`labels` are those to merge for `matchLabelKeys`: none for a pod, as the server has merged them already."""
+    """Parses the required terms of a pod affinity or anti-affinity.
+
+    `labels` are those to merge for `matchLabelKeys`. A pod needs none, as the server has merged them already.
+    """
     terms = []
     for term in (raw or {}).get("requiredDuringSchedulingIgnoredDuringExecution") or ():
         selector = selector_of(term.get("labelSelector")).narrowed(term.get("matchLabelKeys") or (), labels)

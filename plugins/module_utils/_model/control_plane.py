@@ -15,7 +15,7 @@ def api_server_nodes(cluster: Cluster) -> list[str]:
 
 
 def datastore_members(cluster: Cluster, listed: Iterable[str] = ()) -> list[str]:
-    """`listed` are those that the inventory names. They need not be Nodes."""
+    """Returns the datastore's members. `listed` are those that the inventory names, which need not be Nodes."""
     members = {*listed, *(pod.node for pod in cluster.static_pods("etcd"))}
     for name, node in cluster.nodes.items():
         had_a_mirror_pod = node.cordon is not None and "etcd" in node.cordon.static_pods
@@ -25,12 +25,12 @@ def datastore_members(cluster: Cluster, listed: Iterable[str] = ()) -> list[str]
 
 
 def serial_nodes(cluster: Cluster, listed: Iterable[str] = ()) -> set[str]:
-    """The nodes that go one at a time, and that a roll never skips."""
+    """Returns the nodes that go one at a time, and that a roll never skips."""
     return {*api_server_nodes(cluster), *datastore_members(cluster, listed)}
 
 
 def lagging_api_server(cluster: Cluster, name: str, target: Version) -> Version | None:
-    """The version of this node's API server, if that is known and is older than the target."""
+    """Returns the version of this node's API server, if that is known and is older than the target."""
     if not cluster.nodes[name].control_plane:
         return None
     version = cluster.api_server_images.get(name)

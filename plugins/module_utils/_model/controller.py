@@ -23,7 +23,7 @@ class AnsibleController(Protocol):
     pod_name: str  # its host name, if it runs in a pod
 
     def run_states(self, runs: Sequence[str]) -> list[str]:
-        """For each run, whether it is this one, is alive or has ended, as far as the controller can tell."""
+        """Returns for each run whether it is this one, is alive or has ended, as far as the controller can tell."""
 
     def say(self, line: str) -> None:
         """Shows a line of progress now."""
@@ -32,10 +32,10 @@ class AnsibleController(Protocol):
         """Raises CancelledError once the user has interrupted, or the controller is gone."""
 
     def shielded(self) -> AbstractContextManager[None]:
-        """Within this, a signal only makes `check` raise, so that there is time to undo."""
+        """Returns a context within which a signal only makes `check` raise, so that there is time to undo."""
 
     def match(self, expressions: Sequence[str], objects: Sequence[Json], option: str) -> list[list[str]]:
-        """For each object, the JMESPath expressions that hold. An error names the option."""
+        """Returns for each object the JMESPath expressions that hold. An error names the option."""
 
     def save(self, path: str, text: str, private: bool) -> str:
         """Writes a file on the controller. Returns its full path."""

@@ -15,7 +15,7 @@ _LONGEST = 366 * 86400
 
 
 def seconds_in(value: object) -> float | None:
-    """None if the value is no duration."""
+    """Returns the seconds in a duration, or None if the value is no duration."""
     text = str(value).strip()
     if re.fullmatch(_NUMBER, text):
         return float(text)

@@ -13,7 +13,7 @@ class UserError(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the nearest known word, or nothing."""
+    """Returns a sentence that suggests the nearest known word, or "" if none is near."""
     names = sorted(known)
     # A host's long name and its node's short one are far apart by edit distance.
     nearest = [name for name in names if name.lower().split(".")[0] == word.lower().split(".")[0]]

@@ -19,7 +19,7 @@ class Image(NamedTuple):
         return self.repository.rpartition("/")[2]
 
     def is_same_as(self, other: Image) -> bool:
-        """Admission webhooks swap the registry, and add a digest to a tag."""
+        """Says whether two images are the same, given that admission webhooks swap the registry and add a digest."""
         if self.digest and other.digest:
             return self.digest == other.digest
         return self.name == other.name and (self.tag == other.tag or "" in (self.tag, other.tag))

@@ -18,7 +18,7 @@ class Retries(NamedTuple):
 
 
 def retries_of(spec: Json, status: Json) -> Retries | None:
-    """None if an eviction does not count."""
+    """Returns the retries that a Job has left, or None if an eviction does not count against them."""
     action = _action_on_eviction(dig(spec, "podFailurePolicy", "rules") or [])
     if action != "Count":
         return None if action == "Ignore" else Retries(0, None)
@@ -28,7 +28,10 @@ def retries_of(spec: Json, status: Json) -> Retries | None:
 
 
 def _action_on_eviction(rules: list[Json]) -> str:
-    """The first rule that matches decides. The exit code is not known, so a rule on it counts if it may do harm."""
+    """Returns the action that a Job's pod failure policy takes on an eviction.
+
+    The first rule that matches decides. The exit code is not known, so a rule on it counts if it may do harm.
+    """
     for rule in rules:
         patterns = ((item["type"], item.get("status", "True")) for item in rule.get("onPodConditions") or ())
         codes = _matched_exit_codes(rule.get("onExitCodes"))

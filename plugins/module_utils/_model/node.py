@@ -194,7 +194,7 @@ def _is_stale(cordon: Cordon, meta: Json, spec: Json) -> bool:
 
 
 def _cordoned_by_another(meta: Json) -> bool:
-    """Whether someone lifted our cordon and then set their own. The server records who last set each field."""
+    """Says whether someone lifted our cordon and then set their own. The server records who last set each field."""
     managers = [
         entry.get("manager")
         for entry in meta.get("managedFields") or ()
@@ -204,7 +204,10 @@ def _cordoned_by_another(meta: Json) -> bool:
 
 
 def _dated(mark: Finished | None, meta: Json) -> Finished | None:
-    """A mark of release 0.1.0 has no time of its own, but the server knows when its writer last changed the node."""
+    """Returns the mark with a time.
+
+    A mark of release 0.1.0 has none of its own, but the server knows when its writer last changed the node.
+    """
     if mark is None or mark.at:
         return mark
     for entry in meta.get("managedFields") or ():

@@ -91,7 +91,7 @@ def _etcd_report(raw: Json) -> EtcdReport:
 
 
 def metric_values(metrics: str, name: str) -> list[float]:
-    """Of each series, from Prometheus's text format."""
+    """Returns the value of each series of a metric, from Prometheus's text format."""
     return [float(value) for value in re.findall(rf"\n{name}(?:{{.*}})? (\S+)", f"\n{metrics}")]
 
 

@@ -56,17 +56,17 @@ class Ownership:
         return self._holder_state(node) in (ALIVE, UNKNOWN)
 
     def is_out(self, node: Node) -> bool:
-        """Whether someone may stop the node at any moment, however healthy it looks."""
+        """Says whether someone may stop the node at any moment, however healthy it looks."""
         if node.cordon and node.cordon.manual:
             return True
         return node.roll is not None and not node.roll.returned and self._holder_state(node) != ENDED
 
     def is_resumable(self, node: Node) -> bool:
-        """Whether a roll left it cordoned, for the next run to finish."""
+        """Says whether a roll left the node cordoned, for the next run to finish."""
         return node.cordon is not None and not node.cordon.manual and not self.is_anothers(node)
 
     def is_back(self, node: Node) -> bool:
-        """Whether a roll took it out, and now only the cluster's check keeps its record there."""
+        """Says whether a roll took the node out, and now only the cluster's check keeps its record there."""
         if node.roll is None or self.is_anothers(node):
             return False
         return node.roll.returned or (node.cordon is None and not self.is_own(node))

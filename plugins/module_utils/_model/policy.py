@@ -88,7 +88,7 @@ class Policy:
         return tuple({rule: None for settings in every for rule in settings.rules})
 
     def cluster_wide(self) -> Policy:
-        """For health checks, which look at the whole cluster on behalf of all the nodes that they are given."""
+        """Returns a policy with the rules of all nodes, as health checks look at the whole cluster on their behalf."""
         return Policy(Settings(rules=self.all_rules))
 
     @property
@@ -96,7 +96,7 @@ class Policy:
         return sorted({rule.where for rule in self.all_rules if rule.where})
 
     def allowing(self, code: str, pod: Pod, *names: str) -> list[Rule]:
-        """The rules that accept this finding for a pod, by its own name or by one of `names`."""
+        """Returns the rules that accept this finding for a pod, by its own name or by one of `names`."""
         rules = self.on(pod.node).rules
         return [r for r in rules if r.finding == code and r.matches(pod.namespace, (pod.name, *names), pod.node, pod)]
 
@@ -104,7 +104,7 @@ class Policy:
         return [rule for rule in self.allowing(code, pod, workload) if fnmatchcase(volume, rule.volume)]
 
     def judge(self, finding: Finding, pod: Pod | None = None, *names: str) -> Finding:
-        """The finding with its narrowest rule, and made `info` if a rule accepts it. The first name is the rule's."""
+        """Returns the finding with its narrowest rule, which has the first name, as `info` if a rule accepts it."""
         names = (*names, finding.name, *([pod.name] if pod else []))
         narrowest = (("finding", finding.code), ("namespace", finding.namespace), ("name", names[0]))
         finding = replace(finding, rule=tuple((key, value) for key, value in narrowest if value))
@@ -120,7 +120,10 @@ class Policy:
     def unused_rules(
         self, findings: Iterable[Finding], codes: Collection[str], nodes: Collection[str]
     ) -> list[Finding]:
-        """One list serves many tasks, so a rule for another module's findings or another node is not reported."""
+        """Returns a warning for each allow rule that matched nothing.
+
+        One list serves many tasks, so a rule for another module's findings or another node is not reported.
+        """
         used = {source for finding in findings for source in finding.allowed_by}
         unused = {
             rule.source: None

@@ -40,7 +40,7 @@ def parse_resources(raw: Mapping[str, object] | None) -> Resources:
 
 
 def format_quantity(resource: str, thousandths: int) -> str:
-    """For people: byte counts are rounded to a tenth of their unit."""
+    """Formats a quantity for people. Byte counts are rounded to a tenth of their unit."""
     if any(word in resource for word in ("memory", "storage", "hugepages")):
         for suffix, size in reversed(_BINARY.items()):
             if thousandths >= size * 1000:
@@ -65,7 +65,7 @@ def count_or_percent(value: float | str | None) -> int | str | None:
 
 
 def scaled(value: int | str, total: int, *, round_up: bool) -> int:
-    """A count, or a percentage of `total`."""
+    """Returns the count that a value stands for, which is either a number or a percentage of `total`."""
     if isinstance(value, int) or not value.endswith("%"):
         return int(value)
     share = int(value[:-1]) * total

@@ -21,7 +21,7 @@ class Owner(NamedTuple):
 
 
 def dig(raw: Any, *path: str) -> Any:
-    """The value at a path, or None where the path ends early."""
+    """Returns the value at a path, or None where the path ends early."""
     for key in path:
         if not isinstance(raw, dict):
             return None
@@ -30,12 +30,15 @@ def dig(raw: Any, *path: str) -> Any:
 
 
 def whole(value: Any, default: int = 0) -> int:
-    """A file that has been through other tools may hold 3.0 or "3". Anything else raises ValueError, while reading."""
+    """Returns an integer, as a file that has been through other tools may hold 3.0 or "3".
+
+    Other text raises ValueError, so that the fault shows while the file is read.
+    """
     return default if value is None else int(value)
 
 
 def key_of(raw: Json) -> str:
-    """`namespace/name`, or the bare name of a cluster-wide object."""
+    """Returns `namespace/name`, or the bare name of a cluster-wide object."""
     meta = raw["metadata"]
     return f"{meta['namespace']}/{meta['name']}" if meta.get("namespace") else str(meta["name"])
 
@@ -56,7 +59,7 @@ def condition(raw: Json, name: str) -> Json:
 
 
 def epoch(timestamp: str) -> float:
-    """Seconds since 1970 of an API timestamp. An empty one is 0."""
+    """Returns an API timestamp as seconds since 1970. An empty one gives 0."""
     if not timestamp:
         return 0.0
     return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()  # Python 3.9 does not know the Z

@@ -60,7 +60,7 @@ class Selector(NamedTuple):
         return True
 
     def anchors(self) -> list[Requirement]:
-        """The requirements that an index can answer."""
+        """Returns the requirements that an index can answer."""
         return [requirement for requirement in self.requirements if requirement.operator == "In"]
 
     def without(self, answered: Requirement) -> Selector:
@@ -70,7 +70,7 @@ class Selector(NamedTuple):
         return any(requirement.key == key for requirement in self.requirements)
 
     def narrowed(self, keys: Iterable[str], labels: Labels, operator: str = "In") -> Selector:
-        """With `matchLabelKeys` merged in."""
+        """Returns the selector with `matchLabelKeys` merged in."""
         extra = tuple(Requirement(key, operator, (labels[key],)) for key in keys if key in labels)
         return Selector(self.requirements + extra) if extra else self
 
@@ -98,7 +98,7 @@ def equal_to(labels: Labels | None) -> Selector:
 
 
 def selector_of(raw: Json | None) -> Selector:
-    """A LabelSelector. Null selects nothing, and `{}` everything."""
+    """Parses a LabelSelector. Null selects nothing, and `{}` selects everything."""
     if raw is None:
         return NOTHING
     selector = equal_to(raw.get("matchLabels"))
@@ -107,7 +107,7 @@ def selector_of(raw: Json | None) -> Selector:
 
 
 def parse_selector(text: str, option: str) -> Selector:
-    """What `kubectl --selector` takes."""
+    """Parses a selector as `kubectl --selector` takes it."""
     clauses = re.split(r",(?![^()]*\))", text) if text.strip() else []
     return Selector(tuple(_parse_clause(clause.strip(), option) for clause in clauses))
 

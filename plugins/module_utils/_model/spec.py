@@ -153,7 +153,7 @@ class PodSpec:
 
 
 def effective(containers: Iterable[tuple[str, Resources]], pod_level: Resources, overhead: Resources) -> Resources:
-    """What the scheduler charges a pod, given each container's role and amounts, init containers first."""
+    """Returns what the scheduler charges a pod, given each container's role and amounts, init containers first."""
     running: Resources = {}
     peak: Resources = {}
     for role, amounts in containers:
@@ -168,7 +168,7 @@ def effective(containers: Iterable[tuple[str, Resources]], pod_level: Resources,
 
 
 def parse_spec(raw: Json, namespace: str, labels: Labels, *, template: bool) -> PodSpec:
-    """A template gets the defaults that the server applies to pods alone."""
+    """Parses a pod's spec. A template gets the defaults that the server applies to pods alone."""
     affinity = raw.get("affinity") or {}
     unmerged = labels if template else {}
     containers = tuple(
@@ -300,14 +300,14 @@ def _volumes(spec: Json) -> Volumes:
 
 
 def file_server_of(source: Json) -> str:
-    """The NFS or SMB server that a pod's volume or a PersistentVolume names."""
+    """Returns the NFS or SMB server that a pod's volume or a PersistentVolume names."""
     attributes = dig(source, "csi", "volumeAttributes") or {}
     share = attributes.get("source", "").lstrip("/").partition("/")[0]
     return str(dig(source, "nfs", "server") or attributes.get("server") or share)
 
 
 def references_of(spec: Json) -> set[tuple[str, str]]:
-    """The ConfigMaps and Secrets without which the kubelet does not start the pod, by kind and name."""
+    """Returns the kind and name of each ConfigMap and Secret without which the kubelet does not start the pod."""
     holders = list(spec.get("volumes") or ())
     holders += [source for volume in holders for source in dig(volume, "projected", "sources") or ()]
     for container in (*(spec.get("initContainers") or ()), *spec["containers"]):

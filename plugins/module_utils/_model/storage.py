@@ -107,5 +107,5 @@ def parse_attachment(raw: Json) -> Attachment:
 
 
 def parse_csi_node(raw: Json) -> dict[str, int | None]:
-    """Each driver on the node, and how many volumes it can attach."""
+    """Returns each driver on the node, and how many volumes it can attach."""
     return {driver["name"]: dig(driver, "allocatable", "count") for driver in dig(raw, "spec", "drivers") or ()}

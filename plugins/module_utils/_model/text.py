@@ -12,7 +12,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 
 def one_line(text: str) -> str:
-    """Text from the cluster, without what would steer a terminal or forge a line."""
+    """Returns text from the cluster without the characters that would steer a terminal or forge a line."""
     return _CONTROL.sub(" ", text)
 
 

@@ -31,7 +31,7 @@ class Version:
         return self.major, self.minor
 
     def is_met_by(self, reported: str) -> bool:
-        """Whether a kubelet that reports this has the version, and its build too if one is wanted."""
+        """Says whether a kubelet that reports this has the version, and its build too if one is wanted."""
         live = version_in(reported)
         if live and self.is_channel:
             return live.series == self.series
@@ -58,7 +58,7 @@ def version_in(text: str) -> Version | None:
 
 
 def parse_version(text: str | None, option: str, *, may_be_minor: bool = False) -> Version | None:
-    """None for an option that is not set."""
+    """Parses the version or channel in an option. Returns None for an option that is not set."""
     if channel := _CHANNEL.fullmatch(text or "") or (_MINOR.fullmatch(text or "") if may_be_minor else None):
         return Version(int(channel[1]), int(channel[2]), 0, is_channel=True)
     version = version_in(text or "")

@@ -51,7 +51,7 @@ def await_other_runs(call: Call, api: Api, cluster: Cluster, nodes: Sequence[str
 
 
 def require_workable(cluster: Cluster, nodes: Sequence[str]) -> None:
-    """A mark that cannot be read must not be written over."""
+    """Raises if a node is unknown, or has a mark that cannot be read and so must not be written over."""
     cluster.require_nodes(nodes)
     for name in nodes:
         for finding in unreadable_state(cluster.nodes[name]):
@@ -59,7 +59,7 @@ def require_workable(cluster: Cluster, nodes: Sequence[str]) -> None:
 
 
 def is_ours(cluster: Cluster, name: str, policy: Policy) -> bool:
-    """Whether the node's cordon is ours to lift, once we have drained it."""
+    """Says whether the node's cordon is ours to lift, once we have drained the node."""
     node = cluster.nodes[name]
     return policy.on(name).adopt_cordon or (node.cordon.owned if node.cordon else not node.unschedulable)
 
@@ -117,7 +117,7 @@ def cordon(call: Call, api: Api, nodes: list[str], policy: Policy, deadline: flo
 def before_uncordon(
     call: Call, api: Api, nodes: Sequence[str], deadline: float, seen: Cluster | None = None
 ) -> tuple[Cluster, list[Finding], list[Leftover]]:
-    """The nodes as they are now, a blocker for each that another run has, and what an uncordon has to undo.
+    """Returns the nodes as they are now, a blocker for each that another run has, and what an uncordon must undo.
 
     `seen` has the nodes and their pods, if the caller has just read those.
     """

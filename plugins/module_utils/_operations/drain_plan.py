@@ -60,7 +60,7 @@ class DrainPlan:
         return unfinished or adopting or any(move.method != STAY for move in awaited)
 
     def worth_avoiding(self, avoid: Collection[str]) -> list[str]:
-        """Tainting all the open nodes alike would steer nothing."""
+        """Returns the open nodes in `avoid`, or none if pods have nowhere else to go: tainting all steers nothing."""
         nodes = self.cluster.nodes
         others = [name for name, node in nodes.items() if name not in self.nodes and not node.unschedulable]
         has_somewhere_else = any(name not in avoid and not nodes[name].taints for name in others)
@@ -107,7 +107,7 @@ def plan_drain(call: Call, api: Api, request: DrainRequest, reader: Reader | Non
 def _forecast_without_blocked(
     cluster: Cluster, nodes: list[str], policy: Policy, skippable: Collection[str]
 ) -> tuple[list[str], Forecast, dict[str, list[Finding]]]:
-    """The nodes that remain, their forecast, and the blockers of each that was left out."""
+    """Returns the nodes that remain, their forecast, and the blockers of each node that was left out."""
     skipped: dict[str, list[Finding]] = {}
     while True:
         result = forecast(cluster, nodes, policy)

@@ -27,7 +27,10 @@ def checked_gates(controller: AnsibleController, items: Sequence[object] | None,
 
 
 def read_gates(call: Call, api: Api | None, cluster: Cluster, gates: Sequence[Gate]) -> list[GateReading]:
-    """Every custom resource has an APIService, so a built-in gate costs no request where its kind is absent."""
+    """Reads the objects of each gate.
+
+    Every custom resource has an APIService, so a built-in gate costs no request where its kind is absent.
+    """
     readings = []
     for gate in gates:
         if api and gate.is_built_in and gate.api_service not in cluster.api_services:
@@ -73,7 +76,10 @@ def _saved_objects(cluster: Cluster, gate: Gate) -> list[Json] | str:
 
 
 def _evaluated(call: Call, gate: Gate, objects: Sequence[Json]) -> list[GatedObject]:
-    """To JMESPath the text "False" would be true, too."""
+    """Returns each object with the requirements that it fails.
+
+    Only `true` passes, as to JMESPath the text "False" would be true, too.
+    """
     objects = [raw for raw in objects if not raw["metadata"].get("deletionTimestamp")]
     strict = {f"({expression}) == `true`": expression for expression in gate.require}
     matches = _match(call.controller, gate, list(strict), objects) if objects else []

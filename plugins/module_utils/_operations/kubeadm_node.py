@@ -40,7 +40,10 @@ def _backup(params: Params, _version: Version, directory: Path) -> Json:
 
 
 def _configuration(params: Params, _version: Version, directory: Path) -> Json:
-    """Its result holds whole manifests, so only the controller's step asks for it."""
+    """Returns the node's configuration, both as it is on disk and as kubeadm would write it.
+
+    The result holds whole manifests, so only the controller's step asks for it.
+    """
     regenerated, error = {}, ""
     try:
         regenerated = configuration.regenerated_files(directory, params["patches"] or "", upgrades_etcd=params["etcd"])

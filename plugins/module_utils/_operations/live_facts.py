@@ -42,7 +42,10 @@ def add_live_facts(
 
 
 def _look_for_references(api: Api, cluster: Cluster, pods: Iterable[Pod]) -> None:
-    """Only for a workload's last Ready pod. With more, the first replacement shows whether they can start."""
+    """Notes the missing ConfigMaps and Secrets that a workload's last Ready pod needs.
+
+    With more Ready pods, the first replacement shows whether they can start.
+    """
     wanted = []
     for pod in pods:
         owner = cluster.workloads.get(pod.owner_uid) if pod.healthy and not pod.runs_once else None
@@ -66,7 +69,7 @@ def _trial_pods(cluster: Cluster, pods: Iterable[Pod]) -> Iterator[tuple[str, Js
 
 
 def trial_pod(owner: Workload, template: Json, pod: Pod) -> Json:
-    """As its controller would send it."""
+    """Returns a new pod as its controller would send it."""
     version = f"{WORKLOAD_GROUPS[owner.kind]}/v1".lstrip("/")
     reference = {"apiVersion": version, "kind": owner.kind, "name": owner.name, "uid": owner.uid, "controller": True}
     meta = {**(template.get("metadata") or {}), "namespace": owner.namespace, "ownerReferences": [reference]}

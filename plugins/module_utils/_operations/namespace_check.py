@@ -31,7 +31,7 @@ _SEVERITY = ("passes", "in_steps", "by_handover", "waits", "never")
 
 
 def check_namespace(call: Call, api: Api | None, policy: Policy) -> tuple[list[Finding], list[BudgetVerdict]]:
-    """Each of its nodes is drained alone. A budget gets the worst of its verdicts."""
+    """Forecasts a drain of each of the namespace's nodes alone. A budget gets the worst of its verdicts."""
     namespace, cluster = call.params["namespace"], _read(call, api, policy)
     used = sorted({pod.node for pod in cluster.pods.values() if pod.node})
     nodes = [name for name in node_names(call.params, required=False) or used if name in used]

@@ -155,7 +155,7 @@ class NodeVerifier:
         return KubeletReport(probes.disks(self._api, name), config, has_renewed)
 
     def _count_healthy(self, context: NodeContext, earlier: Mapping[str, tuple[object, float]]) -> float:
-        """For how long the node has been healthy, with no restart of a static pod."""
+        """Notes the node's state, and returns how long it has been healthy with no restart of a static pod."""
         name, now = context.node.name, time.monotonic()
         state = [(pod.uid, pod.restarts, pod.ready_since) for pod in context.cluster.pods_on(name) if pod.static]
         earlier_state, since = earlier.get(name, (None, now))

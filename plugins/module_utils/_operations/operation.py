@@ -155,7 +155,7 @@ def api_of(call: Call) -> Iterator[Api]:
 
 @contextmanager
 def source_of(call: Call) -> Iterator[Api | None]:
-    """None stands for a snapshot file."""
+    """Yields the API to read from, or None for a snapshot file."""
     if call.params.get("snapshot"):
         call.source.update(snapshot=call.params["snapshot"])
         yield None

@@ -33,7 +33,7 @@ def crosses(node: Node, target: Version, minor: int) -> bool:
 def breakage_findings(
     cluster: Cluster, kubelets: Mapping[str, KubeletFacts], target: Version, wanted_settings: Json
 ) -> Iterator[Finding]:
-    """`kubelets` has each node whose kubelet is to change."""
+    """Yields what the target version would break. `kubelets` has each node whose kubelet is to change."""
     keeps_cgroup_v1 = wanted_settings.get("failCgroupV1") is False
     unknown = []
     for name, facts in kubelets.items():
@@ -61,7 +61,7 @@ def on_cgroup_v1(name: str, target: Version) -> Finding:
 
 
 def _old_runtime(node: Node, target: Version) -> Iterator[Finding]:
-    """The other distributions bring their runtime with them."""
+    """Yields a finding if a kubeadm node's runtime is too old. The other distributions bring their own runtime."""
     runtime = re.match(r"([\w-]+)://v?(\d+)\.(\d+)", node.runtime_version)
     if runtime and target.minor >= _NO_OLD_RUNTIMES and node.distribution == KUBEADM:
         oldest = _OLDEST_RUNTIMES.get(runtime[1], (0, 0))

@@ -67,7 +67,7 @@ def _differences(cluster: Cluster, role: str, wanted: Network, kubeadm: Mapping[
 def network_findings(
     cluster: Cluster, wanted: Mapping[str, Sequence[Network]], reserved: Sequence[Network], kubeadm: Mapping[str, str]
 ) -> Iterator[Finding]:
-    """`wanted` has the keys pod and service."""
+    """Yields where the wanted networks overlap or differ from the cluster's. `wanted` has the keys pod and service."""
     others = [(f"the reserved network {network}", network) for network in reserved]
     for name, node in sorted(cluster.nodes.items()):
         others += [

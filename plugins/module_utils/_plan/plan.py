@@ -54,7 +54,7 @@ class Resumption:
     within: float | None = None  # None: the default for the mark
 
     def accepts(self, mark: Finished) -> bool:
-        """What a mark does not say, such as its digest or its time, is not held against it."""
+        """Says whether the mark is recent and of the same work. A missing digest or time is not held against it."""
         is_same_work = mark.roll == self.roll and (mark.digest == self.digest or not (mark.digest and self.digest))
         default = RESUME_PAUSED_WITHIN if mark.paused else RESUME_WITHIN
         return is_same_work and (not mark.at or mark.at >= self.now - (default if self.within is None else self.within))
@@ -74,7 +74,7 @@ class Goal:
 def due_nodes(
     cluster: Cluster, names: Sequence[str], goal: Goal, live_settings: Mapping[str, Json | str], policy: Policy
 ) -> tuple[dict[str, list[Change]], dict[str, NotDue]]:
-    """The changes of the nodes that are due, and the reasons of those that are not."""
+    """Returns the changes of the nodes that are due, and the reasons of those that are not."""
     changes, skipped = {}, {}
     for name in names:
         node = cluster.nodes[name]
@@ -103,7 +103,10 @@ def finished_earlier(mark: Finished) -> NotDue:
 
 
 def _is_past(node: Node, goal: Goal, wanted: Sequence[Change]) -> bool:
-    """A cordoned node is past the version if it had it before its cordon: then the work was for a later one."""
+    """Says whether the node is at the goal's version or later.
+
+    A cordoned node is so only if it had the version before its cordon: then the work was for a later one.
+    """
     reported = node.cordon.kubelet_version if node.cordon else node.kubelet_version
     live = version_in(reported)
     if goal.version is None or live is None or any(change.setting == "kube-apiserver" for change in wanted):
@@ -127,7 +130,7 @@ def _changes(cluster: Cluster, name: str, goal: Goal, live_settings: Json | str 
 
 
 def findings_of_waves(waves: Sequence[Wave]) -> list[Finding]:
-    """A pod that moves twice has the same problem twice, and only the first is kept."""
+    """Returns the waves' findings. A pod that moves twice has the same problem twice, and only the first is kept."""
     first: dict[tuple[str, ...], Finding] = {}
     for finding in (finding for wave in waves for finding in wave.findings):
         subject = (finding.code, finding.severity, finding.kind, finding.namespace, finding.name, finding.workload)

@@ -21,7 +21,7 @@ def _about(code: str, message: str, remedy: str, severity: str = BLOCKER) -> Fin
 
 
 def version_findings(cluster: Cluster, due: Collection[str], target: Version) -> Iterator[Finding]:
-    """Mixed versions, as an interrupted upgrade leaves them, are no fault."""
+    """Yields the findings on downgrades and skew. Mixed versions, as an interrupted upgrade leaves, are no fault."""
     upgrade = _Upgrade(cluster, due, target)
     yield from upgrade.downgrades()
     if not cluster.api_versions:

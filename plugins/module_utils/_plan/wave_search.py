@@ -15,7 +15,10 @@ _LOOK_AHEAD = 12
 
 
 def put_unlike_nodes_first(queue: deque[str], count: int, owners_on: Callable[[str], Collection[str]]) -> None:
-    """A workload's pods move one after another, so a wave is quickest if its nodes share few workloads."""
+    """Moves `count` nodes that share few workloads to the front of the queue.
+
+    A workload's pods move one after another, so a wave of such nodes is quickest.
+    """
     chosen: list[str] = []
     owners: Counter[str] = Counter()
 
@@ -79,7 +82,7 @@ class WaveSearch:
             self._batch_size = len(batch) // 2
 
     def cut_down(self, batch: list[str], size: int) -> None:
-        """The cluster is full, so the number of nodes matters more than which they are."""
+        """Puts the batch back and shrinks the next. In a full cluster, how many go matters more than which."""
         self._queue.extendleft(reversed(batch))
         self._batch_size = max(1, min(size - len(self.wave), len(batch) - 1))
 

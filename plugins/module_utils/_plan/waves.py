@@ -162,9 +162,10 @@ class WavePlanner:
             self._finish(drain, "workers")
 
     def _serial_order(self, name: str) -> tuple[bool, bool, int, int]:
-        """A member that is out or down comes first, since the quorum can spare no other until it is back.
+        """Returns the sort key of a node that goes alone.
 
-        The rest keep the order in which they were given, as kubespray needs its first control-plane host to lead.
+        A member that is out or down comes first, since the quorum can spare no other until it is back. Nodes of one
+        rank keep the order in which they were given, as kubespray needs its first control-plane host to lead.
         """
         node = self._cluster.nodes[name]
         # Servers that run only etcd go before the API servers. A worker goes after, or its kubelet would overtake them.
@@ -273,7 +274,7 @@ class WavePlanner:
         self._planned += len(drain.nodes)
 
     def _reopen(self, nodes: Sequence[str]) -> None:
-        """Pods that have been Pending since an earlier run drained these nodes can now start."""
+        """Reopens the nodes, and places the pods that have been Pending since an earlier run drained them."""
         for name in nodes:
             self._simulated.reopen(name)
         displaced = {key for name in nodes for key in self._cluster.nodes[name].displaced}

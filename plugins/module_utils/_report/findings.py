@@ -28,7 +28,7 @@ def of_severity(findings: Iterable[Json], severity: str) -> list[Json]:
 
 
 def by_subject(findings: Iterable[Json]) -> dict[str, list[Json]]:
-    """Grouped by workload, or by the object where there is none."""
+    """Groups the findings by workload, or by their object where there is none."""
     groups: dict[str, list[Json]] = {}
     for finding in findings:
         name = "/".join(filter(None, (finding["namespace"], finding["name"])))
@@ -37,7 +37,7 @@ def by_subject(findings: Iterable[Json]) -> dict[str, list[Json]]:
 
 
 def grouped_lines(findings: Iterable[Json]) -> list[tuple[int, str]]:
-    """Each line with its depth. Findings that share a fix share its line."""
+    """Returns the findings' lines, each with its depth. Findings that share a fix share its line."""
     lines = []
     for subject, group in by_subject(findings).items():
         lines.append((0, subject))
@@ -51,7 +51,7 @@ def grouped_lines(findings: Iterable[Json]) -> list[tuple[int, str]]:
 
 
 def _messages(findings: Iterable[Json]) -> list[str]:
-    """One message stands for all that differ only in the pod's name."""
+    """Returns the findings' messages. One message stands for all that differ only in the pod's name."""
     alike: dict[str, dict[str, str]] = {}
     for finding in findings:
         message = f"[{finding['code']}] {finding['message']}"
@@ -88,7 +88,7 @@ def _entries(findings: Sequence[Json]) -> int:
 
 
 def count_line(findings: Sequence[Json]) -> str:
-    """It counts the entries of the lists, where one stands for all the pods of a workload that are alike."""
+    """Returns a line that counts the lists' entries, where one stands for all of a workload's pods that are alike."""
     blockers, warnings = (
         counted(_entries(of_severity(findings, severity)), severity) for severity in (BLOCKER, WARNING)
     )
@@ -102,7 +102,7 @@ def listing(headline: str, findings: Sequence[Json]) -> str:
 
 
 def full_report(title: str, findings: Sequence[Json], *, with_warnings: bool = True) -> str:
-    """Empty if there is nothing to list."""
+    """Returns the report of the warnings and blockers, or "" if there is nothing to list."""
     groups = {
         "Warnings": of_severity(findings, WARNING) if with_warnings else [],
         "Blockers": of_severity(findings, BLOCKER),

@@ -181,7 +181,10 @@ def _at_risk(plan: Plan) -> Lines:
 
 
 def _blockers_and_warnings(plan: Plan) -> tuple[Lines, Lines]:
-    """A workload that has both is listed once, among the blockers. The rules have a section of their own."""
+    """Returns the lines of the blockers and those of the warnings.
+
+    A workload that has both is listed once, among the blockers. The rules have a section of their own.
+    """
     groups = by_subject(replace(f, rule=()).as_dict() for f in plan.findings if f.severity != INFO).values()
     blocked = [finding for group in groups if of_severity(group, BLOCKER) for finding in group]
     warned = [finding for group in groups if not of_severity(group, BLOCKER) for finding in group]

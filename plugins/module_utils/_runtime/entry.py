@@ -18,7 +18,10 @@ from .perform import failure, perform, secrets_in
 
 class _Module(AnsibleModule):
     def log(self, msg: str, log_args: Any = None) -> None:
-        """Ansible logs the invocation from its constructor, before an inline kubeconfig's secrets can be declared."""
+        """Declares an inline kubeconfig's secrets, and then logs.
+
+        Ansible logs the invocation from its constructor, before they could be declared anywhere else.
+        """
         self.no_log_values.update(secrets_in(self.params))
         super().log(msg, log_args)
 

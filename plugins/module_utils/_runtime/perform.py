@@ -88,7 +88,7 @@ def perform(
 
 
 def validated(operation: Operation, arguments: Json) -> Json:
-    """With the defaults filled in."""
+    """Validates the arguments, and returns them with the defaults filled in."""
     checked = ArgumentSpecValidator(operation.options).validate(arguments)
     if checked.error_messages:
         error = checked.errors[0]

@@ -36,7 +36,7 @@ _GATHER_LINES = 0.5
 
 
 def pack(message: Json) -> str:
-    """Opaque, so that Ansible neither walks, templates nor masks what it carries."""
+    """Encodes a message as opaque text, so that Ansible neither walks, templates nor masks what it carries."""
     return base64.b64encode(zlib.compress(json.dumps(message).encode(), 1)).decode()
 
 
@@ -81,7 +81,7 @@ class _RelayedController:
             self._changed.notify_all()
 
     def run_states(self, runs: Sequence[str]) -> list[str]:
-        """A question costs a call of the module, and mostly the only run is the one that asks."""
+        """Returns each run's state. Asking costs a call of the module, so it is skipped for our own run alone."""
         return [OWN] if list(runs) == [self._run] else list(self._ask("run_states", runs))
 
     def check(self) -> None:
@@ -178,7 +178,7 @@ def _start(path: str, work: Callable[[AnsibleController], Json], start: Json) ->
 
 
 def exchange(packed: str, work: Callable[[AnsibleController], Json]) -> str:
-    """One call of the module."""
+    """Serves one call of the module: passes the message to the working process, and returns its reply."""
     message = unpack(packed)
     path = _socket_path(message["token"])
     try:

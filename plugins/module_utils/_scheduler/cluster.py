@@ -64,7 +64,7 @@ class NodeInfo:
         return (*self.node.taints, *(taint for taint in earned if taint))
 
     def shares(self) -> tuple[float, float, float]:
-        """The shares of its CPU, memory and pod slots that are taken."""
+        """Returns the shares of the node's CPU, memory and pod slots that are taken."""
         room, used = self.node.allocatable, self.used
         return (
             used.get("cpu", 0) / (room.get("cpu") or 1),
@@ -132,7 +132,7 @@ class SimulatedCluster:
             self._undo.append((self._toggle_cordon, name))
 
     def reopen(self, name: str) -> None:
-        """Return an upgraded node to service, unless its cordon is someone else's. This cannot be rolled back."""
+        """Returns an upgraded node to service, unless its cordon is someone else's. This cannot be rolled back."""
         node_info = self.node_infos[name]
         node_info.awaits_upgrade = False
         node_info.cordoned = node_info.node.unschedulable and not (
@@ -191,7 +191,7 @@ class SimulatedCluster:
         return [(quota, self._quota_used[quota]) for quota in quotas]
 
     def selected(self, selector: Selector, terms: NodeTerms) -> NodeInfos:
-        """The nodes that match a node selector and one of the terms."""
+        """Returns the nodes that match a node selector and one of the terms."""
         key = (selector, terms)
         if key not in self._selected:
             if terms is None:
@@ -204,7 +204,7 @@ class SimulatedCluster:
         return self._selected[key]
 
     def eligible(self, spec: PodSpec) -> NodeInfos:
-        """The nodes whose labels and lasting taints suit a pod."""
+        """Returns the nodes whose labels and lasting taints suit a pod."""
         key = (spec.node_selector, spec.node_terms, spec.tolerations, spec.pinned_node)
         node_infos = self._eligible.get(key)
         if node_infos is None:
@@ -216,7 +216,7 @@ class SimulatedCluster:
         return node_infos
 
     def _anchored(self, selector: Selector) -> list[NodeInfo]:
-        """The fewest nodes that an index can narrow the selector down to."""
+        """Returns the fewest nodes that an index can narrow the selector down to."""
         candidates = [
             [node_info for value in anchor.values for node_info in self._with_label(anchor.key).get(value, ())]
             for anchor in selector.anchors()

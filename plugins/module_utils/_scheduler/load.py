@@ -13,7 +13,7 @@ BEARABLE_LOAD = 0.8  # a roll steers no pods to nodes that would be fuller than 
 
 
 def load_of(cluster: Cluster, nodes: Sequence[str], also_from: Sequence[str] = ()) -> float:
-    """The largest share of their CPU, memory or pod slots that is requested, with the pods of `also_from` added."""
+    """Returns the largest share of the nodes' CPU, memory or pod slots in request, counting `also_from`'s pods too."""
     pods = [pod for name in nodes for pod in cluster.pods_on(name) if not pod.finished]
     pods += [
         pod for name in also_from for pod in cluster.pods_on(name) if not (pod.finished or pod.daemon or pod.static)

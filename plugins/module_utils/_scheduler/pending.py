@@ -24,7 +24,7 @@ class PendingPods:
         return SimulatedCluster(self._cluster)
 
     def explain(self, pod: Pod) -> FitError | None:
-        """None unless our own filters refuse it too."""
+        """Returns why an unschedulable pod fits no node, or None unless our own filters refuse it too."""
         has_unread_claims = any(key not in self._cluster.claims for key in pod.claims)
         if not pod.unschedulable or pod.spec.unpredictable or has_unread_claims:
             return None

@@ -34,7 +34,7 @@ class FitError(NamedTuple):
 
 
 def refused(cause: str) -> FitError:
-    """For a pod that is stopped before any node is tried."""
+    """Returns the error for a pod that is stopped before any node is tried."""
     return FitError(cause, "Remove that cause.", (cause,))
 
 
@@ -67,7 +67,7 @@ class PodScheduler:
         return usable and has_room(node_info, self.pod) and self._suits(node_info)
 
     def feasible_nodes(self) -> Iterator[NodeInfo]:
-        """Those that would take the pod, the scheduler's favourite first."""
+        """Yields the nodes that would take the pod, the scheduler's favourite first."""
         if self._refusal or (self.simulated.no_room and self.shape in self.simulated.no_room):
             return
         any_room = False
@@ -80,7 +80,7 @@ class PodScheduler:
             self.simulated.no_room.add(self.shape)
 
     def pinned_reason(self, home: str) -> str:
-        """How a pod that fits nowhere is tied to the node that it left. Empty if it merely lacks a place."""
+        """Returns how a pod that fits nowhere is tied to the node that it left, or "" if it merely lacks a place."""
         spec = self.pod.spec
         if self._refusal:
             return ""
@@ -113,7 +113,7 @@ class PodScheduler:
         return FitError(message, f"{remedy[0].upper()}{remedy[1:]}.", counted)
 
     def preemption(self) -> tuple[NodeInfo, list[Pod]] | None:
-        """The node where the fewest pods of lower priority would have to go, and those pods."""
+        """Returns the node where the fewest pods of lower priority would have to go, and those pods."""
         if not self.pod.spec.preempts or self.pod.spec.priority <= self.simulated.lowest_priority or self._refusal:
             return None
         node_infos = list(islice(self._candidates(), _PREEMPTION_CANDIDATES))
@@ -137,9 +137,10 @@ class PodScheduler:
         return victims
 
     def _is_retaken(self, node_info: NodeInfo, victims: list[Pod]) -> bool:
-        """A victim's replacement needs no new slot for a volume that is still attached, so it can get in first.
+        """Says whether a victim's replacement would take the place back, having nowhere else to go.
 
-        If it has nowhere else to go, the scheduler preempts one replacement after another, without end.
+        It needs no new slot for a volume that is still attached, so it can get in first. The scheduler then preempts
+        one replacement after another, without end.
         """
         simulated, start = self.simulated, self.simulated.checkpoint()
         simulated.add(replace(self.pod, node=node_info.name))

@@ -43,7 +43,7 @@ def show(text: str, verdict: str = "") -> None:
 
 
 def briefly(result: Json, *, is_shown: bool = False) -> Json:
-    """For the roles' own tasks: a failure is printed as text, and Ansible gets only its first sentence."""
+    """Prints a failure of the roles' own tasks as text, and returns a result with only its first sentence."""
     if not _FLATTENS_FAILURES or not result.get("failed"):
         return result
     message = result.get("msg", "")
@@ -54,7 +54,7 @@ def briefly(result: Json, *, is_shown: bool = False) -> Json:
 
 
 def plain(value: object) -> Any:
-    """Free of Ansible's wrappers."""
+    """Returns a copy of the value that is free of Ansible's wrappers."""
     return json.loads(json.dumps(value, default=str))
 
 
@@ -83,7 +83,7 @@ class ControllerAction(ActionBase):
             show(text)
 
     def _say(self, text: str) -> None:
-        """On standard error, so that a callback's JSON stays whole."""
+        """Prints on standard error, so that a callback's JSON stays whole. With no_log it prints nothing."""
         if not self._task.no_log:
             Display().display(text, stderr=True)
 
@@ -109,7 +109,7 @@ class ControllerAction(ActionBase):
         return result
 
     def _cluster_key(self, params: Json, task_vars: Json) -> str:
-        """Equal for two tasks only if they reach for the same API server from the same place."""
+        """Returns a key that two tasks share only if they reach for the same API server from the same place."""
         with self._task_environment():
             filled = with_environment(params)
             address = [filled["kubeconfig"] or os.environ.get("KUBECONFIG"), filled["context"], filled["host"]]
@@ -188,7 +188,7 @@ class ControllerAction(ActionBase):
 
     @staticmethod
     def _end_if_interrupted(controller: LocalController) -> None:
-        """The undo is done, and nobody is waiting for a result."""
+        """Ends the process after a signal or its parent's end: the undo is done, and nobody waits for a result."""
         if controller.orphaned:
             os._exit(1)
         if controller.signal is not None:
@@ -209,7 +209,7 @@ class LocalAction(ActionBase):
         return briefly(result, is_shown=bool(text))
 
     def work(self, params: Json) -> tuple[Json, str]:
-        """The result, and any text to print."""
+        """Does the action's work, and returns the result and any text to print."""
         raise NotImplementedError
 
 

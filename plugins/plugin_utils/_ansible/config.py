@@ -10,7 +10,7 @@ from ansible.inventory.manager import InventoryManager
 
 
 def run_directory() -> Path:
-    """It is private, and goes when the run ends."""
+    """Returns the run's temporary directory, which is private and goes when the run ends."""
     return Path(constants.DEFAULT_LOCAL_TMP)
 
 
@@ -31,7 +31,7 @@ def is_ad_hoc() -> bool:
 
 
 def matching(pattern: str | list[str], groups: Mapping[str, Sequence[str]]) -> list[str]:
-    """Whatever the run's --limit."""
+    """Returns the hosts that match a pattern, whatever the run's --limit."""
     inventory = InventoryManager(None, parse=False)
     for group, hosts in groups.items():
         inventory.add_group(str(group))

@@ -19,7 +19,7 @@ _FAILED = ("v2_runner_on_failed", "v2_runner_on_unreachable", "v2_runner_item_on
 
 
 def quieten(queue_manager: Any) -> None:
-    """Every other callback, such as AWX's, still hears everything."""
+    """Hides the roll's internal tasks on the console. Every other callback, such as AWX's, still hears everything."""
     plugins = [getattr(queue_manager, "_stdout_callback", None), *queue_manager._callback_plugins]
     printer = next((item for item in plugins if getattr(item, "CALLBACK_TYPE", "") == "stdout"), None)
     if printer and constants.DEFAULT_STDOUT_CALLBACK in _PLAIN_CALLBACKS and not Display().verbosity:
@@ -46,7 +46,7 @@ class _Filter:
         return is_internal(part_of(result, "task")) and not has_warnings
 
     def _hides_failure(self, result: Any, *_: object) -> bool:
-        """A refusal is printed as a sentence, once for a batch. Anything else is Ansible's to print."""
+        """Prints a refusal as a sentence, once for a batch, and says whether it is one. Ansible prints the rest."""
         task, values = part_of(result, "task"), part_of(result, "result")
         if not is_internal(task):
             return False

@@ -28,20 +28,20 @@ def _file_of(task: Any) -> str:
 
 
 def is_ours(task: Any) -> bool:
-    """Those that Ansible adds by itself are no work either."""
+    """Says whether a task belongs to our roles or was added by Ansible itself, and so is not the user's work."""
     is_added = task.implicit or task.action.endswith("validate_argument_spec")
     return is_added or _is_under(_file_of(task), "roles")
 
 
 def is_internal(task: Any) -> bool:
-    """Whether it only orders the roll. A prompt is for the user."""
+    """Says whether a task only orders the roll. A prompt or an assertion is for the user, so it does not count."""
     is_step = _is_under(_file_of(task), "roles") or _is_under(_file_of(task), "playbooks/internal")
     checks_arguments = task.action.endswith("validate_argument_spec") and "safeupgrade.k8s" in str(task._role)
     return (is_step or checks_arguments) and not task.action.endswith((".pause", ".assert"))
 
 
 def part_of(result: Any, name: str) -> Any:
-    """Up to ansible-core 2.18, these names start with an underscore."""
+    """Returns an attribute of a task's result. Up to ansible-core 2.18, their names start with an underscore."""
     return getattr(result, name if hasattr(result, name) else f"_{name}")
 
 

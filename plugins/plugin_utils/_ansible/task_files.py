@@ -46,7 +46,7 @@ class TaskFileReader:
         self._texts[path] = "\n".join(path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
 
     def _tasks(self, path: Path, inherited: Json) -> Iterator[tuple[str, Json]]:
-        """The action and the keywords of each task, with those of the files that it includes by a fixed name."""
+        """Yields the action and keywords of each task, also from the files that are included by a fixed name."""
         try:
             self._note(path)
             for task, keywords in _flattened(self._loader.load_from_file(str(path)) or [], inherited, path):
@@ -89,7 +89,7 @@ class TaskFileReader:
 
 
 def _flattened(tasks: Iterable[Any], inherited: Mapping[str, Any], path: Path) -> Iterator[tuple[Json, Json]]:
-    """Each task, with its own keywords and those of the blocks around it."""
+    """Yields each task, with its own keywords and those of the blocks around it."""
     if not isinstance(tasks, list) or not all(isinstance(task, dict) and "hosts" not in task for task in tasks):
         raise UserError(f"The task file {path} must be a list of tasks, and not of plays.")
     for task in tasks:

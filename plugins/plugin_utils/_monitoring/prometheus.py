@@ -66,7 +66,10 @@ def digest_of(labels: Labels) -> str:
 
 
 def identity_of(labels: Labels, node_names: Collection[str]) -> str:
-    """The same after a drain has moved the alert's pod, or its exporter. `node_names` has the addresses too."""
+    """Returns an identity for an alert that stays the same after a drain has moved its pod, or its exporter.
+
+    `node_names` has the addresses too.
+    """
     pod, is_of_an_object = labels.get("pod", ""), "kube-state-metrics" in labels.get("job", "")
     moves = bool(_MOVING_POD.search(pod))
     dropped = {"uid", "container_id"}
@@ -174,7 +177,7 @@ class Prometheus:
         return list(new_alerts(chosen, baseline, self._node_names))
 
     def baseline(self) -> list[str]:
-        """An alert that is pending now is not the roll's doing either."""
+        """Returns the identities of the present alerts. One that is only pending now is not the roll's doing either."""
         return sorted(identity_of(alert.labels, self._node_names) for alert in self._alerts())
 
     def values(self, query: str) -> list[float]:

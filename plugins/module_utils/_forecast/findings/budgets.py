@@ -49,7 +49,7 @@ def _verdict(status: BudgetStatus, moves: list[Move]) -> BudgetVerdict:
 
 
 def budget_findings(simulated: SimulatedCluster, moves: list[Move], policy: Policy) -> Iterator[Finding]:
-    """One finding stands for all the pods of a workload that a budget treats alike."""
+    """Yields the budgets' findings. One finding stands for all the pods of a workload that a budget treats alike."""
     groups: dict[Finding, list[Move]] = {}
     unschedulable = {budget for move in moves if move.unschedulable and move.pod.ready for budget in move.budgets}
     for move in moves:

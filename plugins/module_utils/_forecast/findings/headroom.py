@@ -13,7 +13,7 @@ from ..forecast import Forecast
 
 
 def free_shares(result: Forecast) -> dict[str, float]:
-    """Percent of each resource left free. A tainted node counts only if the drain sends it pods."""
+    """Returns the percentage of each resource left free. A tainted node counts only if the drain sends it pods."""
     targets = {move.target for move in result.moves}
     open_nodes = (rank[3] for rank in result.simulated.ranking)
     node_infos = [

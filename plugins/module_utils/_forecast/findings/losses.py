@@ -52,7 +52,7 @@ def _described(cluster: Cluster, move: Move, volume: DataVolume) -> str:
 def _about_volumes(
     code: str, move: Move, policy: Policy, volumes: Mapping[str, str], note: Callable[[Move, Mapping[str, str]], Note]
 ) -> Iterator[Finding]:
-    """A rule that names a volume accepts that one, and leaves the pod's others to block."""
+    """Yields the findings on a pod's volumes. A rule that names a volume accepts that one, and the others block."""
     rules = {name: policy.allowing_volume(code, move.pod, move.workload.name, name) for name in volumes}
     if allowed := {name: text for name, text in volumes.items() if rules[name]}:
         used = [rule for name in allowed for rule in rules[name]]

@@ -101,7 +101,10 @@ def _uncertainties(cluster: Cluster, move: Move) -> Iterator[Note]:
 
 
 def _missing_driver(cluster: Cluster, move: Move) -> str:
-    """A CSIDriver, which is not read, can ask the scheduler to keep pods off the nodes that lack it."""
+    """Returns a note if the target node lacks a CSI driver of the pod's volumes, or else "".
+
+    A CSIDriver, which is not read, can ask the scheduler to keep pods off the nodes that lack it.
+    """
     if cluster.minor < _DRIVERS_FILTER_FROM or not move.target:
         return ""
     for key in move.pod.claims:

@@ -33,7 +33,10 @@ def quota_findings(
 
 
 def _loses_quota(simulated: SimulatedCluster, move: Move) -> Note:
-    """A refused controller retries only now and then, but one retry at the wrong moment is enough."""
+    """Returns the warning that missing pods may take the quota that the replacement needs.
+
+    A refused controller retries only now and then, but one retry at the wrong moment is enough.
+    """
     held_back = (demand.pod for demand in simulated.missing.get(move.pod.namespace, ()) if not demand.fits_quota)
     pods = (pod for pod in held_back if pod.owner_uid != move.pod.owner_uid or move.workload.is_parallel_set)
     competitors = [simulated.cluster.workload_of(pod) for pod in pods]
@@ -46,7 +49,10 @@ def _loses_quota(simulated: SimulatedCluster, move: Move) -> Note:
 
 
 def _stale_quota_refusal(cluster: Cluster, replacement: Pod) -> str:
-    """A create that fails after admission stays charged, until a pod leaves the namespace or the quota resyncs."""
+    """Returns a quota's refusal of the replacement, if only its stale count causes it.
+
+    A create that fails after admission stays charged, until a pod leaves the namespace or the quota resyncs.
+    """
     reported = reported_usage(cluster.quotas.values(), replacement.namespace)
     refusal = quota_refusal(reported, replacement, ())
     pods = cluster.index.namespaces[replacement.namespace]

@@ -16,7 +16,7 @@ from .notes import Note
 
 
 def is_lost_with_its_node(cluster: Cluster, move: Move) -> bool:
-    """Whether the replacement would wait for the node."""
+    """Says whether the pod's replacement would wait for the node that is removed."""
     if move.replacement_spec is None or move.pod.finished or move.is_node_helper:
         return False
     spec = move.replacement_spec.spec
@@ -47,7 +47,7 @@ def never_replaced(move: Move) -> Note:
 
 
 def stranded_volumes(cluster: Cluster, nodes: Collection[str], policy: Policy) -> Iterator[Finding]:
-    """Whether or not a pod uses them now."""
+    """Yields a finding for each claim whose volume only these nodes reach, whether or not a pod uses it now."""
     for key, claim in sorted(cluster.claims.items()):
         volume = cluster.volumes.get(claim.volume)
         if volume is None or volume.node_terms is None:

@@ -86,7 +86,7 @@ def _missing_image(simulated: SimulatedCluster, move: Move, containers: tuple[Co
 
 
 def _serves(cluster: Cluster, pod: Pod, image: Image) -> bool:
-    """Whether the pod is probably the registry that the image comes from."""
+    """Says whether the pod is probably the registry that the image comes from."""
     if any(service.is_at(image.registry.partition(":")[0]) for service in cluster.services_of(pod)):
         return True
     is_a_registry = re.fullmatch(ecosystem.REGISTRY_IMAGES, pod.image.name)

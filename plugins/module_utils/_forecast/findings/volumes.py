@@ -35,7 +35,7 @@ class DataVolume(NamedTuple):
 
 
 def data_volumes(pod: Pod) -> list[DataVolume]:
-    """Those whose contents someone may miss. A pod that has finished or never started has none."""
+    """Returns the emptyDir volumes whose contents someone may miss. A pod that finished or never started has none."""
     volumes = pod.spec.volumes.empty_dirs
     if not volumes or pod.phase != "Running" or pod.annotations.get(ecosystem.SAFE_TO_EVICT) == "true":
         return []
@@ -45,7 +45,7 @@ def data_volumes(pod: Pod) -> list[DataVolume]:
 
 
 def data_host_paths(pod: Pod) -> list[DataVolume]:
-    """With their paths on the node."""
+    """Returns the hostPath volumes that seem to hold data, with their paths on the node."""
     found = []
     for volume in pod.spec.volumes.host_paths:
         written = (mount for mount in volume.mounts if not mount.read_only and not mount.only_at_start)

@@ -19,6 +19,6 @@ READINESS_CHECKS: list[Callable[[Facts], Iterable[Row]]] = [
 
 
 def readiness_of(facts: Facts) -> list[Row]:
-    """What was not checked comes last."""
+    """Returns the rows of all the readiness checks. What was not checked comes last."""
     rows = (row for check in READINESS_CHECKS for row in check(facts))
     return sorted(rows, key=lambda row: row.state == NOT_CHECKED)

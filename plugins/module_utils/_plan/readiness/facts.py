@@ -48,7 +48,10 @@ class Row(NamedTuple):
 
 
 def unread(facts: Facts, subject: str, why: str) -> Row:
-    """For a check that needs a version. It is a finding only where a live cluster was asked in vain."""
+    """Returns the row of a check that needs a version and was not made.
+
+    It has a finding only where a live cluster was asked in vain.
+    """
     if facts.target is None:
         return Row(subject, NOT_CHECKED, "no version is wanted")
     finding = about_cluster(subject, "not_checked", f"{subject} were not checked: {why}.", "See docs/rbac.md.", INFO)

@@ -52,7 +52,7 @@ def _removed_in(api: str) -> int:
 
 
 def satisfies(version: Version, constraint: str) -> bool:
-    """By the rules of a chart's kubeVersion. A minor version meets it if a patch release does."""
+    """Says whether a version meets a chart's kubeVersion. A minor version meets it if a patch release does."""
     patches = (0, 99) if version.is_channel else (version.patch,)
     for alternative in constraint.split("||"):
         comparisons = _COMPARISON.findall(re.sub(r"(\S+) +- +(\S+)", r">=\1 <=\2", alternative))
@@ -62,7 +62,10 @@ def satisfies(version: Version, constraint: str) -> bool:
 
 
 def _holds(version: tuple[int, ...], operator: str, text: str) -> bool:
-    """A bound with fewer parts, such as 1.30 or 1.30.x, stands for all the versions that begin so."""
+    """Says whether a version passes one comparison.
+
+    A bound with fewer parts, such as 1.30 or 1.30.x, stands for all the versions that begin so.
+    """
     bound = tuple(map(int, text.split(".")))
     own = version[: len(bound)]
     if operator.startswith(("~", "^")):

@@ -75,7 +75,7 @@ def node_resources_fit(_simulated: SimulatedCluster, pod: Pod) -> Check:
 
 
 def has_room(node_info: NodeInfo, pod: Pod) -> bool:
-    """The fast path of `node_resources_fit`."""
+    """Says whether the pod's requests fit on the node. This is the fast path of `node_resources_fit`."""
     room, used = node_info.node.allocatable, node_info.used
     for name, amount in pod.usage.items():
         if amount > room.get(name, 0) - used.get(name, 0):

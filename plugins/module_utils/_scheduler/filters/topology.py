@@ -54,7 +54,10 @@ def owners_in_affinity(simulated: SimulatedCluster, pod: Pod) -> set[str]:
 
 
 def owners_in_anti_affinity(simulated: SimulatedCluster, pod: Pod) -> set[str]:
-    """A pod that closes only its own node is no worse than one that fills it, and siblings only trade places."""
+    """Returns the other owners whose pods this pod's anti-affinity keeps out of more than one node.
+
+    A pod that closes only its own node is no worse than one that fills it, and siblings only trade places.
+    """
     terms = (term for term in pod.spec.anti_affinity if term.topology_key != HOSTNAME)
     return {other.owner_uid for term in terms for other in _matching(simulated, term)} - {pod.owner_uid}
 
@@ -65,7 +68,7 @@ def owners_in_spread(simulated: SimulatedCluster, pod: Pod) -> set[str]:
 
 
 def _spread_domains(simulated: SimulatedCluster, pod: Pod, spread: Spread) -> _Domains:
-    """The nodes that count for a constraint, taints aside, and those by domain. A cordoned node still counts."""
+    """Returns the nodes that count for a constraint, taints aside, and the same by domain. Cordoned nodes count."""
     spec = pod.spec
     among = simulated.selected(spec.node_selector, spec.node_terms) if spread.honours_affinity else simulated.node_infos
     keys = tuple(other.topology_key for other in spec.spreads)
@@ -82,7 +85,7 @@ def _spread_domains(simulated: SimulatedCluster, pod: Pod, spread: Spread) -> _D
 
 
 def _spread_room(simulated: SimulatedCluster, pod: Pod, spread: Spread) -> tuple[Counter[str], int]:
-    """The matching pods in each domain, and the most that a domain may hold to take this one."""
+    """Returns the matching pods in each domain, and the most that a domain may hold to take this one."""
     node_infos, domains = _spread_domains(simulated, pod, spread)
 
     def counts_for(node_info: NodeInfo) -> bool:
@@ -139,7 +142,7 @@ def pod_affinity(simulated: SimulatedCluster, pod: Pod) -> Check | None:
 
 
 def pod_anti_affinity(simulated: SimulatedCluster, pod: Pod) -> Check | None:
-    """The pod's own terms, then those of the residents."""
+    """Returns a check of the pod's own anti-affinity terms and then the residents', or None if none applies."""
     barred: list[tuple[str, set[str], Reasons]] = []
     for term in pod.spec.anti_affinity:
         reason = _APART_FROM_ITS_KIND if _term_matches(simulated, term, pod) else _APART_FROM_OTHERS

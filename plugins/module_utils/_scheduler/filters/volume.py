@@ -22,7 +22,7 @@ _ATTACHMENTS: Cache[str, dict[str, str]] = Cache()  # by node, the driver of eac
 
 
 def named_claims(cluster: Cluster, pod: Pod) -> dict[str, Claim]:
-    """Those that its replacement shares with it: an ephemeral claim goes with its pod."""
+    """Returns the claims that the pod's replacement shares with it. An ephemeral claim goes with its pod."""
     keys = (f"{pod.namespace}/{name}" for name in pod.spec.volumes.claims)
     return {key: cluster.claims[key] for key in keys if key in cluster.claims}
 
@@ -44,7 +44,7 @@ def _fresh(cluster: Cluster, pod: Pod) -> list[FreshClaim]:
 
 
 def claim_refusal(simulated: SimulatedCluster, pod: Pod) -> str:
-    """A fault of a claim that keeps the pod off every node."""
+    """Returns the fault of a claim that keeps the pod off every node, or "" if there is none."""
     cluster = simulated.cluster
     if "PersistentVolumeClaim" in cluster.unread:
         return ""
@@ -62,7 +62,7 @@ def claim_refusal(simulated: SimulatedCluster, pod: Pod) -> str:
 
 
 def volume_homes(simulated: SimulatedCluster, pod: Pod) -> NodeInfos | None:
-    """The nodes that reach its most confined volume. None if it has no confined volume."""
+    """Returns the nodes that reach the pod's most confined volume, or None if it has no confined volume."""
     homes = [
         simulated.selected(EVERYTHING, tuple(NodeTerm(term.labels, EVERYTHING) for term in volume.node_terms))
         for volume in _bound(simulated.cluster, pod)
@@ -85,7 +85,7 @@ def volume_restrictions(simulated: SimulatedCluster, pod: Pod) -> Check | None:
 
 
 def _attached(simulated: SimulatedCluster, node_info: NodeInfo) -> dict[str, str]:
-    """The driver of each volume on a node."""
+    """Returns the driver of each volume on a node."""
     cluster = simulated.cluster
     by_node = simulated.cached(_ATTACHMENTS)
     if not by_node and cluster.minor >= _ATTACHMENTS_COUNT_FROM:
@@ -141,7 +141,7 @@ def _has_free_volume(cluster: Cluster, class_name: str, claim: FreshClaim, node_
 
 
 def _has_capacity(cluster: Cluster, class_name: str, claim: FreshClaim, node_info: NodeInfo) -> bool:
-    """A driver that reports no capacity is taken to have enough."""
+    """Says whether the node has storage for the claim. A driver that reports no capacity is taken to have enough."""
     reported = [capacity for capacity in cluster.capacities.values() if capacity.storage_class == class_name]
     return not reported or any(item.size >= claim.size and item.nodes.matches(node_info.labels) for item in reported)
 
