@@ -222,7 +222,7 @@ def test_the_soak_is_a_minute_by_default_and_the_first_node_is_the_canary_where_
     world.tasks["work"] = lambda *_: starts.append(world.now())
     run = world.run(driver, safeupgrade_canary_soak=None)
     assert [round(later - earlier, -1) for earlier, later in pairwise(starts)] == [60, 0, 0], run.text
-    assert "and no other pod was tried" in run.output[-1]
+    assert "and no other was tried" in run.output[-1]
 
 
 @pytest.mark.parametrize("driver", ["rolling_upgrade", "kubespray_upgrade"])

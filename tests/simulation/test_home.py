@@ -134,6 +134,41 @@ def test_the_counts_are_of_all_the_runs(world, driver, posts):  # noqa: F811
     assert world.marks == []
 
 
+def test_a_run_that_is_refused_before_its_first_wave_counts_the_earlier_ones_too(world, driver):
+    record = world.directory / "record.json"
+    world.run(driver, safeupgrade_max_waves=2)
+    world.set_ready("cp", False)
+    run = world.run(driver, safeupgrade_record=str(record))
+    assert "STOPPED. 2 of 4 nodes done." in run.text
+    assert [node["node"] for node in json.loads(record.read_text())["runs"][0]["nodes"]] == ["w2", "w3"]
+
+
+def test_the_record_counts_a_node_whose_work_was_done_when_the_cluster_stopped_the_roll(world):
+    record = {"safeupgrade_record": str(world.directory / "record.json"), "safeupgrade_record_formats": "md"}
+    world.tasks["work"] = on("w2", lambda: world.set_ready("db-0", False))
+    assert world.run("rolling_upgrade", **record).exit_code == 2
+    world.set_ready("db-0", True)
+    assert "SUCCEEDED. 4 of 4 nodes done." in world.run("rolling_upgrade", **record).text
+    assert "4 of 4 nodes done in 2 runs" in (world.directory / "record.md").read_text()
+
+
+def test_a_skipped_node_that_an_earlier_run_left_out_is_said_to_stay_cordoned(world, driver):
+    world.tasks["work"] = on("w2", lambda: {"failed": True, "msg": ""})
+    world.run(driver)
+    world.tasks["before_drain"] = on("w2", lambda: {"facts": {"safeupgrade_skip_node": True}})
+    run = world.run(driver, **hooks(world, "before_drain"))
+    assert "w2: SKIPPED, a hook set safeupgrade_skip_node. It stays CORDONED" in run.text
+
+
+def test_the_preflight_of_a_rerun_forecasts_no_finished_node(world):
+    world.tasks["work"] = on("w2", lambda: {"failed": True, "msg": ""})
+    world.run("own play")
+    [world.server.objects["Pod"]["bare"]] = objects_of(m.pod("bare", "w1"))
+    world.tasks.clear()
+    run = world.run("own play")
+    assert run.exit_code == 0, run.text
+
+
 def test_the_canary_soaks_once_however_the_roll_is_cut_up(world, driver):
     times = start_times(world)
     for _ in EVERYONE:

@@ -10,7 +10,7 @@ import yaml
 from ansible_collections.safeupgrade.k8s.plugins.doc_fragments.common import ModuleDocFragment
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.codes import CODES
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.controls.control import Control
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.controls.order import CONTROLS
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.opening import CONTROLS
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import SPECS
 from tests.support import ROOT, operation
 

@@ -42,7 +42,11 @@ _STYLE = """
 
 
 def _last_outcomes(record: Json) -> dict[str, str]:
-    return {node["node"]: node["outcome"] for run in record["runs"] for node in run["nodes"]}
+    outcomes: dict[str, str] = {}
+    for run in record["runs"]:
+        outcomes.update(dict.fromkeys(run.get("done_earlier", ()), "done"))
+        outcomes.update((node["node"], node["outcome"]) for node in run["nodes"])
+    return outcomes
 
 
 def _node_lines(node: Json) -> Lines:

@@ -48,7 +48,7 @@ def resume(roll: Roll) -> None:
     for node, mark in survey.finished.items():
         has_version = version is None or version.is_met_by(survey.kubelet_versions[node])
         if resumption.accepts(mark) and has_version and node not in survey.cordoned:
-            roll.marked.add(node)
+            roll.done_earlier.add(node)
     status = roll.access.home.status if roll.access.home else None
     if status is None or status.digest not in ("", roll.digest) or roll.notes.earlier:
         return

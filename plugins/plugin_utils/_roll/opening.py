@@ -16,11 +16,14 @@ from .._cluster_access import ClusterAccess, address_of
 from .._inventories import KUBESPRAY_NODES
 from .._play import Play
 from . import home, refusals
-from .controls.order import CONTROLS
+from .controls import kured, metrics, notify, record, silences, window
 from .settings import Driver, HostSettings, roll_settings
-from .state import OUT, NodeRun, Phase, Plays, Roll, Run
+from .state import OUT, NodeRun, Phase, Plays, Roll, Run, node_names
 from .step import Step
 from .work import work_of_play
+
+# The controls are asked in this order. At the end, those that need no cluster come first, as that may be gone.
+CONTROLS = (record.Record, notify.Notify, window.Window, kured.Kured, metrics.Metrics, silences.Silences)
 
 
 def open_roll(
@@ -77,9 +80,7 @@ def _survey(play: Play, roll: Roll, hosts: Iterable[str]) -> None:
             raise UserError(f"safeupgrade_pools: the inventory has no group {pool.group}.{hint}")
         members = play.groups[pool.group] if pool.group else ()
         access.match(play, (host for host in members if host not in access.node_of))
-        nodes = (
-            [access.node_of.get(host, "") for host in members] if pool.group else access.survey.selected[pool.selector]
-        )
+        nodes = access.survey.selected.get(pool.selector) or [access.node_of.get(host, "") for host in members]
         pools.append(pool._replace(selector="", nodes=nodes))
     roll.schedule.pools = share_out(pools, access.survey.addresses.keys() - set(access.survey.control_plane))
 
@@ -105,9 +106,8 @@ def read_task_files(step: Step, settings: Iterable[HostSettings]) -> None:
     if roll.work.task_file and not files[roll.work.task_file].is_selected:
         raise UserError(f"The run's tags select no task of {roll.work.task_file}, so there is no work to do.")
     roll.plays.needs_become = any(file.needs_become for file in files.values())
-    roll.plays.needs_host = roll.settings.driver.name == "kubespray_upgrade" or any(
-        f.needs_host for f in files.values()
-    )
+    upgrades_kubespray = roll.settings.driver.name == "kubespray_upgrade"
+    roll.plays.needs_host = upgrades_kubespray or any(file.needs_host for file in files.values())
 
 
 def enter_batch(step: Step, batch: Sequence[str]) -> None:
@@ -131,21 +131,21 @@ def _enter_play(step: Step) -> None:
     _require_nodes(step, hosts)
     roll.work = work_of_play(play.variables(play.host), play.digest())
     home.enter(step)
+    roll.done_earlier &= {*roll.not_due, *node_names(roll.nodes.values())}  # The others may have had other work.
     home.resume(roll)
     survey, resumption = roll.access.survey, home.resumption_of(roll)
     runs = [roll.nodes.setdefault(host, NodeRun(host, node)) for node, host in _hosts_by_node(roll, hosts).items()]
     read_task_files(step, step.settings_of(runs).values())
-    pools = CheckResult(
-        "The roll changed nothing", list(map(step.health().policy.judge, empty_pool_findings(roll.schedule.pools)))
-    )
-    if pools.has_failed:
+    empty_pools = map(step.health().policy.judge, empty_pool_findings(roll.schedule.pools))
+    if (pools := CheckResult("The roll changed nothing", list(empty_pools))).has_failed:
         raise UserError(pools.message)
     for run in runs:
         roll.not_due.pop(run.node, None)
         mark = survey.finished.get(run.node)
         if run.phase == Phase.DUE and mark and run.node not in survey.cordoned and resumption.accepts(mark):
-            del roll.nodes[run.host]
-            roll.not_due[run.node] = finished_earlier(mark)
+            roll.not_due[roll.nodes.pop(run.host).node] = finished_earlier(mark)
+        else:
+            roll.done_earlier.discard(run.node)
     roll.plays.entered.add(play.id)
 
 
@@ -158,8 +158,9 @@ def enter_returning(step: Step, hosts: Sequence[str]) -> list[NodeRun]:
         home.enter(step)
         roll.has_begun = True
     for host in strangers:
-        if roll.access.node_of[host] not in roll.not_due:
-            roll.nodes[host] = NodeRun(host, roll.access.node_of[host], Phase.WORKING)
+        if (node := roll.access.node_of[host]) not in roll.not_due:
+            roll.nodes[host] = NodeRun(host, node, Phase.WORKING)
+            roll.done_earlier.discard(node)
     return roll.in_phase(Phase.WORKING, among=hosts)
 
 

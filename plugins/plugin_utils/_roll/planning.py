@@ -45,7 +45,7 @@ def find_work(step: Step) -> Json:
     roll.work = _work(step)
     if driver.is_ours:  # In a play of one's own, the preflight only reads.
         home.enter(step)
-        home.resume(roll)
+    home.resume(roll)
     settings = step.settings_of(roll.nodes.values())
     if roll.settings.applies:
         parse_version(roll.work.version, "kube_version")  # Only a plan can do with a minor version.
@@ -67,7 +67,7 @@ def _work(step: Step) -> Work:
     if settings.driver.removes:
         return work_of_removal(step)
     if not settings.driver.runs_a_task_file:
-        return work_of_play(variables)
+        return work_of_play(variables) if settings.driver.is_ours else Work(version_to_install(variables))
     if settings.applies:
         return work_of_task_file(play, variables)
     with suppress(UserError):  # A plan needs no task file, but with one it knows which finished marks count.
@@ -167,7 +167,9 @@ def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_ver
     return replace(
         request,
         goal=goal,
-        waves=WaveRules(widths, pools, by_zone, settings.canary_soak, settings.wave_soak, had_the_work=roll.marked),
+        waves=WaveRules(
+            widths, pools, by_zone, settings.canary_soak, settings.wave_soak, had_the_work=roll.done_earlier
+        ),
         asks_admission=settings.applies,
         report=_report_path(variables, roll, "" if later_versions is None else roll.work.version),
         apply_command=_apply_command(roll),
@@ -190,14 +192,17 @@ def _check_health_alone(step: Step, request: PlanRequest, users_plan: Json) -> J
 
 def _forecast_each_node(step: Step, request: PlanRequest, serial: Sequence[object]) -> Json:
     """Forecasts each node, and each batch of workers, for plays that choose their own batches."""
-    servers = step.play.groups.get("kube_control_plane", ())
-    workers = [node for node, host in request.inventory_names.items() if host not in servers]
+    roll, servers = step.roll, step.play.groups.get("kube_control_plane", ())
+    left = [node for node in request.nodes if node not in roll.done_earlier] or request.nodes
+    # While an earlier run's nodes are out, the others would lack the room that they will have by their turn.
+    nodes = [node for node in left if node in roll.access.survey.cordoned] or left
+    workers = [node for node in nodes if request.inventory_names[node] not in servers]
     sizes, batches = serial_sizes(serial, len(workers)), []
     while workers:
         size = sizes.pop(0) if len(sizes) > 1 else sizes[0]
         batches.append(workers[:size])
         del workers[:size]
-    planned = _make_plan(step, replace(request, batches=batches, asks_admission=True))
+    planned = _make_plan(step, replace(request, nodes=nodes, batches=batches, asks_admission=True))
     step.play.show(planned.readiness_text)
     return _report(step, planned.as_result("never"))
 
@@ -219,6 +224,7 @@ def _take_waves(roll: Roll, planned: PlanResult) -> None:
         raise UserError(f"To apply, the inventory must hold the nodes. It has no host for {listed(unlisted)}.")
     roll.nodes, roll.not_due = {runs[node].host: runs[node] for node in in_order}, planned.not_due
     schedule.waves, schedule.is_planned = [WaveRun([runs[node].host for node in wave]) for wave in planned.waves], True
+    roll.done_earlier.difference_update(in_order)
     schedule.seconds_per_wave = planned.seconds / max(1, len(planned.waves))
 
 

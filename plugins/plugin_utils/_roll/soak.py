@@ -88,9 +88,7 @@ def _try_out(step: Step, canaries: list[str], wave: WaveRun) -> None:
     request = drains_for(step, hosts)[0].request
     donors = replace(request, nodes=[node for node, own in hosts.items() if not own.is_asked_before_drain])
     if why_not := step.send(try_canary, canaries, step.health(), donors):
-        step.warn(
-            f"No application pod could go to the canary {listed(canaries)}, and no other pod was tried, as {why_not}."
-        )
+        step.warn(f"No pod could move to the canary {listed(canaries)}, and no other was tried, as {why_not}.")
 
 
 def _take_suspect_out(step: Step, canaries: list[str]) -> None:
@@ -101,8 +99,11 @@ def _take_suspect_out(step: Step, canaries: list[str]) -> None:
         return
     [node] = canaries
     host = next((host for host, own in roll.access.node_of.items() if own == node), "")
-    run = roll.nodes.setdefault(host or node, NodeRun(host or node, node, Phase.DONE))
+    if node in roll.done_earlier:
+        roll.nodes[host or node] = NodeRun(host or node, node, Phase.DONE)
+    run = roll.nodes[host or node]
     roll.not_due.pop(node, None)
+    roll.done_earlier.discard(node)
     request = drains_for(step, step.settings_of([run]) if host else {node: step.own})[0].request
     try:
         result = step.send(take_suspect_out, step.health(), request)

@@ -7,7 +7,7 @@ A node goes from due to admitted, draining, working, verifying and done, unless 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from math import ceil
@@ -195,7 +195,7 @@ class Roll:
     id: str
     name: str
     settings: RollSettings
-    controls: list[Control]
+    controls: Sequence[Control]
     access: ClusterAccess
     plays: Plays
     is_check: bool
@@ -207,7 +207,7 @@ class Roll:
     work: Work = field(default_factory=Work)
     nodes: dict[str, NodeRun] = field(default_factory=dict)  # by host
     not_due: dict[str, NotDue] = field(default_factory=dict)  # by node
-    marked: set[str] = field(default_factory=set)  # the nodes that have the finished mark of an earlier run
+    done_earlier: set[str] = field(default_factory=set)  # the nodes that an earlier run has finished
     schedule: Schedule = field(default_factory=Schedule)
     health: Health = field(default_factory=Health)
     notes: Notes = field(default_factory=Notes)
@@ -241,8 +241,9 @@ class Roll:
         return len(waves) + ceil(unplaced / len(waves[-1].hosts)) if waves else 0
 
     @property
-    def done_earlier(self) -> set[str]:
-        return self.marked.difference(node_names(self.nodes.values()))
+    def own_nodes(self) -> list[NodeRun]:
+        """Those that are left to this run. Until a plan or a play has decided, `nodes` has the finished ones too."""
+        return [run for run in self.nodes.values() if run.node not in self.done_earlier]
 
     @property
     def done(self) -> list[str]:

@@ -34,7 +34,7 @@ def headline(roll: Roll) -> str:
 
 
 def tally(roll: Roll) -> str:
-    return f"{len(roll.done)} of {counted(len(roll.done_earlier) + len(roll.nodes), 'node')} done."
+    return f"{len(roll.done)} of {counted(len(roll.done_earlier) + len(roll.own_nodes), 'node')} done."
 
 
 def _harm(roll: Roll) -> tuple[list[str], list[str]]:
@@ -57,7 +57,7 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         operator=roll.settings.operator,
         started=earlier.started if earlier else timestamp(roll.started),
         done=len(roll.done),
-        total=len(roll.done_earlier) + len(roll.nodes),
+        total=len(roll.done_earlier) + len(roll.own_nodes),
         wave=f"{sum(bool(wave.began) for wave in schedule.waves)} of {roll.wave_count}",
         verifying=node_names(roll.in_phase(Phase.VERIFYING)),
         waits_for=schedule.waits_for,
@@ -113,7 +113,7 @@ def summary(roll: Roll) -> str:
 def _node_lines(roll: Roll) -> Iterator[str]:
     """Yields a line for each node. In a large roll, those that need no attention share one."""
     alike: dict[str, list[str]] = {}
-    for run in roll.nodes.values():
+    for run in roll.own_nodes:
         if len(roll.nodes) > _MOST_LINES and run.phase in (Phase.DONE, Phase.DUE) and not run.is_undrained:
             alike.setdefault("done" if run.phase == Phase.DONE else "not started", []).append(run.node)
         else:
@@ -126,13 +126,11 @@ def _node_lines(roll: Roll) -> Iterator[str]:
 
 def _state_of(run: NodeRun, roll: Roll) -> str:
     driver, would_be = roll.settings.driver, "would be " if roll.is_check else ""
+    if run.phase == Phase.SKIPPED:
+        is_out = run.node in roll.access.survey.cordoned and not (run.is_gone or run.play)
+        return f"SKIPPED, {run.reason}{'. It stays CORDONED, as an earlier run left it' if is_out else ''}"
     if run.phase != Phase.DONE:
-        states = {
-            Phase.SKIPPED: f"SKIPPED, {run.reason}",
-            Phase.FAILED: "STOPPED HERE",
-            Phase.WORKING: "OUT OF SERVICE",
-        }
-        return states.get(run.phase, "not started")
+        return {Phase.FAILED: "STOPPED HERE", Phase.WORKING: "OUT OF SERVICE"}.get(run.phase, "not started")
     if not run.play:
         return f"verified, but {run.reason}" if run.is_undrained else f"{would_be}returned to service"
     verb = "taken back" if driver.undoes else "removed" if driver.removes else "upgraded"
@@ -183,5 +181,5 @@ def stats(roll: Roll) -> Json:
         "done": roll.done,
         "skipped": {run.node: run.reason for run in roll.in_phase(Phase.SKIPPED)},
         "failed": {run.node: run.reason for run in roll.in_phase(Phase.FAILED)},
-        "not_started": node_names(roll.in_phase(Phase.DUE, Phase.ADMITTED)),
+        "not_started": [run.node for run in roll.own_nodes if run.phase in (Phase.DUE, Phase.ADMITTED)],
     }

@@ -33,7 +33,7 @@ class Notify(Control):
         roll = step.roll
         if roll.has_begun or roll.stop.is_failure:
             facts = stats(roll)
-            text = "\n".join(filter(None, (f"has {_EVENTS[roll.stop.outcome]}.", roll.stop.text, tally(roll))))
+            text = "\n".join(filter(None, (f"has {_EVENTS[roll.stop.outcome]}. {tally(roll)}", roll.stop.text)))
             self._post(step, _EVENTS[roll.stop.outcome], text, facts)
 
     def _post(self, step: Step, event: str, predicate: str, facts: Json) -> None:

@@ -53,7 +53,7 @@ def _entry(roll: Roll, now: float) -> Json:
             "reason": run.reason,
             **asdict(run.log),
         }
-        for run in roll.nodes.values()
+        for run in roll.own_nodes
     ]
     return {
         "id": roll.id,
@@ -68,5 +68,6 @@ def _entry(roll: Roll, now: float) -> Json:
         "outcome": roll.stop.outcome.value if roll.ended else "unfinished",
         "cause": roll.stop.text,
         "nodes": nodes,
+        "done_earlier": sorted(roll.done_earlier),
         "not_due": {node: not_due.reason for node, not_due in roll.not_due.items()},
     }
