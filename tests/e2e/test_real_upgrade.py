@@ -276,7 +276,7 @@ def test_patch_and_reboot_spares_kubernetes_and_requires_a_new_boot_id(cluster, 
     assert cluster.on("n2", "apt-mark", "showhold").split() == ["kubeadm", "kubectl"]
     work |= {"safeupgrade_hosts": "n2", "patch_and_reboot_only_if_needed": True}
     again = roll(ansible, **work)
-    assert (again.code, "n2: left alone" in again.output) == (0, True), again.output
+    assert (again.code, "n2: not due, it has nothing to install" in again.output) == (0, True), again.output
     cluster.on("n2", "sh", "-c", 'mkdir -p /boot && touch "/boot/vmlinuz-99-$(uname -r | sed s/.*-//)"')
     new_kernel = roll(ansible, patch_and_reboot_command=reboot.format("systemctl restart kubelet"), **work)
     assert (new_kernel.code, "n2: upgraded" in new_kernel.output) == (0, True), new_kernel.output
