@@ -26,6 +26,8 @@ minor_changes:
 bugfixes:
   - The playbook ``kubespray_remove_node`` removed the node although ``safeupgrade_apply`` was false.
   - A pause, a kill or ``safeupgrade_max_waves`` let the next run go on without trying the canary.
+  - A run with ``--limit`` went past a canary that had failed, and made a paused roll forget the nodes that it finished.
+  - Where ``safeupgrade_after_node`` had failed or was cut off, no later run repeated it.
   - The canary got pods before the gates and the metrics had been asked, and from nodes whose hook had not agreed.
   - The canary's trial could lift the cordon of another run.
   - A request to pause was missed while the run was planning, or after the first node had been deleted.

@@ -118,6 +118,11 @@ class ClusterAccess:
         return self.survey.cordoned.get(node) == "drained"
 
     @property
+    def is_alone(self) -> bool:
+        """Whether no other run is at work on the same roll."""
+        return self.home is None or len(self.home.runs) <= 1
+
+    @property
     def has_workers(self) -> bool:
         return any(self.role_of(node) == "worker" for node in self.survey.addresses)
 

@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+import getpass
+import os
 from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,6 +17,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ..module_utils._model.duration import parse_duration
 from ..module_utils._model.errors import UserError
 from ..module_utils._model.raw import Json
+from ._inventories import KUBESPRAY_NODES
 
 COLLECTION = Path(__file__).parents[2]
 PREFIX = "safeupgrade_"
@@ -29,6 +32,9 @@ FACTS = (
     *("outcome", "cause", "summary", "plan"),
 )
 _NEAR_MISS = 0.75
+_ROLE_TAGS = {"preflight", "pre-upgrade", "post-upgrade"}
+_KUBELET_TAGS = {"node", "kubelet"}
+_CONTROL_PLANE_TAGS = {"control-plane", "master"}
 
 
 class Variables:
@@ -95,3 +101,27 @@ def refuse_misspelt(names: Iterable[str]) -> None:
         nearest = get_close_matches(rest, known, n=1, cutoff=_NEAR_MISS)
         if nearest and not rest.startswith(f"{nearest[0]}_"):
             raise UserError(f"{name} is not a variable of this collection. Did you mean {PREFIX}{nearest[0]}?")
+
+
+def operator_of(variables: Variables) -> str:
+    try:
+        account = os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        account = f"user {os.getuid()}"
+    return variables.text("safeupgrade_operator") or variables.text("awx_user_name") or account
+
+
+def version_to_install(variables: Variables) -> str:
+    """Returns the wanted version, unless this run of kubespray's playbook leaves out the tasks that install it."""
+    if isinstance(variables.value("safeupgrade_kube_version"), list):
+        raise UserError(
+            "kube_version takes one version. For a list, see the playbook safeupgrade.k8s.stepwise_upgrade."
+        )
+    groups = variables.items("group_names")
+    tags, skipped_tags = set(variables.items("ansible_run_tags")), set(variables.items("ansible_skip_tags"))
+    is_narrowed = bool(tags & _ROLE_TAGS) and "all" not in tags
+    needed = [_KUBELET_TAGS, _CONTROL_PLANE_TAGS] if "kube_control_plane" in groups else [_KUBELET_TAGS]
+    is_left_out = any(some & skipped_tags or (is_narrowed and not some & tags) for some in needed)
+    if is_left_out and set(KUBESPRAY_NODES).intersection(groups):
+        return ""
+    return variables.text("safeupgrade_kube_version")

@@ -110,9 +110,9 @@ def test_a_task_that_fails_is_named_and_its_output_stays_on_the_console(
     each_ansible.environment["API_TOKEN"] = "from-the-environment"
     rolls.work()
     name = "Log in with {{ lookup('env', 'API_TOKEN') }}"
-    rolls.tasks(hook, {"name": name, "ansible.builtin.shell": "echo denied: $API_TOKEN >&2; exit 7"})
+    rolls.tasks(hook, {"name": name, "ansible.builtin.shell": "echo denied: $API_TOKEN >&2; exit 7", "loop": [1]})
     run = rolls.run(safeupgrade_kube_version="")
-    cause = f"The task '{name}' of the role {role} failed on cp with the return code 7."
+    cause = f"The task '{name}' of the role {role} failed with the return code 7 on cp."
     assert run.code == 2, run.output
     assert "denied: from-the-environment" in run.output
     assert last_run(rolls)["cause"] == receiver.posts[-1]["cause"] == cause

@@ -146,7 +146,7 @@ class _Play:
         return False
 
     def read_task_file(self, path):
-        return TaskFile(path, needs_host=True, needs_become=False, is_selected=True)
+        return TaskFile(path + Path(path).read_text(), needs_host=True, needs_become=False, is_selected=True)
 
     def call(self, operation, options):
         given = validated(operation, {key: value for key, value in options.items() if value is not None})

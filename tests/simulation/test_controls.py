@@ -101,7 +101,7 @@ def test_a_hook_that_fails_stops_the_roll_with_every_node_in_service(world, driv
     if (driver, name) == ("overlay", "prepare"):
         assert ("It needs the role safeupgrade.k8s.preflight" in run.text, world.worked) == (True, [])
     else:
-        assert (f"of safeupgrade_{name} failed on cp with the return code 28." in run.text, world.worked) == (
+        assert (f"of safeupgrade_{name} failed with the return code 28 on cp." in run.text, world.worked) == (
             True,
             worked,
         ), run.text
@@ -222,7 +222,7 @@ def test_the_soak_is_a_minute_by_default_and_the_first_node_is_the_canary_where_
     world.tasks["work"] = lambda *_: starts.append(world.now())
     run = world.run(driver, safeupgrade_canary_soak=None)
     assert [round(later - earlier, -1) for earlier, later in pairwise(starts)] == [60, 0, 0], run.text
-    assert "and no other was tried" in run.output[-1]
+    assert "No other was tried" in run.output[-1]
 
 
 @pytest.mark.parametrize("driver", ["rolling_upgrade", "kubespray_upgrade"])
@@ -269,7 +269,7 @@ def interrupt():
 @pytest.mark.parametrize(
     ("effect", "outcome", "cause"),
     [
-        (lambda: FAILS, "stopped", "The task 'work' failed on w1 with the return code 28, which stays cordoned."),
+        (lambda: FAILS, "stopped", "The task 'work' failed with the return code 28 on w1, which stays cordoned."),
         (lambda: {"unreachable": True, "msg": "no route"}, "stopped", "could not reach w1, which stays cordoned."),
         (interrupt, "interrupted", "The run was interrupted by SIGTERM."),
     ],

@@ -59,7 +59,10 @@ def test_the_status_follows_the_roll_from_another_machine(world, driver):
     ):
         assert expected in seen["w2"]["text"]
     stopped = status(world)["text"]
-    assert ("has stopped: 3 of 4 nodes done" in stopped, "failed on w3" in stopped) == (True, True), stopped
+    assert ("has stopped: 3 of 4 nodes done" in stopped, "failed with the return code 28 on w3" in stopped) == (
+        True,
+        True,
+    ), stopped
     assert "no space left" not in json.dumps([world.server.objects["Node"], world.server.leases])
     world.tasks.clear()
     assert (world.run(driver).exit_code, status(world)["state"], world.marks) == (0, "none", [])

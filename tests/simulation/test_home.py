@@ -8,7 +8,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll.h
 from tests.lab import manifests as m
 from tests.unit.scenes import objects_of
 
-from .test_controls import EVERYONE, NOTIFY, code_of_a_pause, hooks, monitoring, on, posts  # noqa: F401
+from .test_controls import EVERYONE, NOTIFY, code_of_a_pause, hooks, interrupt, monitoring, on, posts  # noqa: F401
 
 PLAYBOOKS = ("rolling_upgrade", "kubespray_upgrade")
 PROMETHEUS = {"safeupgrade_prometheus": {"url": "http://p", "timeout": "1m"}}
@@ -140,6 +140,7 @@ def test_a_run_that_is_refused_before_its_first_wave_counts_the_earlier_ones_too
     world.set_ready("cp", False)
     run = world.run(driver, safeupgrade_record=str(record))
     assert "STOPPED. 2 of 4 nodes done." in run.text
+    assert world.ask(read_status)[:3] == ("stopped", 2, 4)
     assert [node["node"] for node in json.loads(record.read_text())["runs"][0]["nodes"]] == ["w2", "w3"]
 
 
@@ -167,6 +168,52 @@ def test_the_preflight_of_a_rerun_forecasts_no_finished_node(world):
     world.tasks.clear()
     run = world.run("own play")
     assert run.exit_code == 0, run.text
+
+
+@pytest.mark.parametrize("effect", [lambda: {"failed": True, "msg": ""}, interrupt])
+def test_a_hook_that_did_not_pass_after_a_node_is_run_by_the_next_run(world, driver, effect):
+    world.tasks["after_node"] = on("w2", effect)
+    assert world.run(driver, **hooks(world, "after_node")).exit_code == 2
+    world.tasks.clear()
+    run = world.run(driver, **hooks(world, "after_node"))
+    assert "SUCCEEDED. 4 of 4 nodes done." in run.text
+    assert [entry[11:] for entry in world.log if entry.startswith("after_node")] == ["cp", "w1", "w2", "w2", "w3"]
+    assert world.worked == EVERYONE
+
+
+def test_a_changed_task_file_keeps_the_nodes_that_have_the_version_and_gets_a_canary_of_its_own(world):
+    times = {}
+
+    def upgrade(host, _):
+        times[host] = world.now()
+        world.node(host)["status"]["nodeInfo"]["kubeletVersion"] = "v1.34.3"
+
+    world.tasks["work"] = upgrade
+    settings = {"kube_version": "1.34.3", "safeupgrade_canary_soak": "10m"}
+    world.run("rolling_upgrade", safeupgrade_stop_after="1m", **settings)
+    (world.directory / "work.yml").write_text("# changed")
+    run = world.run("rolling_upgrade", safeupgrade_max_parallel=2, **settings)
+    assert "SUCCEEDED. 4 of 4 nodes done." in run.text
+    assert [round(times[host] - times["w1"], -1) for host in ("w2", "w3")] == [600, 1200]
+
+
+def test_a_limit_does_not_get_past_a_canary_that_has_failed(world, driver):
+    world.tasks["work"] = on("w1", lambda: {"failed": True, "msg": ""})
+    world.run(driver)
+    run = world.run(driver, hosts=["w2", "w3"])
+    assert (run.exit_code, world.worked) == (2, ["cp", "w1"])
+    assert "An earlier run stopped at the canary, w1, and this one leaves it out." in run.text
+
+
+@pytest.mark.parametrize("driver", ["rolling_upgrade", "kubespray_upgrade", "own play"])
+def test_a_run_with_a_limit_is_a_part_of_the_paused_roll(world, driver):
+    world.run(driver, safeupgrade_max_waves=2)
+    limited = world.run(driver, hosts=["w2"])
+    assert "SUCCEEDED. 3 of 4 nodes done." in limited.text
+    assert "w3: not done, and left out of this run" in limited.text
+    assert "It has left out w3" in world.ask(read_status).text
+    assert "SUCCEEDED. 4 of 4 nodes done." in world.run(driver).text
+    assert (world.worked, world.marks) == (EVERYONE, [])
 
 
 def test_the_canary_soaks_once_however_the_roll_is_cut_up(world, driver):

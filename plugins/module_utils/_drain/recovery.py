@@ -63,6 +63,9 @@ def drain_leftovers(
                 if mark
                 else "marked, though this collection did not cordon it"
             )
+            if mark and not mark.manual and mark.phase == "drained":
+                state = "" if node.ready else " and is NOT READY"
+                detail += f". It was not verified after its work{state}, and once it is uncordoned a rerun may skip it"
             live = _is_live(node, runs) or ownership.is_anothers(node)
             yield Leftover("cordon", "Node", "", name, detail, live, partial(node_writes.uncordon, api, name))
         if node.soft_taint:

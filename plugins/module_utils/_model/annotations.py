@@ -181,6 +181,8 @@ class RollStatus(Annotation):
     outages: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
     proven_pools: list[str] = field(default_factory=list)  # those whose canary has passed
+    pending: list[str] = field(default_factory=list)  # the nodes that are not done, unless they are very many
+    owed_hooks: list[str] = field(default_factory=list)  # the nodes where safeupgrade_after_node has yet to pass
 
 
 @dataclass(frozen=True)

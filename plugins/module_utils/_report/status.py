@@ -14,8 +14,9 @@ from .._model.home import Home
 from .._model.node import Node
 from .._model.ownership import UNKNOWN, Ownership, describe
 from .._model.raw import epoch
-from .._model.text import counted, one_line
+from .._model.text import counted, listed, one_line
 
+_NOTABLE_IMBALANCE = 0.1
 _VERDICTS = {"running": "is running", "killed": "was killed", "interrupted": "was interrupted"}
 
 
@@ -54,7 +55,7 @@ def _roll_lines(mark: RollStatus, state: str, ownership: Ownership, now: float) 
     yield f"{mark.operator} started it at {mark.started}, as {describe(mark.run)}."
     yield from (*mark.outages, *mark.losses)
     if state == "succeeded":
-        yield "It has left some nodes out, which a later run can take."
+        yield f"It has left out {listed(mark.pending, most=12) or 'some nodes'}, which a later run can take."
     elif state != "running":
         heard = f"It was last heard from at {mark.at}."
         yield f"{mark.cause or 'It could not say why.'} {heard} Run the same command again, and it resumes."
@@ -72,10 +73,21 @@ def _step(node: Node, verifying: Collection[str], ownership: Ownership) -> str:
     if not ownership.is_anothers(node):
         if node.cordon is None:
             return ""
-        return f"{'drained with safe_drain' if node.cordon.manual else 'left cordoned by a roll'} at {node.cordon.at}"
+        return f"{'drained with safe_drain or for a removal' if node.cordon.manual else 'left cordoned by a roll'} at {node.cordon.at}"
     if node.cordon is None:
         return "back in service, while the cluster is checked"
     if node.cordon.phase != "drained":
         return f"draining, since {node.cordon.at}"
     step = "being verified" if node.name in verifying else "drained, and being worked on"
     return f"{step}, out since {node.cordon.at}"
+
+
+def load_lines(loads: dict[str, float]) -> list[str]:
+    """Says how uneven the load is. Kubernetes moves no running pod, so the last nodes stay the emptiest."""
+    if len(loads) < 2 or max(loads.values()) - min(loads.values()) < _NOTABLE_IMBALANCE:
+        return []
+    fullest, emptiest = (pick(loads, key=loads.__getitem__) for pick in (max, min))
+    return [
+        f"The fullest node is now {fullest}, with {loads[fullest]:.0%} of its CPU, memory or pod slots requested, and "
+        f"the emptiest is {emptiest}, with {loads[emptiest]:.0%}. Pods spread out again only as they are replaced."
+    ]

@@ -47,7 +47,7 @@ def part_of(result: Any, name: str) -> Any:
 
 def _return_code(values: Any) -> int | None:
     """Returns that of a command that failed, or of the first such item of a loop."""
-    items = [item for item in values.get("results") or () if hasattr(item, "get") and item.get("failed")]
+    items = [item for item in values.get("results") or () if hasattr(item, "get") and item.get("rc")]
     code = (items[0] if items else values).get("rc")
     return int(code) if isinstance(code, int) else None
 

@@ -18,8 +18,8 @@ from ...module_utils._operations.roll.home import read_status, request_pause
 from ...module_utils._operations.roll.plain import drain
 from .._cluster_access import ClusterAccess
 from .._play import Play
-from .._roll.settings import DRIVERS, host_settings, operator_of, policy_of
-from .._variables import refuse_misspelt
+from .._roll.settings import DRIVERS, host_settings, policy_of
+from .._variables import operator_of, refuse_misspelt
 
 MOST_VERSIONS = 5  # as many as stepwise_upgrade.yml has rolls
 _LONGEST_REASON = 300

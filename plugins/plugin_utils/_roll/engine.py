@@ -59,6 +59,9 @@ def begin(step: Step) -> Json:
 def confirm(step: Step) -> Json:
     """Fails after a hook that has failed. Hooks never fail their own host, so as not to cut the others off."""
     failures.note_lost_hosts(step)
+    for run in step.roll.in_phase(Phase.DONE, among=step.play.batch):
+        if not run.is_hook_owed:
+            run.hooks = {}
     prepared = [run for run in step.roll.in_phase(Phase.DUE) if "prepare" in run.hooks]
     failures.judge_hosts(step, prepared, "No node was drained, because the tasks before the drain did not pass:")
     _require_no_stop(step)
@@ -191,6 +194,7 @@ def _start(step: Step) -> list[str]:
     try:
         home.enter(step)
         roll.has_begun = True
+        home.queue_owed_hooks(step)
         for control in roll.controls:
             wait_for(step, partial(control.begin, step))
     except UserError as error:

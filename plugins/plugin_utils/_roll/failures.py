@@ -36,7 +36,7 @@ def describe_failure(play: Play, roll: Roll, host: str) -> str:
         task += f" of the role {failure.role}"
     code = f" with the return code {failure.return_code}" if failure.return_code else ""
     state = ", which stays cordoned" if run and run.phase in OUT and not roll.is_check else ""
-    return f"{task} {'could not reach' if failure.is_unreachable else 'failed on'} {host}{code}{state}."
+    return f"{task} {'could not reach' if failure.is_unreachable else f'failed{code} on'} {host}{state}."
 
 
 def note_lost_hosts(step: Step) -> None:

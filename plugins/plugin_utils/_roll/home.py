@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._model.annotations import Finished
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.home import Home, lease_name
@@ -11,7 +13,8 @@ from ...module_utils._model.raw import epoch
 from ...module_utils._model.version import parse_version
 from ...module_utils._operations.roll import home as calls
 from ...module_utils._plan.plan import Resumption
-from .state import Outcome, Phase, Roll, node_names
+from .failures import queue_after_node
+from .state import NodeRun, Outcome, Phase, Roll, node_names
 from .step import Step
 from .summary import status_of
 
@@ -45,12 +48,21 @@ def resume(roll: Roll) -> None:
     """Takes up the finished nodes, the totals and the proven pools of earlier runs that did the same work."""
     survey, resumption = roll.access.survey, resumption_of(roll)
     version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
+    # Where the version says which nodes are due, one that has it stays done although the task file has changed.
+    goes_by_version = version is not None and roll.settings.driver.runs_a_task_file
     for node, mark in survey.finished.items():
         has_version = version is None or version.is_met_by(survey.kubelet_versions[node])
-        if resumption.accepts(mark) and has_version and node not in survey.cordoned:
-            roll.done_earlier.add(node)
+        if has_version and node not in survey.cordoned and resumption.accepts(replace(mark, digest="")):
+            if resumption.accepts(mark) or goes_by_version:
+                roll.done_earlier.add(node)
+            if goes_by_version and not resumption.accepts(mark):
+                roll.done_otherwise.add(node)
     status = roll.access.home.status if roll.access.home else None
-    if status is None or status.digest not in ("", roll.digest) or roll.notes.earlier:
+    if status is None or roll.notes.earlier:
+        return
+    if status.digest not in ("", roll.digest) and not (
+        goes_by_version and status.digest.endswith(f" {roll.work.version}")
+    ):
         return
     # The status lapses as a finished mark of the same time would.
     if resumption.accepts(Finished(roll.name, int(epoch(status.at)), paused=status.outcome == Outcome.PAUSED)):
@@ -58,19 +70,36 @@ def resume(roll: Roll) -> None:
         roll.schedule.proven_pools.update(status.proven_pools)
 
 
+def queue_owed_hooks(step: Step) -> None:
+    """Has safeupgrade_after_node run on the finished nodes where an earlier run has ended before that passed."""
+    roll = step.roll
+    owed = roll.done_earlier.intersection(roll.notes.earlier.owed_hooks if roll.notes.earlier else ())
+    for run in (
+        NodeRun(host, node, Phase.DONE)
+        for host in roll.plays.hosts
+        if (node := roll.access.node_of.get(host, "")) in owed
+    ):
+        queue_after_node(step, run, "done")
+        if run.hooks["after_node"]:
+            roll.nodes[run.host] = run
+            roll.done_earlier.remove(run.node)
+            roll.not_due.pop(run.node, None)
+
+
 def leave(step: Step) -> None:
     roll, stop = step.roll, step.roll.stop
     if not roll.access.lease:
         return
     everyone = {*node_names(roll.nodes.values()), *roll.not_due}
-    is_complete = roll.has_begun and not stop.causes and all(run.is_gone for run in roll.in_phase(Phase.SKIPPED))
+    skipped = roll.in_phase(Phase.SKIPPED)
+    is_complete = roll.has_begun and not (stop.causes or roll.left_out or any(not run.is_gone for run in skipped))
     # A first run that fails before it has changed anything leaves nothing to resume.
     is_void = stop.is_failure and not (roll.notes.has_changed_cluster or roll.notes.earlier)
     # After a pause, the cluster is taken as it is by then, unless a canary may yet turn out to have harmed it.
     is_settled = roll.has_begun and not stop.is_failure and not (stop.causes and roll.untried_canaries)
     earlier = roll.access.home.status if roll.access.home else None
     request = calls.Leaving(
-        status=status_of(roll, roll.ended) if roll.has_begun and not is_void else earlier,
+        status=status_of(roll, roll.ended) if (roll.has_begun or roll.notes.earlier) and not is_void else earlier,
         release=node_names(roll.in_phase(Phase.FAILED)),
         unmark=everyone if is_complete else roll.plays.unmark,
         mark_paused=everyone if stop.outcome == Outcome.PAUSED else set(),

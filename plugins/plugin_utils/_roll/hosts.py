@@ -64,6 +64,7 @@ def note_failure(play: Play, store: Store[Run]) -> Json:
         roll = run.rolls[-1]
         description = describe_failure(play, roll, play.host)
         if play.events.failures[play.host].hook == "after_node":
+            roll.nodes[play.host].is_hook_owed = True
             roll.stop.add(f"{roll.nodes[play.host].node} is in service, but a hook failed. {description}")
         else:
             roll.nodes[play.host].problem = description

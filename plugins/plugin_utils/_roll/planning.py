@@ -23,12 +23,12 @@ from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
 from .._inventories import is_kubespray
-from .._variables import Variables
+from .._variables import Variables, version_to_install
 from . import failures, home
 from .opening import read_task_files
 from .removal import plan_removal, work_of_removal
 from .roll_back import work_of_roll_back
-from .settings import DEFAULT_WIDTH, policy_of, version_to_install
+from .settings import DEFAULT_WIDTH, policy_of
 from .state import Phase, Roll, WaveRun, node_names
 from .step import Step
 from .work import Work, distributions_version, work_of_play, work_of_task_file
@@ -163,13 +163,11 @@ def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_ver
         skips_matching=not settings.driver.runs_kubespray,
         is_least=bool(later_versions),
     )
-    by_zone = variables.flag("safeupgrade_by_zone")
+    by_zone, same_work = variables.flag("safeupgrade_by_zone"), roll.done_earlier - roll.done_otherwise
     return replace(
         request,
         goal=goal,
-        waves=WaveRules(
-            widths, pools, by_zone, settings.canary_soak, settings.wave_soak, had_the_work=roll.done_earlier
-        ),
+        waves=WaveRules(widths, pools, by_zone, settings.canary_soak, settings.wave_soak, had_the_work=same_work),
         asks_admission=settings.applies,
         report=_report_path(variables, roll, "" if later_versions is None else roll.work.version),
         apply_command=_apply_command(roll),

@@ -38,7 +38,7 @@ def plan_removal(step: Step) -> Json:
     roll.schedule.is_planned = True
     for run in list(roll.nodes.values()):  # A host of etcd alone has no node, and nor has one that is removed already.
         if run.node not in roll.access.survey.addresses:
-            play.show(f"{run.host} is not a node of the cluster, so it is not drained.")
+            play.show(f"{run.host} is no node of the cluster. If its node has another name, set safeupgrade_node.")
             del roll.nodes[run.host]
     _require_intent(step)
     if roll.settings.driver.runs_kubespray and not play.selects(["pre-remove"]):

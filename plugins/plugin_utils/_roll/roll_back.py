@@ -56,11 +56,7 @@ def _was_done(roll: Roll, work: Work) -> bool:
 
 def roll_back_command(roll: Roll) -> str:
     """Returns the command that takes a canary back, if the roll has stopped at one that had the work."""
-    unproven = (
-        run
-        for run in roll.in_phase(Phase.FAILED)
-        if roll.canary_pool(run.node) not in (None, *roll.schedule.proven_pools)
-    )
+    unproven = (run for run in roll.in_phase(Phase.FAILED) if roll.is_unproven(run.node))
     hosts = [
         run.host for run in unproven if run.failed_in != Phase.DRAINING and roll.access.role_of(run.node) == "worker"
     ]

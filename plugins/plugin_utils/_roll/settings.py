@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import getpass
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -19,15 +18,11 @@ from ...module_utils._operations.gates import checked_gates
 from ...module_utils._operations.operation import parse_percent
 from ...module_utils._plan.pools import Pool, parse_pools
 from ...module_utils._runtime.local_controller import LocalController
-from .._inventories import KUBESPRAY_NODES
-from .._variables import PREFIX, SPECS, Variables
+from .._variables import PREFIX, SPECS, Variables, operator_of, version_to_install
 
 DEFAULT_WIDTH = "20%"
 HOST_HOOKS = ("prepare", "before_drain", "after_node")
 _CONTROLLER_HOOKS = ("before_roll", "after_roll", "on_failure")
-_ROLE_TAGS = {"preflight", "pre-upgrade", "post-upgrade"}
-_KUBELET_TAGS = {"node", "kubelet"}
-_CONTROL_PLANE_TAGS = {"control-plane", "master"}
 
 
 class Driver(NamedTuple):
@@ -142,14 +137,6 @@ def roll_settings(variables: Variables, driver: Driver, *, only_plans: bool) -> 
     )
 
 
-def operator_of(variables: Variables) -> str:
-    try:
-        account = os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        account = f"user {os.getuid()}"
-    return variables.text("safeupgrade_operator") or variables.text("awx_user_name") or account
-
-
 def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> HostSettings:
     drain = {
         "allow": variables.items("safeupgrade_allow"),
@@ -233,19 +220,3 @@ def _hook_files(variables: Variables, hook: str) -> list[str]:
         if not os.path.isfile(path):
             raise UserError(f"{name} names a task file that does not exist: {path}.")
     return paths
-
-
-def version_to_install(variables: Variables) -> str:
-    """Returns the wanted version, unless this run of kubespray's playbook leaves out the tasks that install it."""
-    if isinstance(variables.value("safeupgrade_kube_version"), list):
-        raise UserError(
-            "kube_version takes one version. For a list, see the playbook safeupgrade.k8s.stepwise_upgrade."
-        )
-    groups = variables.items("group_names")
-    tags, skipped_tags = set(variables.items("ansible_run_tags")), set(variables.items("ansible_skip_tags"))
-    is_narrowed = bool(tags & _ROLE_TAGS) and "all" not in tags
-    needed = [_KUBELET_TAGS, _CONTROL_PLANE_TAGS] if "kube_control_plane" in groups else [_KUBELET_TAGS]
-    is_left_out = any(some & skipped_tags or (is_narrowed and not some & tags) for some in needed)
-    if is_left_out and set(KUBESPRAY_NODES).intersection(groups):
-        return ""
-    return variables.text("safeupgrade_kube_version")

@@ -28,7 +28,10 @@ def prove_canaries(step: Step, wave: WaveRun) -> None:
     """Sees that pods run on each canary that has yet to pass, from this run or an earlier one."""
     roll, canaries = step.roll, step.roll.untried_canaries
     is_repair = all(roll.access.was_left_drained(roll.nodes[host].node) for host in wave.hosts)
-    if not canaries or roll.is_check or is_repair:
+    if roll.is_check or is_repair:
+        return
+    _refuse_to_overtake(step, wave)
+    if not canaries:
         return
     seconds = _canary_soak(step, canaries, wave)
     try:
@@ -42,10 +45,23 @@ def prove_canaries(step: Step, wave: WaveRun) -> None:
         wait_for(step, *watching(step, wave), *judges)
     except UserError as error:
         step.play.wait(0)  # This raises after a signal, which is no fault of the canary.
-        roll.stop.add(str(error))
-        _take_suspect_out(step, canaries)
+        _take_suspect_out(step, canaries, str(error))
         return
     roll.schedule.proven_pools.update(name for name in map(roll.canary_pool, canaries) if name is not None)
+
+
+def _refuse_to_overtake(step: Step, wave: WaveRun) -> None:
+    """Stops where an earlier run has stopped at the canary of one of the wave's pools, and this one leaves that out."""
+    roll, access = step.roll, step.roll.access
+    pools = {roll.canary_pool(roll.nodes[host].node) for host in wave.hosts}
+    taken = node_names(roll.in_phase(Phase.DUE, Phase.WORKING, Phase.DONE))
+    out = [node for node in access.survey.cordoned if access.was_left_drained(node) and node not in taken]
+    failed = [node for node in out if roll.is_unproven(node) and roll.canary_pool(node) in pools]
+    if failed and access.is_alone and access.home and access.home.status:
+        raise UserError(
+            f"An earlier run stopped at the canary, {listed(failed)}, and this one leaves it out. No other node of its "
+            "pool goes until it has passed. Let the roll take it first, or return it with roll_back or recover."
+        )
 
 
 def _canary_soak(step: Step, canaries: list[str], wave: WaveRun) -> float:
@@ -87,15 +103,20 @@ def _try_out(step: Step, canaries: list[str], wave: WaveRun) -> None:
     hosts = step.settings_of(roll.in_phase(Phase.DUE, among=dict.fromkeys((*wave.hosts, *roll.nodes)))[:_MOST_DONORS])
     request = drains_for(step, hosts)[0].request
     donors = replace(request, nodes=[node for node, own in hosts.items() if not own.is_asked_before_drain])
-    if why_not := step.send(try_canary, canaries, step.health(), donors):
-        step.warn(f"No pod could move to the canary {listed(canaries)}, and no other was tried, as {why_not}.")
+    outcome = step.send(try_canary, canaries, step.health(), donors)
+    if not isinstance(outcome, str):
+        step.play.note_drain(outcome)
+        raise UserError(f"Pods that were moved there did not start. {outcome.message}")
+    if outcome:
+        hooked = "" if donors.nodes else ", since each next node has a hook or a prompt that has yet to agree"
+        step.warn(f"No pod could move to the canary {listed(canaries)}{hooked}. No other was tried, as {outcome}.")
 
 
-def _take_suspect_out(step: Step, canaries: list[str]) -> None:
+def _take_suspect_out(step: Step, canaries: list[str], cause: str) -> None:
     """Cordons and drains a lone canary. A play may have made many nodes its first batch, and those stay in service."""
     roll, suspect = step.roll, f"The suspect is the canary, {listed(canaries)}."
     if len(canaries) > 1:
-        roll.stop.add(suspect)
+        roll.stop.add(f"{suspect}\n{cause}")
         return
     [node] = canaries
     host = next((host for host, own in roll.access.node_of.items() if own == node), "")
@@ -108,8 +129,8 @@ def _take_suspect_out(step: Step, canaries: list[str]) -> None:
     try:
         result = step.send(take_suspect_out, step.health(), request)
     except UserError as error:
-        roll.fail(run, f"{suspect} It could not be cordoned: {error}")
+        roll.fail(run, f"{suspect} It could not be cordoned: {error}\n{cause}")
         return
     roll.notes.has_changed_cluster = True
     run.log.note_drain(node, result)
-    roll.fail(run, f"{suspect} It is cordoned{'' if result.has_failed else ' and drained'} again.")
+    roll.fail(run, f"{suspect} It is cordoned{'' if result.has_failed else ' and drained'} again.\n{cause}")

@@ -68,6 +68,7 @@ class NodeRun:
     is_put_off: bool = False
     is_cordoned_by_us: bool = False
     is_verified: bool = False
+    is_hook_owed: bool = False  # its safeupgrade_after_node has failed
     is_undrained: bool = False
     expected_a_reboot: bool = False  # before its work
     pods_moved: int = 0
@@ -208,6 +209,7 @@ class Roll:
     nodes: dict[str, NodeRun] = field(default_factory=dict)  # by host
     not_due: dict[str, NotDue] = field(default_factory=dict)  # by node
     done_earlier: set[str] = field(default_factory=set)  # the nodes that an earlier run has finished
+    done_otherwise: set[str] = field(default_factory=set)  # those of them that had a task file which has changed since
     schedule: Schedule = field(default_factory=Schedule)
     health: Health = field(default_factory=Health)
     notes: Notes = field(default_factory=Notes)
@@ -262,7 +264,19 @@ class Roll:
     @property
     def untried_canaries(self) -> list[str]:
         """The nodes that have had the work, in pools where none has passed as the canary yet."""
-        return [node for node in self.done if self.canary_pool(node) not in (None, *self.schedule.proven_pools)]
+        untried = [node for node in self.done if self.is_unproven(node)]
+        return [node for node in untried if node not in self.done_otherwise] or untried
+
+    def is_unproven(self, node: str) -> bool:
+        return self.canary_pool(node) not in (None, *self.schedule.proven_pools)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The nodes that an earlier run has left for later, and that this one does not have, as under --limit."""
+        own = {*map(self.access.node_of.get, self.plays.hosts), *node_names(self.nodes.values()), *self.not_due}
+        own |= self.done_earlier
+        pending = self.notes.earlier.pending if self.notes.earlier and self.access.is_alone else ()
+        return [node for node in pending if node in self.access.survey.addresses and node not in own]
 
     @property
     def has_work(self) -> bool:

@@ -10,12 +10,13 @@ from ...module_utils._model.annotations import RollStatus
 from ...module_utils._model.duration import format_duration
 from ...module_utils._model.raw import Json, epoch, timestamp
 from ...module_utils._model.text import counted, listed, one_line
+from ...module_utils._report.status import load_lines
 from .roll_back import roll_back_command
 from .state import NodeRun, Outcome, Phase, Roll, node_names
 
-_NOTABLE_IMBALANCE = 0.1
 _MOST_LINES = 20
 _MOST_KEPT = 100  # of the lines of harm, for later runs
+_MOST_PENDING = 1000
 _LONGEST_CAUSE = 500
 
 
@@ -33,8 +34,12 @@ def headline(roll: Roll) -> str:
     return f"This is a pause, and the play fails only to hold back the plays after it: {roll.stop.text}"
 
 
+def _total(roll: Roll) -> int:
+    return len(roll.done_earlier) + len(roll.own_nodes) + len(roll.left_out)
+
+
 def tally(roll: Roll) -> str:
-    return f"{len(roll.done)} of {counted(len(roll.done_earlier) + len(roll.own_nodes), 'node')} done."
+    return f"{len(roll.done)} of {counted(_total(roll), 'node')} done."
 
 
 def _harm(roll: Roll) -> tuple[list[str], list[str]]:
@@ -51,13 +56,17 @@ def _kept(lines: list[str]) -> list[str]:
 
 def status_of(roll: Roll, now: float) -> RollStatus:
     earlier, schedule, (outages, losses) = roll.notes.earlier, roll.schedule, _harm(roll)
+    pending = [*(run.node for run in roll.own_nodes if run.phase != Phase.DONE), *roll.left_out]
+    owed = (
+        run for run in roll.own_nodes if Phase.VERIFYING in (run.phase, run.failed_in) or run.hooks.get("after_node")
+    )
     return RollStatus(
         run=roll.id.rpartition("@")[0],
         roll=f"{roll.name} to {roll.work.version}" if roll.work.version else roll.name,
         operator=roll.settings.operator,
         started=earlier.started if earlier else timestamp(roll.started),
         done=len(roll.done),
-        total=len(roll.done_earlier) + len(roll.own_nodes),
+        total=_total(roll),
         wave=f"{sum(bool(wave.began) for wave in schedule.waves)} of {roll.wave_count}",
         verifying=node_names(roll.in_phase(Phase.VERIFYING)),
         waits_for=schedule.waits_for,
@@ -72,6 +81,8 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         outages=_kept(outages),
         losses=_kept(losses),
         proven_pools=sorted(schedule.proven_pools),
+        pending=pending if len(pending) <= _MOST_PENDING else [],
+        owed_hooks=[*node_names(owed), *roll.done_earlier.intersection(earlier.owed_hooks if earlier else ())],
     )
 
 
@@ -103,7 +114,7 @@ def summary(roll: Roll) -> str:
         outages, losses = outages or ["No drain left a workload without a Ready pod."], losses or ["Nothing was lost."]
     lines += [*outages, *losses, *_conclusion(roll)]
     lines += [f"  {one_line(line)}" for line in _node_lines(roll)]
-    lines += _load_lines(roll.notes.loads)
+    lines += load_lines(roll.notes.loads)
     lines += [f"warning: {warning}" for warning in roll.notes.warnings]
     lines += [f"Not the roll's doing: {one_line(text)}" for text in history.not_blamed.values()]
     lines += [f"Excused: {one_line(text)}" for text in history.excused.values()]
@@ -121,6 +132,9 @@ def _node_lines(roll: Roll) -> Iterator[str]:
             yield from [f"  {run.reason}"] * (run.phase == Phase.FAILED)
     for node, not_due in roll.not_due.items():
         alike.setdefault(f"not due, {not_due.reason}", []).append(node)
+    for node in roll.left_out:
+        state = "CORDONED by an earlier run" if node in roll.access.survey.cordoned else "not done"
+        alike.setdefault(f"{state}, and left out of this run", []).append(node)
     yield from (f"{listed(nodes, most=12)}: {state}" for state, nodes in alike.items())
 
 
@@ -139,7 +153,7 @@ def _state_of(run: NodeRun, roll: Roll) -> str:
 
 def _conclusion(roll: Roll) -> Iterable[str]:
     done, codes = roll.in_phase(Phase.DONE), {not_due.code for not_due in roll.not_due.values()}
-    if not roll.stop.causes and not done:
+    if not roll.stop.causes and not done and not any(run.play for run in roll.nodes.values()):
         yield "This run did no work on any node."
         if "version" in codes:
             yield "To work on nodes whatever their version, add -e safeupgrade_kube_version="
@@ -159,17 +173,6 @@ def _conclusion(roll: Roll) -> Iterable[str]:
         yield "The roll has paused. Run the same command again, and it resumes."
     if command := roll_back_command(roll):
         yield f"To take the canary back, run this with the same connection options: {command}"
-
-
-def _load_lines(loads: dict[str, float]) -> list[str]:
-    """Says how uneven the load is. Kubernetes moves no running pod, so the last nodes stay the emptiest."""
-    if len(loads) < 2 or max(loads.values()) - min(loads.values()) < _NOTABLE_IMBALANCE:
-        return []
-    fullest, emptiest = (pick(loads, key=loads.__getitem__) for pick in (max, min))
-    return [
-        f"The fullest node is now {fullest}, with {loads[fullest]:.0%} of its CPU, memory or pod slots requested, and "
-        f"the emptiest is {emptiest}, with {loads[emptiest]:.0%}. Pods spread out again only as they are replaced."
-    ]
 
 
 def stats(roll: Roll) -> Json:

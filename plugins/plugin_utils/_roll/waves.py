@@ -38,8 +38,9 @@ def begin(step: Step, wave: WaveRun) -> None:
             run.is_gone = run.is_unreachable = True
     if not (runs := roll.in_phase(Phase.DUE, among=wave.hosts)):
         return
-    # A canary that has been taken back, or whose mark has lapsed, proves nothing any more.
-    untouched = {roll.canary_pool(run.node) for run in runs} - {None, *map(roll.canary_pool, roll.done)}
+    # A canary that has been taken back, has lapsed or had another task file proves nothing of this work.
+    same_work = set(roll.done) - roll.done_otherwise
+    untouched = {roll.canary_pool(run.node) for run in runs} - {None, *map(roll.canary_pool, same_work)}
     schedule.proven_pools -= untouched
     wave.began, wave.is_canary, schedule.current = step.play.now(), bool(untouched), wave
     planned = next((other for other in schedule.waves if not other.began and runs[0].host in other.hosts), None)

@@ -11,8 +11,7 @@ from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
 from .._inventories import VERSION_VARIABLES
 from .._play import Play
-from .._variables import COLLECTION, Variables
-from .settings import version_to_install
+from .._variables import COLLECTION, Variables, version_to_install
 
 RESTORABLE = ("kubeadm_upgrade", "k3s_upgrade", "rke2_upgrade")
 _PATCH = "patch_and_reboot"

@@ -20,4 +20,4 @@
     file: prepare.yml
     apply:
       tags: always  # only as far as this include itself is chosen
-  when: __safeupgrade_host.hooks.prepare | length > 0
+  when: __safeupgrade_host.hooks.prepare | length > 0 or __safeupgrade_host.hooks.after_node | length > 0

@@ -4,5 +4,5 @@
   vars:
     __safeupgrade_hook: prepare
 
-- name: Go on only if every host is prepared
-  ansible.builtin.import_tasks: confirm.yml
+- name: Run any safeupgrade_after_node that an earlier run owes, and go on only if all has passed
+  ansible.builtin.import_tasks: after_node.yml

@@ -28,8 +28,11 @@ _TAINTS_BY_ATTEMPT = (8, 200)
 _LEAST_START_TIME = 30
 
 
-def try_canary(session: Session, canaries: list[str], health: HealthRequest, donors: DrainRequest) -> str:
-    """Moves application pods to the canaries, or else starts a short-lived one. Returns why neither was tried."""
+def try_canary(session: Session, canaries: list[str], health: HealthRequest, donors: DrainRequest) -> DrainResult | str:
+    """Moves application pods to the canaries, or else starts a short-lived one.
+
+    Returns a drain that has failed, or why neither could be tried, or nothing.
+    """
 
     def has_pods() -> bool:
         return bool(application_pods(Reader(session.api).read(("Pod",), {"Pod": on_nodes(canaries)}), canaries))
@@ -40,14 +43,23 @@ def try_canary(session: Session, canaries: list[str], health: HealthRequest, don
         # The donor is cordoned meanwhile, so that a killed run is undone as any drain is.
         drain = take_out(session, TakeOut(replace(health, timeout=0), [Attempts(request)])).drain
         if not drain.has_failed:
-            node_writes.uncordon(session.api, request.nodes[0])
+            _return_donor(session, request.nodes[0], canaries[0])
         elif not drain.is_refused:
-            raise UserError(drain.message)
+            return drain
     if has_pods():
         return ""
     node = read_nodes(session.api, canaries[:1]).nodes.get(canaries[0])
     timeout = max(health.timeout, _LEAST_START_TIME)
     return start_pod_on(session.api, session.call.controller, node, timeout) if node else "it has left the cluster"
+
+
+def _return_donor(session: Session, donor: str, canary: str) -> None:
+    """Uncordons the donor. Its record goes to the canary, since any harm from here on is the work's."""
+    node_writes.uncordon(session.api, donor)
+    nodes = read_nodes(session.api, [donor, canary]).nodes
+    if donor in nodes and (record := nodes[donor].roll) and canary in nodes and not nodes[canary].roll:
+        node_writes.set_mark(session.api, canary, record)
+        node_writes.remove_record(session.api, nodes[donor])
 
 
 def _partial_drain(session: Session, canaries: list[str], donors: DrainRequest, taints: int) -> DrainRequest | None:
