@@ -140,7 +140,8 @@ def test_a_run_that_is_refused_before_its_first_wave_counts_the_earlier_ones_too
     world.set_ready("cp", False)
     run = world.run(driver, safeupgrade_record=str(record))
     assert "STOPPED. 2 of 4 nodes done." in run.text
-    assert world.ask(read_status)[:3] == ("stopped", 2, 4)
+    # In a play of one's own the preflight only reads, so the status is still that of the pause.
+    assert world.ask(read_status)[:3] == ("paused" if driver == "own play" else "stopped", 2, 4)
     assert [node["node"] for node in json.loads(record.read_text())["runs"][0]["nodes"]] == ["w2", "w3"]
 
 

@@ -73,7 +73,8 @@ def _step(node: Node, verifying: Collection[str], ownership: Ownership) -> str:
     if not ownership.is_anothers(node):
         if node.cordon is None:
             return ""
-        return f"{'drained with safe_drain or for a removal' if node.cordon.manual else 'left cordoned by a roll'} at {node.cordon.at}"
+        how = "drained with safe_drain or for a removal" if node.cordon.manual else "left cordoned by a roll"
+        return f"{how} at {node.cordon.at}"
     if node.cordon is None:
         return "back in service, while the cluster is checked"
     if node.cordon.phase != "drained":

@@ -246,10 +246,8 @@ def _check_last(step: Step) -> None:
     if roll.settings.driver.removes:
         removal.conclude(step, roll.in_phase(Phase.WORKING), deletes=False)
     if left_out := node_names(roll.in_phase(Phase.WORKING)):
-        stop.add(
-            f"The play left {listed(left_out)} out of service, for post_upgrade to return in a later run.",
-            Outcome.PAUSED,
-        )
+        cause = f"The play left {listed(left_out)} out of service, for post_upgrade to return in a later run."
+        stop.add(cause, Outcome.PAUSED)
         return
     step.run.pause = stop.text
     if not stop.causes:

@@ -60,12 +60,10 @@ def resume(roll: Roll) -> None:
     status = roll.access.home.status if roll.access.home else None
     if status is None or roll.notes.earlier:
         return
-    if status.digest not in ("", roll.digest) and not (
-        goes_by_version and status.digest.endswith(f" {roll.work.version}")
-    ):
-        return
+    has_the_goal = goes_by_version and status.digest.endswith(f" {roll.work.version}")
     # The status lapses as a finished mark of the same time would.
-    if resumption.accepts(Finished(roll.name, int(epoch(status.at)), paused=status.outcome == Outcome.PAUSED)):
+    mark = Finished(roll.name, int(epoch(status.at)), paused=status.outcome == Outcome.PAUSED)
+    if (status.digest in ("", roll.digest) or has_the_goal) and resumption.accepts(mark):
         roll.notes.earlier = status
         roll.schedule.proven_pools.update(status.proven_pools)
 
@@ -74,11 +72,8 @@ def queue_owed_hooks(step: Step) -> None:
     """Has safeupgrade_after_node run on the finished nodes where an earlier run has ended before that passed."""
     roll = step.roll
     owed = roll.done_earlier.intersection(roll.notes.earlier.owed_hooks if roll.notes.earlier else ())
-    for run in (
-        NodeRun(host, node, Phase.DONE)
-        for host in roll.plays.hosts
-        if (node := roll.access.node_of.get(host, "")) in owed
-    ):
+    for host in (host for host in roll.plays.hosts if roll.access.node_of.get(host) in owed):
+        run = NodeRun(host, roll.access.node_of[host], Phase.DONE)
         queue_after_node(step, run, "done")
         if run.hooks["after_node"]:
             roll.nodes[run.host] = run

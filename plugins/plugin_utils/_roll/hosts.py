@@ -42,15 +42,13 @@ def ask_etcd(play: Play, store: Store[Run], member: str) -> Json:
     roll = store.read().rolls[-1]
     node = roll.access.node_of[member]
     # One that was healthy, or has just been worked on, is waited for.
-    is_restarting = roll.health.etcd_reports.get(node, EtcdReport()).healthy or roll.in_phase(
-        Phase.WORKING, among=[member]
-    )
+    was_healthy = roll.health.etcd_reports.get(node, EtcdReport()).healthy
+    is_restarting = was_healthy or roll.in_phase(Phase.WORKING, among=[member])
     report, variables = EtcdReport(error="safeupgrade_check_hosts is false"), play.variables(member)
     if roll.settings.checks_hosts is not False:
         timeout = variables.duration("safeupgrade_health_timeout") if is_restarting and not roll.is_check else 0
-        result = play.call(
-            etcd_member_info.OPERATION, {**variables.mapping("safeupgrade_etcd"), "timeout": str(timeout)}
-        )
+        options = {**variables.mapping("safeupgrade_etcd"), "timeout": str(timeout)}
+        result = play.call(etcd_member_info.OPERATION, options)
         error = result.get("msg", "").partition("\n")[0].rstrip(".")
         report = EtcdReport(error=error) if result.get("failed") else parse_etcd_reports({node: result})[node]
     with store.edit() as run:

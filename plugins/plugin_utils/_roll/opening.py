@@ -146,6 +146,7 @@ def _enter_play(step: Step) -> None:
             roll.not_due[roll.nodes.pop(run.host).node] = finished_earlier(mark)
         else:
             roll.done_earlier.discard(run.node)
+    home.queue_owed_hooks(step)
     roll.plays.entered.add(play.id)
 
 

@@ -69,17 +69,13 @@ def refuse_unhonoured(variables: Variables, settings: RollSettings, *, has_prefl
         if variables.is_set(PREFIX + name):
             raise UserError(f"{PREFIX}{name} is set, and this run could not honour it. {why}")
     if not has_preflight and not settings.applies:
-        raise UserError(
-            "safeupgrade_apply is false, and this play cannot only plan. Use --check, or the playbook plan."
-        )
+        raise UserError("safeupgrade_apply is false, and this play cannot only plan. Use --check or the playbook plan.")
 
 
 def require_linear(play: Play) -> None:
     """Refuses a strategy under which the hosts of a batch would not come to each step together."""
     if len(play.batch) > 1 and not play.strategy.endswith(("linear", "debug")):
-        raise UserError(
-            f"The play has the strategy {play.strategy}, and a roll needs linear. Give it strategy: linear."
-        )
+        raise UserError(f"The play has the strategy {play.strategy}, and a roll needs strategy: linear.")
 
 
 def refuse_wide_batch(roll: Roll, batch: Sequence[str]) -> None:

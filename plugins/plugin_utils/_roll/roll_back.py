@@ -57,21 +57,14 @@ def _was_done(roll: Roll, work: Work) -> bool:
 def roll_back_command(roll: Roll) -> str:
     """Returns the command that takes a canary back, if the roll has stopped at one that had the work."""
     unproven = (run for run in roll.in_phase(Phase.FAILED) if roll.is_unproven(run.node))
-    hosts = [
-        run.host for run in unproven if run.failed_in != Phase.DRAINING and roll.access.role_of(run.node) == "worker"
-    ]
+    workers = (run for run in unproven if roll.access.role_of(run.node) == "worker")
+    hosts = ",".join(run.host for run in workers if run.failed_in != Phase.DRAINING)
     if not hosts or roll.is_check:
         return ""
     words = ["ansible-playbook", "safeupgrade.k8s.roll_back"]
     words += [word for source in roll.settings.inventories for word in ("-i", source)]
     address = roll.access.address
-    variables = {
-        "hosts": ",".join(hosts),
-        "kubeconfig": address.kubeconfig,
-        "context": address.context,
-        "apply": "true",
-    }
+    variables = {"hosts": hosts, "kubeconfig": address.kubeconfig, "context": address.context, "apply": "true"}
     variables["tasks"] = "" if roll.work.can_be_undone else "FILE_THAT_UNDOES_THE_WORK"
-    return join(
-        [*words, *(word for key, value in variables.items() if value for word in ("-e", f"safeupgrade_{key}={value}"))]
-    )
+    words += [word for key, value in variables.items() if value for word in ("-e", f"safeupgrade_{key}={value}")]
+    return join(words)

@@ -103,11 +103,8 @@ class HostSettings:
     @property
     def forecast(self) -> Settings:
         """A forecast counts on kubespray's fallback where that is switched on."""
-        return replace(
-            self.drain.settings,
-            disable_eviction=self.fallback.settings.disable_eviction,
-            rules=self.fallback.settings.rules,
-        )
+        fallback = self.fallback.settings
+        return replace(self.drain.settings, disable_eviction=fallback.disable_eviction, rules=fallback.rules)
 
     @property
     def is_asked_before_drain(self) -> bool:
@@ -154,10 +151,7 @@ def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> Ho
         drain.update(drain=True, pod_selector="")
     fallback = {name: variables.text(f"drain_fallback_{name}") or drain[name] for name in ("timeout", "grace_period")}
     fallback["disable_eviction"] = variables.flag("drain_fallback_enabled")
-    stable_for, has_cilium = (
-        variables.text("post_upgrade_stable_for"),
-        variables.text("kube_network_plugin") == "cilium",
-    )
+    stable_for = variables.text("post_upgrade_stable_for")
     hooks = {hook: _hook_files(variables, hook) for hook in HOST_HOOKS}
     settings = HostSettings(
         drain=_drain_way(variables, "drain", drain),
@@ -179,7 +173,7 @@ def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> Ho
             min_free_disk=parse_percent(variables.text("post_upgrade_min_free_disk"), "post_upgrade_min_free_disk"),
             stable_for=parse_duration(stable_for, "post_upgrade_stable_for") if stable_for else None,
         ),
-        required_pod="k8s-app=cilium" if has_cilium else "",
+        required_pod="k8s-app=cilium" if variables.text("kube_network_plugin") == "cilium" else "",
         required_pod_timeout=variables.duration("upgrade_post_cilium_wait_timeout", "120s"),
         hooks={**hooks, "post_upgrade_hooks": variables.items("post_upgrade_hooks")},
         prompts_before=_prompts(variables, "upgrade_node"),

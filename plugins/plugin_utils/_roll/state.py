@@ -147,9 +147,8 @@ class Stop:
     @property
     def text(self) -> str:
         """The causes, with a signal first and the nodes' own last. A failure leaves out any pause."""
-        told = (
-            cause for cause in self.causes if cause.text and not (self.is_failure and cause.outcome == Outcome.PAUSED)
-        )
+        left_out = Outcome.PAUSED if self.is_failure else None
+        told = (cause for cause in self.causes if cause.text and cause.outcome != left_out)
         in_order = sorted(told, key=lambda cause: (cause.outcome != Outcome.INTERRUPTED, bool(cause.node)))
         return "\n".join(dict.fromkeys(cause.text for cause in in_order))
 

@@ -43,10 +43,8 @@ class View:
         if self._going is None:
             return []
         due = {run.host for run in self._going.in_phase(Phase.DUE, among=self._match(among) if among else None)}
-        batches = (
-            [host for host in wave.hosts if host in due] for wave in self._going.schedule.waves if not wave.began
-        )
-        return list(filter(None, batches))
+        to_come = (wave for wave in self._going.schedule.waves if not wave.began and due.intersection(wave.hosts))
+        return [[host for host in wave.hosts if host in due] for wave in to_come]
 
     def first_host(self) -> str:
         """Returns the host of a play whose tasks concern the whole roll."""
@@ -82,15 +80,14 @@ class View:
         number = roll.schedule.numbers().get(self._host, 0)
         wave = roll.schedule.waves[number - 1].hosts if number else []
         # Kubespray also resets a host that is no node, or no longer one.
-        needs_no_drain = (
-            roll.settings.driver.removes and self.is_going() and (own.is_gone or self._host not in roll.nodes)
-        )
+        is_no_node = own.is_gone or self._host not in roll.nodes
+        resets = roll.settings.driver.removes and roll.settings.driver.runs_kubespray and self.is_going()
         return {
             "node": own.node,
             "role": roll.access.role_of(own.node),
             "wave": number,
             "wave_nodes": [roll.access.node_of[host] for host in wave],
-            "gets_the_work": own.phase == Phase.WORKING or (needs_no_drain and roll.settings.driver.runs_kubespray),
+            "gets_the_work": own.phase == Phase.WORKING or (resets and is_no_node),
             "is_cordoned_by_us": own.is_cordoned_by_us,
             "has_stale_reboot_fact": self._host in self._run.rebooted_by_work and not own.expected_a_reboot,
             "hooks": hooks | own.hooks,

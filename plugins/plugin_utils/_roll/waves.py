@@ -75,11 +75,7 @@ def end_waves(step: Step, runs: Sequence[NodeRun]) -> None:
     """Ends each wave of these nodes that has no node out any more."""
     roll, hosts = step.roll, {run.host for run in runs}
     for wave in roll.schedule.waves:
-        if (
-            wave.began
-            and not wave.ended
-            and hosts.intersection(wave.hosts)
-            and not roll.in_phase(*OUT, among=wave.hosts)
-        ):
+        is_open = wave.began and not wave.ended and hosts.intersection(wave.hosts)
+        if is_open and not roll.in_phase(*OUT, among=wave.hosts):
             wave.ended = step.play.now() if roll.in_phase(Phase.DONE, among=wave.hosts) else 0
             step.tell_controls(methodcaller("returned", step, wave))

@@ -80,9 +80,8 @@ class Metrics(Control):
         self.pending_until = self.pending_until or step.play.now() + seconds
         if step.play.now() < self.pending_until:
             return Hold.until_gone(pending[0].text, seconds, "")
-        step.warn(
-            f"{pending[0].text} It has neither cleared nor fired in {format_duration(seconds)}, so the roll went on."
-        )
+        waited = format_duration(seconds)
+        step.warn(f"{pending[0].text} It has neither cleared nor fired in {waited}, so the roll went on.")
         return None
 
     def check_last(self, step: Step) -> Hold | None:

@@ -8,17 +8,10 @@ from ....module_utils._model.raw import Json
 from ....module_utils._model.text import counted
 from ..._monitoring.webhook import VARIABLE, parse_receivers
 from ..._variables import Variables
-from ..state import Outcome, Phase
+from ..state import Phase
 from ..step import Step
 from ..summary import stats, tally, title
 from .control import Control
-
-_EVENTS = {
-    Outcome.SUCCEEDED: "finished",
-    Outcome.PAUSED: "paused",
-    Outcome.STOPPED: "stopped",
-    Outcome.INTERRUPTED: "stopped",
-}
 
 
 class Notify(Control):
@@ -32,9 +25,8 @@ class Notify(Control):
     def finish(self, step: Step) -> None:
         roll = step.roll
         if roll.has_begun or roll.stop.is_failure:
-            facts = stats(roll)
-            text = "\n".join(filter(None, (f"has {_EVENTS[roll.stop.outcome]}. {tally(roll)}", roll.stop.text)))
-            self._post(step, _EVENTS[roll.stop.outcome], text, facts)
+            event = "stopped" if roll.stop.is_failure else "paused" if roll.stop.causes else "finished"
+            self._post(step, event, f"has {event}. {tally(roll)}\n{roll.stop.text}".rstrip(), stats(roll))
 
     def _post(self, step: Step, event: str, predicate: str, facts: Json) -> None:
         roll = step.roll

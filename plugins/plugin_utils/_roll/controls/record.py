@@ -41,9 +41,8 @@ class Record(Control):
 def _entry(roll: Roll, now: float) -> Json:
     history, waves = roll.access.history, roll.schedule.numbers()
     checks = [f"the cluster's health, last at {history.passed_at}"] if history.passed_at else []
-    checks += [
-        f"the gate {name}, for {counted(count, 'object')}" for name, count in history.gates_passed.items() if count
-    ]
+    passed = history.gates_passed
+    checks += [f"the gate {name}, for {counted(count, 'object')}" for name, count in passed.items() if count]
     nodes = [
         {
             "node": run.node,
