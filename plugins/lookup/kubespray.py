@@ -32,7 +32,6 @@ _raw:
   elements: str
 """
 
-import os
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -51,7 +50,7 @@ _ANSWERS = {
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[str]:
-        named = self._templar.template(variables.get("kubespray_dir", "")) or os.environ.get("KUBESPRAY_DIR", "")
+        named = self._templar.template(variables.get("kubespray_dir", "")) or ""
         try:
             return [str(_ANSWERS[term](files.find_kubespray(str(named)))) for term in terms]
         except UserError as error:

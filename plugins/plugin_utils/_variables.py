@@ -119,7 +119,7 @@ def version_to_install(variables: Variables) -> str:
         )
     groups = variables.items("group_names")
     tags, skipped_tags = set(variables.items("ansible_run_tags")), set(variables.items("ansible_skip_tags"))
-    is_narrowed = bool(tags & _ROLE_TAGS) and "all" not in tags
+    is_narrowed = bool(tags & _ROLE_TAGS or variables.items("__safeupgrade_drain_tags")) and "all" not in tags
     needed = [_KUBELET_TAGS, _CONTROL_PLANE_TAGS] if "kube_control_plane" in groups else [_KUBELET_TAGS]
     is_left_out = any(some & skipped_tags or (is_narrowed and not some & tags) for some in needed)
     if is_left_out and set(KUBESPRAY_NODES).intersection(groups):

@@ -85,6 +85,20 @@ def test_tags_keep_their_meaning_and_must_select_work(lab, each_ansible):
     assert [event for event in lab.events("Node") if event["reason"] == "DrainStarted"] == []
 
 
+def test_tags_that_restart_the_runtime_make_a_roll_that_expects_no_new_kubelet(lab, oldest_ansible):
+    rolls = kubespray_on(lab, oldest_ansible)
+    checkout = shutil.copytree(SHAPED, oldest_ansible.directory / "kubespray")
+    playbook, work = checkout / "playbooks/upgrade_cluster.yml", "    - role: lab_work\n"
+    playbook.write_text(playbook.read_text().replace(work, f"    - {{role: container-engine, tags: engine}}\n{work}"))
+    kubectl = "{{ lookup('env', 'LAB_KUBECTL') }} --kubeconfig={{ safeupgrade_kubeconfig }} --cache-dir=cache"
+    is_cordoned = f"$({kubectl} get node {{{{ inventory_hostname }}}} -o jsonpath={{.spec.unschedulable}})"
+    oldest_ansible.write("kubespray/roles/container-engine/tasks/main.yml", [note(f"cordoned={is_cordoned}")])
+    run = rolls.run("--tags=engine", kubespray_dir=str(checkout))
+    assert run.code == 0, run.output
+    assert rolls.worked == ["cordoned=true", "cordoned=true"]
+    assert lab.leftovers() == []
+
+
 def test_a_playbook_of_another_shape_is_refused_and_the_overlay_offered(lab, ansible):
     rolls = kubespray_on(lab, ansible)
     checkout = shutil.copytree(SHAPED, ansible.directory / "kubespray")

@@ -34,8 +34,10 @@ class Release:
     def __init__(self, repository, ref, directory):
         self.directory = directory
         self.tree, self.programs = directory / "kubespray", directory / "python/bin"
-        self.tree.mkdir()
-        _call("tar", "-x", "-C", self.tree, input=_call("git", "-C", repository, "archive", ref))
+        self.original = directory / "original"  # with no stubs, and only to be read
+        for tree in (self.tree, self.original):
+            tree.mkdir()
+            _call("tar", "-x", "-C", tree, input=_call("git", "-C", repository, "archive", ref))
         self._stub_roles()
         # Not from the cache, which the user who runs the playbooks cannot read.
         programs.install_into(self.programs.parent, "python=3.11")

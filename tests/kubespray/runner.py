@@ -33,9 +33,10 @@ class Stubs(ThreadingHTTPServer):
 
     def called(self, role, node, version=""):
         self.effects.get((role, node), lambda: None)()
-        if role not in ("kubernetes/node", "upgrade/system-upgrade", "reset"):
+        if role not in ("kubernetes/node", "container-engine", "upgrade/system-upgrade", "reset"):
             return
-        self.calls.append((role, node, self.lab.is_cordoned(node) and not self.lab.pods(on=node)))
+        is_drained = node in self.lab.cordoned() and not self.lab.pods(on=node)
+        self.calls.append((role, node, is_drained))
         if role == "kubernetes/node":
             patch = {"status": {"nodeInfo": {"kubeletVersion": f"v{version.lstrip('v')}"}}}
             self.lab.kubectl("patch", "node", node, "--subresource=status", f"--patch={json.dumps(patch)}")

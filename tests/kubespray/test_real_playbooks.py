@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import (
+    derived_plays,
+    stops_etcd_together,
+)
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
 from tests.lab.cluster import Lab
@@ -109,7 +113,8 @@ def test_the_production_example(lab, release, operator, stubs, tmp_path):
         paused = operator.run(UPGRADE, "-e", "@settings.yml", **own)  # the canary's soak would outlast the window
         assert (paused.code, stubs.was_drained("kubernetes/node")) == (0, {"cp": True, "w2": True}), paused.output
         assert "kubernetes-apps/ingress_controller : STUB" not in paused.output
-        stopped = operator.run(UPGRADE, "-e", "@settings.yml", **own)
+        # The canary has yet to pass, so this run would soak it again.
+        stopped = operator.run(UPGRADE, "-e", "@settings.yml", **own, safeupgrade_canary_soak="1s")
         upgraded = [node for role, node, _ in stubs.calls if role == "kubernetes/node"]
         assert (stopped.code, upgraded) == (2, ["cp", "w2", "w1"]), stopped.output
     assert [post["event"] for post in monitoring.posts] == ["started", "paused", "started", "stopped"]
@@ -145,6 +150,35 @@ def test_patching_the_system_does_not_wait_for_a_new_kubelet(lab, operator, stub
     assert run.code == 0, run.output
     assert stubs.was_drained("upgrade/system-upgrade") == ALL_DRAINED
     assert (set(lab.versions().values()), lab.cordoned(), lab.leftovers()) == ({old}, [], [])
+
+
+def test_the_runtimes_tag_drains_each_node_and_still_reaches_a_host_that_is_none(lab, operator, stubs, old):
+    operator.inventory({**GROUPS, "etcd": ["store"]})
+    run = operator.run(UPGRADE, "--tags=container-engine", etcd_deployment_type="docker", container_manager="docker")
+    assert run.code == 0, run.output
+    assert stubs.was_drained("container-engine") == {**ALL_DRAINED, "store": False}
+    assert set(lab.versions().values()) == {old}
+    assert lab.leftovers() == []
+
+
+def test_the_control_planes_tag_drains_no_worker(lab, operator):
+    run = operator.run(UPGRADE, "--tags=control-plane,master")
+    assert run.code == 0, run.output
+    drained = {event["involvedObject"]["name"] for event in lab.events("Node") if event["reason"] == "DrainStarted"}
+    assert drained == {"cp"}
+
+
+def test_which_tags_drain_by_the_real_roles(release):
+    restarting = {"container-engine", "containerd", "node", "kubelet", "kubeadm", "system-upgrade"}
+    harmless = {"facts", "network", "apps", "download", "etcd", "node-label", "client", "coredns"}
+    playbook, chosen = release.original / "playbooks/upgrade_cluster.yml", frozenset(restarting | harmless)
+    last_play = derived_plays(playbook, "defaults", (chosen, frozenset()))[-1]
+    assert set(last_play["vars"]["__safeupgrade_drain_tags"]) == restarting
+
+
+def test_the_step_that_stops_etcd_is_found_in_the_real_role(release):
+    has_the_step = (release.original / "roles/etcd/tasks/clean_v2_store.yml").exists()
+    assert stops_etcd_together(release.original, "host") == has_the_step
 
 
 def test_removing_a_node_uses_our_drain(lab, operator, stubs):

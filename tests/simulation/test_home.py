@@ -307,7 +307,7 @@ def test_the_work_that_the_inventory_names_is_no_undo_after_the_roll_either(worl
 def test_a_strategy_other_than_linear_is_refused(world):
     run = world.run("own play", strategy="free")
     assert (run.exit_code, world.log, world.marks) == (2, [], [])
-    assert "The play has the strategy free, and a roll needs linear" in run.errors[0]
+    assert "The play has the strategy free, and a roll needs strategy: linear" in run.errors[0]
 
 
 @pytest.mark.parametrize(("rules", "worked"), [([], []), ([{"finding": "pool_empty"}], EVERYONE)])

@@ -75,6 +75,16 @@ CASES = {
     "DaemonSet for other nodes": ([w1(), m.daemon_set("gpu", nodeSelector={"gpu": "yes"})], {}, []),
     "static pod gone": ([w1()], {"before": was(static_pods=["etcd"])}, [("control_plane_pod", "blocker", "")]),
     "static pod down": ([w1(), not_ready(m.static_pod("etcd", "w1"))], {}, [("control_plane_pod", "blocker", "")]),
+    "another static pod down": (
+        [w1(), not_ready(m.static_pod("kube-vip", "w1"))],
+        {"before": was(static_pods=["kube-system/kube-vip"])},
+        [("static_pod", "blocker", "static pod kube-system/kube-vip on w1")],
+    ),
+    "a record that lists only the control plane says nothing of others": (
+        [w1(), m.static_pod("etcd", "w1"), not_ready(m.static_pod("kube-vip", "w1"))],
+        {"before": was(static_pods=["etcd"])},
+        [],
+    ),
     "stuck pod": (
         [w1(), terminating(m.pod("old", "w1"))],
         {},

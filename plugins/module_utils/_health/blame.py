@@ -12,6 +12,7 @@ from .._model.workload import Workload
 from .baseline import Baseline
 from .history import History
 from .issue import HealthIssue
+from .rollouts import counts_against_its_rollout
 from .starting import cause_of, fails_on_any_node
 
 _OF_WORKLOADS = ("workload_degraded", "pod_pending", "critical_pod", "daemonset_not_ready", "budget_degraded")
@@ -31,6 +32,8 @@ def unrelated_workload(cluster: Cluster, history: History, issue: HealthIssue) -
     if cluster.ready_count(workload) < least:
         return None
     troubled = _troubled_pods(cluster, workload)
+    if workload.key in history.rollouts.ours and any(map(counts_against_its_rollout, troubled)):
+        return None
     ours = [pod for pod in troubled if _is_rolled(cluster, history, pod.node)]
     elsewhere = {cause_of(pod) for pod in troubled if pod.node and pod not in ours}
     is_explained = all(cause_of(pod) in elsewhere or fails_on_any_node(pod) for pod in ours)

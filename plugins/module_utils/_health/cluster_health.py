@@ -40,6 +40,7 @@ CLUSTER_CHECKS: list[ClusterCheck] = [
     nodes.nodes_healthy,
     workloads.pods_running,
     workloads.workloads_ready,
+    workloads.rollouts_succeed,
     workloads.budgets_met,
     failures.steady_since_the_work,
     failures.no_reboot_since_the_work,

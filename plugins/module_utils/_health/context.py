@@ -21,6 +21,7 @@ from .._model.version import Version
 from .._scheduler.pending import PendingPods
 from .baseline import Baseline, NodeBaseline
 from .history import History
+from .rollouts import left_by_earlier_run
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,11 @@ class ClusterContext:
         if self.baseline and self.baseline.damage.get(key):
             return True
         return any(record.level_before(key) for record in self._records)
+
+    @cached_property
+    def our_rollouts(self) -> set[str]:
+        """The keys of the workloads whose rollout is a roll's doing."""
+        return self.history.rollouts.ours if self.history else left_by_earlier_run(self.cluster, self.record)
 
     @cached_property
     def _records(self) -> list[RollRecord]:

@@ -4,12 +4,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from .._model.cluster import Cluster
 from .._model.node import Node
 from .._model.pod import Pod
-from .._model.raw import Json, epoch, timestamp
+from .._model.raw import epoch, timestamp
+from .rollouts import Rollouts
 from .starting import cannot_start
 
 _DAY = 86400
@@ -39,9 +40,7 @@ class History:
     never_passed: list[str] | None = None  # the keys of the gates' issues that every look has found
     last_unmet: dict[str, list[str]] = field(default_factory=dict)  # by gate and object, when its state was last known
     excused: dict[str, str] = field(default_factory=dict)  # by object, a sentence on the gate that it never passed
-
-    def as_dict(self) -> Json:
-        return asdict(self)
+    rollouts: Rollouts = field(default_factory=Rollouts)
 
     def note(self, cluster: Cluster, *, expects_failures: bool) -> None:
         """Notes what has failed since the last look.

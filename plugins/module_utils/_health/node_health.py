@@ -35,6 +35,7 @@ NODE_CHECKS = [
     NodeCheck(upgrade.resources_offered),
     NodeCheck(daemon_sets.daemon_sets_ready, on_every_node=True),
     NodeCheck(pods.control_plane_pods_ready, on_every_node=True),
+    NodeCheck(pods.static_pods_ready, on_every_node=True),
     NodeCheck(pods.no_stuck_pods),
     NodeCheck(pods.required_pods_ready),
     NodeCheck(kubelet.enough_disk),
@@ -57,7 +58,7 @@ def existing_issues(cluster: Cluster, node: Node) -> dict[str, int]:
 
 def facts_of(cluster: Cluster, node: Node) -> NodeBaseline:
     drivers = sorted(cluster.csi_nodes.get(node.name, ()))
-    static_pods = sorted(pods.control_plane_pods(cluster, node.name))
+    static_pods = pods.static_pods_to_expect(cluster, node.name)
     return NodeBaseline(node.boot_id, node.kubelet_version, drivers, static_pods, allocatable=dict(node.allocatable))
 
 

@@ -12,6 +12,7 @@ from .._model.raw import epoch
 _SLOW_CREATION = 30
 # A kubelet gives these reasons before the pod's own program has run.
 _NOT_STARTED = ("CreateContainerError", "RunContainerError", "StartError", "ContainerCannotRun", "ImagePullBackOff")
+_FAILURES = (*_NOT_STARTED, "CrashLoopBackOff", "CreateContainerConfigError", "InvalidImageName", "ErrImageNeverPull")
 _NO_SUCH_IMAGE = re.compile("InvalidImageName|(ErrImagePull|ImagePullBackOff).*(not found|manifest unknown)")
 _NO_SUCH_COMMAND = re.compile(r'exec: \\?"')
 
@@ -24,6 +25,13 @@ def cause_of(pod: Pod) -> str:
 def fails_on_any_node(pod: Pod) -> bool:
     """Says whether the pod names an image or a command that does not exist."""
     return bool(_NO_SUCH_IMAGE.match(pod.not_ready_reason) or _NO_SUCH_COMMAND.search(pod.not_ready_reason))
+
+
+def is_failing(pod: Pod) -> bool:
+    """Says whether a pod is down because it crashes or cannot be started, as opposed to being slow."""
+    if pod.ready or pod.finished or pod.deletion_due:
+        return False
+    return pod.restarts > 0 or cause_of(pod) in _FAILURES
 
 
 def is_being_created(pod: Pod) -> bool:

@@ -75,7 +75,7 @@ DISTRIBUTIONS = (
         kubectl="/usr/local/bin/kubectl",
         datastore="etcd",
         etcd_files=_rancher_etcd("k3s"),
-        etcd_series=(("1.34.0", "3.6.0"),),
+        etcd_series=(("1.33.11", "3.6.0"),),
     ),
     Distribution(
         name="RKE2",

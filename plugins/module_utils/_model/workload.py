@@ -22,6 +22,7 @@ WORKLOAD_GROUPS = {
     "Job": "batch",
     "ReplicationController": "",
 }
+_ROLLED_OUT = ("Deployment", "DaemonSet", "StatefulSet")
 
 
 @dataclass(eq=False)
@@ -39,6 +40,8 @@ class Workload:
     template: Json | None = None
     generation: int = 0
     template_digest: str = ""  # of a Deployment's template and replicas. Its generation also counts annotations
+    pod_template_digest: str = ""  # of the template alone, for the kinds that roll a new one out
+    outdated: int | None = None  # the pods that a rollout has yet to make or remove. None: its status is stale
     deleting: bool = False
     min_ready_seconds: int = 0
     recreates: bool = False
@@ -98,6 +101,7 @@ def parse_workload(kind: str, raw: Json) -> Workload:
     # Old ReplicaSets and finished Jobs outnumber the rest, and make no pods.
     makes_pods = kind == "DaemonSet" or (kind != "Deployment" and replicas != 0 and not status.get("completionTime"))
     generation = whole(meta.get("generation"))
+    is_stale = whole(status.get("observedGeneration"), generation) < generation
     return Workload(
         kind=kind,
         namespace=meta.get("namespace", "default"),
@@ -109,14 +113,15 @@ def parse_workload(kind: str, raw: Json) -> Workload:
         raw_selector=spec.get("selector"),
         template=spec.get("template") if makes_pods else None,
         generation=generation,
-        template_digest=_template_digest(spec) if kind == "Deployment" else "",
+        template_digest=_digest([spec.get("template"), spec.get("replicas")]) if kind == "Deployment" else "",
+        pod_template_digest=_digest(spec.get("template")) if kind in _ROLLED_OUT else "",
+        outdated=None if is_stale else _outdated(kind, status, replicas or 0),
         deleting=bool(meta.get("deletionTimestamp")),
         min_ready_seconds=whole(spec.get("minReadySeconds")),
         recreates=strategy.get("type") == "Recreate",
         rolling={name: count_or_percent(value) for name, value in (strategy.get("rollingUpdate") or {}).items()},
         paused=bool(spec.get("paused")),
-        rolling_out=whole(status.get("observedGeneration"), generation) < generation
-        or (strategy.get("type") != "OnDelete" and _has_old_pods(kind, status)),
+        rolling_out=is_stale or (strategy.get("type") != "OnDelete" and _has_old_pods(kind, status)),
         handover=dig(meta, "annotations", HANDOVER_SETTING) or "",
         failure=condition(raw, "ReplicaFailure").get("message", ""),
         ordered=kind == "StatefulSet" and spec.get("podManagementPolicy") != "Parallel",
@@ -132,5 +137,13 @@ def _has_old_pods(kind: str, status: Json) -> bool:
     return whole(status.get("updatedReplicas")) < whole(status.get("replicas"))
 
 
-def _template_digest(spec: Json) -> str:
-    return short_digest(json.dumps([spec.get("template"), spec.get("replicas")], sort_keys=True, default=str))
+def _outdated(kind: str, status: Json, wanted: int) -> int:
+    if kind == "DaemonSet":
+        return wanted - whole(status.get("updatedNumberScheduled"))
+    updated = whole(status.get("updatedReplicas"))
+    old = whole(status.get("replicas")) - updated
+    return wanted - updated + old
+
+
+def _digest(value: object) -> str:
+    return short_digest(json.dumps(value, sort_keys=True, default=str))

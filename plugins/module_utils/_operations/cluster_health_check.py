@@ -118,12 +118,18 @@ class ClusterVerifier:
         self.baseline: Baseline | None = None  # as of the last look
         self.reader: Reader | None = None  # of the last look at a live cluster
         self.cluster = Cluster()  # as of the last look
+        self._follows_work = request.disturbance.restarts_pods
 
     def wait(self) -> list[Finding]:
-        findings = until_healthy(self._call, self._api, self._request.timeout, self.look, self._gate_timeouts())
+        timeout, gate_timeouts = self._request.timeout, self._gate_timeouts()
+        findings = until_healthy(self._call, self._api, timeout, self.look, gate_timeouts, self.has_advanced)
         if self._api and self.baseline:
             self._note_disks(self._api, self.baseline)
         return findings
+
+    def has_advanced(self, findings: list[Finding]) -> bool:
+        """Says whether the last look has shown progress, from which the timeout counts anew."""
+        return False
 
     def _gate_timeouts(self) -> dict[str, float]:
         default = self._request.gate_timeout
@@ -143,6 +149,9 @@ class ClusterVerifier:
             context = replace(context, readiness=probes.readiness(self._api))
         if history:
             history.note(cluster, expects_failures=request.disturbance.restarts_pods)
+            history.rollouts.note(cluster, request.record, follows_work=self._follows_work)
+            # A play may change an operator, which changes its own workloads later.
+            self._follows_work = request.disturbance.changes_workloads
         findings, self.baseline = assess(context, request.policy, tolerate_existing=request.tolerates_existing)
         findings = [finding for finding in findings if finding.node not in request.removed]
         if history and not blockers(findings):

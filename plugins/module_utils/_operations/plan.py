@@ -32,7 +32,7 @@ from .._model.text import listed
 from .._model.version import Version, parse_version, version_in
 from .._plan.breakage import breakage_findings
 from .._plan.estimate import estimated_seconds
-from .._plan.etcd_version import bundled_etcd, etcd_version_findings
+from .._plan.etcd_version import KubesprayEtcd, bundled_etcd, etcd_version_findings
 from .._plan.networks import network_findings, parse_networks
 from .._plan.other_tools import other_reboots
 from .._plan.plan import NEEDS_NOTHING, Goal, NotDue, Plan, due_nodes, findings_of_waves
@@ -80,6 +80,7 @@ class PlanRequest:
     waves: WaveRules = field(default_factory=WaveRules)
     batches: Sequence[Sequence[str]] | None = None  # in place of waves: each of these, and each other node alone
     etcd_version: str = ""
+    kubespray_etcd: KubesprayEtcd | None = None
     add_ons: Sequence[object] = ()
     networks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # those wanted for "pod" and for "service"
     reserved_networks: Sequence[str] = ()
@@ -257,7 +258,7 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     findings += [
         *_of_these_nodes(map(_awaited, health_findings), names),
         *map(policy.judge, general),
-        *etcd_version_findings(cluster, health.etcd_reports or {}, wanted_etcd, policy),
+        *etcd_version_findings(cluster, health.etcd_reports or {}, wanted_etcd, policy, request.kubespray_etcd),
         *cluster_notices(cluster, policy),
         *map(policy.judge, empty_pool_findings(whole_pools)),
     ]

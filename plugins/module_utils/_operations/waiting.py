@@ -22,10 +22,16 @@ _REMINDER = 15.0
 _LONGEST_REMINDER = 300.0
 
 Look = Callable[[], "list[Finding]"]
+Progressed = Callable[["list[Finding]"], bool]  # after a look with these findings
 
 
 def until_healthy(
-    call: Call, api: Api | None, timeout: float, look: Look, gate_timeouts: Mapping[str, float] | None = None
+    call: Call,
+    api: Api | None,
+    timeout: float,
+    look: Look,
+    gate_timeouts: Mapping[str, float] | None = None,
+    has_advanced: Progressed = lambda _: False,
 ) -> list[Finding]:
     if api is None:
         return look()
@@ -33,7 +39,8 @@ def until_healthy(
     if timeout:
         api.retry_seconds = 0  # an outage has to be seen, not retried away
     try:
-        return _repeat(call, timeout, partial(_look_through_outage, look) if timeout else look, gate_timeouts or {})
+        look = partial(_look_through_outage, look) if timeout else look
+        return _repeat(call, timeout, look, gate_timeouts or {}, has_advanced)
     finally:
         api.retry_seconds = retry_seconds
 
@@ -47,16 +54,21 @@ def _look_through_outage(look: Look) -> list[Finding]:
         return [api_not_ready(str(error))]
 
 
-def _repeat(call: Call, timeout: float, look: Look, gate_timeouts: Mapping[str, float]) -> list[Finding]:
-    """Looks until no blocker is left. Pods may not recover while data is rebuilt, so `timeout` counts from then."""
-    started = gated_at = time.monotonic()
+def _repeat(
+    call: Call, timeout: float, look: Look, gate_timeouts: Mapping[str, float], has_advanced: Progressed
+) -> list[Finding]:
+    """Looks until no blocker is left.
+
+    `timeout` counts from the last progress. Pods may not recover while data is rebuilt, so that time is left out too.
+    """
+    started = counts_from = time.monotonic()
     next_line = started + _QUIET
     while True:
         began, findings = time.monotonic(), look()
         now, causes = time.monotonic(), blockers(findings)
         gated = [cause for cause in causes if cause.code == "data_not_synced" and cause.reason in gate_timeouts]
-        gated_at = now if gated else gated_at
-        deadline = min((started + gate_timeouts[cause.reason] for cause in gated), default=gated_at + timeout)
+        counts_from = now if has_advanced(findings) or gated else counts_from
+        deadline = min((started + gate_timeouts[cause.reason] for cause in gated), default=counts_from + timeout)
         if not causes or now >= deadline or any(cause.is_final for cause in causes):
             return findings
         is_long = now - started >= call.controller.quiet_for

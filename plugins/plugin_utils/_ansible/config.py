@@ -26,6 +26,11 @@ def playbook_name() -> str:
     return " ".join(Path(name).name for name in context.CLIARGS.get("args", ()))
 
 
+def run_tags() -> tuple[frozenset[str], frozenset[str]]:
+    """Returns the run's --tags and its --skip-tags."""
+    return frozenset(context.CLIARGS.get("tags") or ["all"]), frozenset(context.CLIARGS.get("skip_tags") or ())
+
+
 def is_ad_hoc() -> bool:
     return bool(context.CLIARGS.get("module_name"))
 

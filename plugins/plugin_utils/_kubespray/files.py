@@ -4,6 +4,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from shlex import quote
@@ -13,7 +14,7 @@ import yaml
 from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
-from .._ansible.config import roles_path, run_directory
+from .._ansible.config import roles_path, run_directory, run_tags
 from .._variables import COLLECTION
 from .playbook import derived_plays, derived_removal
 
@@ -23,6 +24,7 @@ _PLAYBOOK = "playbooks/upgrade_cluster.yml"
 
 
 def find_kubespray(named: str) -> Path:
+    named = named or os.environ.get("KUBESPRAY_DIR", "")
     directory = Path(named or ".").expanduser().resolve()
     if not named and not (directory / _PLAYBOOK).is_file():
         directory = _installed_collection() or directory
@@ -45,7 +47,7 @@ def export_line(kubespray: Path) -> str:
 
 
 def upgrade_playbook(kubespray: Path) -> Path:
-    return _derived_playbook(kubespray, "upgrade_cluster.yml", derived_plays)
+    return _derived_playbook(kubespray, "upgrade_cluster.yml", partial(derived_plays, chosen=run_tags()))
 
 
 def remove_playbook(kubespray: Path) -> Path:

@@ -5,23 +5,29 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
+from .roles import Tags, restarts_of, role_name, stops_etcd, tags_of
 
 _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
 _PRE_REMOVE = {"remove_node/pre_remove", "remove-node/pre-remove"}
 _KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
+# These are taken to restart something even if none of their tasks is seen to.
+_RESTARTING = ("container-engine", "kubernetes/node", "kubernetes/kubeadm", _KUBEADM, "upgrade/system-upgrade")
+_NO_TAGS: tuple[Tags, Tags] = (frozenset(["all"]), frozenset())
 _IMPORTS = ("import_playbook", "ansible.builtin.import_playbook")
 _STRATEGY = "ansible.builtin.linear"  # The roll needs the hosts of a batch to come to each step together.
 _LOOKUP = "lookup('safeupgrade.k8s.roll_state', "
 
 
-def derived_plays(playbook: Path, defaults_role: str) -> list[Json]:
-    """Returns kubespray's own checks, the preflight, each of its plays behind a check, and the end of the roll."""
+def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] = _NO_TAGS) -> list[Json]:
+    """Returns kubespray's own checks, the preflight, each of its plays behind a check, and the end of the roll.
+
+    `chosen` are the run's --tags and --skip-tags.
+    """
     boilerplate, *entries = _entries(playbook)
     if _imported(boilerplate) != "boilerplate.yml":
         raise UserError("it does not start with boilerplate.yml.")
@@ -29,20 +35,64 @@ def derived_plays(playbook: Path, defaults_role: str) -> list[Json]:
     if not any(map(_drains, stock)):
         raise UserError(f"no play has the role {_PRE}.")
 
+    draining = [play for play in stock if _drains(play)]
+    tags_by_play = [_drain_tags(play, playbook.parents[1] / "roles", *chosen) for play in draining]
+    drain_tags = sorted(frozenset().union(*tags_by_play))
+    restarting = [play for play, tags in zip(draining, tags_by_play, strict=True) if tags]
+    planned_hosts = "{{ lookup('safeupgrade.k8s.cluster_hosts', 'nodes') ~ ':etcd' }}"
+    if len(restarting) == 1:  # The tags restart nothing on the other nodes, so those are not due.
+        draining, planned_hosts = restarting, restarting[0]["hosts"]
+
     own_play = partial(_own_play, defaults_role)
     first_host = f"{_LOOKUP}'first_host')"
-    everyone = "{{ lookup('safeupgrade.k8s.cluster_hosts', 'nodes') ~ ':etcd' }}"
-    plays = [boilerplate, own_play("Plan the roll", everyone, "preflight", __safeupgrade_driver="kubespray_upgrade")]
+    plays = [own_play("Plan the roll", planned_hosts, "preflight", __safeupgrade_driver="kubespray_upgrade")]
     for earlier, play in zip([{}, *stock], stock, strict=False):
         checking_host = f"{{{{ {_LOOKUP}'hosts', among={first_host}) }}}}"
         asks_etcd = "etcd" in _role_names(earlier) or str(earlier.get("hosts")).startswith("etcd")
         plays.append(
             own_play("Check the cluster", checking_host, "safeupgrade", "pass_on", __safeupgrade_asks_etcd=asks_etcd)
         )
-        plays.append(_with_planned_batches(play, "due_hosts") if _drains(play) else _held_back(play))
-        if _drains(play) and play.get("serial") != 1:  # once more, for the workers that it has put off
-            plays.append(_with_planned_batches(play, "planned_hosts"))
-    return [*plays, own_play("End the roll", f"{{{{ {first_host} }}}}", "finish")]
+        if play not in draining:
+            plays.append(_held_back(play))
+            continue
+        tagged = {**play, "roles": [_tagged(role, drain_tags) for role in play["roles"]]}
+        plays.append(_with_planned_batches(tagged, "due_hosts"))
+        if play.get("serial") != 1:  # once more, for the workers that it has put off
+            plays.append(_with_planned_batches(tagged, "planned_hosts"))
+    plays.append(own_play("End the roll", f"{{{{ {first_host} }}}}", "finish"))
+    shared = {"__safeupgrade_drain_tags": drain_tags}
+    return [boilerplate, *({**play, "vars": {**play.get("vars", {}), **shared}} for play in plays)]
+
+
+def stops_etcd_together(kubespray: Path, deployment_type: str) -> bool:
+    """Says whether the checkout stops etcd to install it, in a play that takes more than one host at a time."""
+    directory = kubespray / "playbooks"
+    plays = _plays(_entries(directory / "upgrade_cluster.yml"), directory, {})
+    is_together = any("etcd" in _role_names(play) and play.get("serial") != 1 for play in plays)
+    return is_together and stops_etcd(kubespray / "roles", deployment_type)
+
+
+def _drain_tags(play: Json, roles: Path, only: Tags, skipped: Tags) -> Tags:
+    """Returns those of the run's tags that select a restart in this play, where none selects its drain."""
+    drain = tags_of(play) | tags_of(play["roles"][_role_names(play).index(_PRE)])
+    if only & {"all", "tagged", *drain} or skipped & drain:
+        return frozenset()
+    found: set[str] = set()
+    for role in play["roles"]:
+        name = role_name(role)
+        restarts = [] if name in (_PRE, _POST) else restarts_of(roles, name)
+        for own in restarts or ([frozenset()] if name in _RESTARTING else []):
+            tags = own | tags_of(role)
+            if not tags & skipped:
+                found |= tags & only
+    return frozenset(found)
+
+
+def _tagged(role: Json | str, drain_tags: list[str]) -> Json | str:
+    """Gives the drain and the uncordon these tags too."""
+    if not drain_tags or role_name(role) not in (_PRE, _POST):
+        return role
+    return {**(role if isinstance(role, dict) else {"role": role}), "tags": [*sorted(tags_of(role)), *drain_tags]}
 
 
 def derived_removal(playbook: Path, defaults_role: str) -> list[Json]:
@@ -115,12 +165,8 @@ def _plays(entries: list[Json], directory: Path, variables: Json) -> Iterator[Js
             yield from _plays(_entries(directory / name), directory, {**(entry.get("vars") or {}), **variables})
 
 
-def _role_name(role: Any) -> str:
-    return str(role.get("role") or role.get("name") if isinstance(role, dict) else role)
-
-
 def _role_names(play: Json) -> list[str]:
-    return list(map(_role_name, play.get("roles") or ()))
+    return list(map(role_name, play.get("roles") or ()))
 
 
 def _drains(play: Json) -> bool:

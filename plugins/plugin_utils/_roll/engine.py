@@ -75,7 +75,7 @@ def pass_on(step: Step) -> Json:
     roll, tasks_run = step.roll, step.play.events.tasks_run
     if tasks_run != roll.health.gated_at:  # Most of kubespray's plays have nothing to do in a given cluster.
         roll.health.gated_at = tasks_run
-        step.check_cluster(always=not roll.health.generations)
+        step.check_cluster(always=not roll.access.history.counts_from)  # Later looks compare with the first.
         roll.notes.has_changed_cluster |= _may_start(step, None)
     return {}
 

@@ -23,6 +23,7 @@ from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
 from .._inventories import is_kubespray
+from .._kubespray.etcd import etcd_findings, etcd_upgrade
 from .._variables import Variables, version_to_install
 from . import failures, home
 from .opening import read_task_files
@@ -86,10 +87,11 @@ def plan(step: Step, later_versions: int | None) -> Json:
     request = _request(step, variables)
     if is_kubespray(play.groups) and not driver.runs_a_task_file:
         play.show(_UNDRAINED_WORK)
-    drains = not driver.runs_kubespray or (bool(roll.nodes) and play.selects(["pre-upgrade"]))
+    drain_tags = variables.items("__safeupgrade_drain_tags")
+    drains = not driver.runs_kubespray or (bool(roll.nodes) and play.selects(["pre-upgrade", *drain_tags]))
     if not drains or (not driver.is_ours and variables.value("preflight_plan")):
         return _check_health_alone(step, request, variables.mapping("preflight_plan"))
-    if not driver.is_ours or (driver.runs_kubespray and not play.selects(["post-upgrade"])):
+    if not driver.is_ours or (driver.runs_kubespray and not play.selects(["post-upgrade", *drain_tags])):
         return _forecast_each_node(step, request, variables.items("preflight_serial") or [1])
     planned = _make_plan(step, _for_waves(step, request, variables, later_versions))
     if later_versions and not planned.waves:
@@ -123,13 +125,16 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
     policy = policy_of(hosts.values(), by_node) if hosts else replace(step.own.policy, default=own, timeout=own.timeout)
     expected, reports = node_names(roll.nodes.values()), roll.health.etcd_reports or None
     version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
+    runs_plays = roll.settings.driver.runs_kubespray or bool(roll.work.version and not roll.work.task_file)
+    etcd_version, kubespray_etcd = etcd_upgrade(step.play, variables, runs_plays=runs_plays, version=roll.work.version)
     return PlanRequest(
         replace(policy, wait_for_jobs=0),
         replace(step.health(), timeout=0, gate_timeout=None, expected_nodes=expected, etcd_reports=reports),
         nodes=list(hosts),
         needless=needless,
         goal=Goal() if undoes else Goal(version, step.own.expected.kubelet_config),
-        etcd_version=_wanted_etcd(step, variables),
+        etcd_version=etcd_version,
+        kubespray_etcd=kubespray_etcd,
         add_ons=variables.items("safeupgrade_add_ons"),
         networks={role: [variables.text(f"safeupgrade_{role}_cidr")] for role in ("pod", "service")},
         reserved_networks=variables.items("safeupgrade_reserved_networks"),
@@ -138,14 +143,6 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
         lists_moves=variables.flag("safeupgrade_list_moves"),
         report=_report_path(variables, roll, ""),
     )
-
-
-def _wanted_etcd(step: Step, variables: Variables) -> str:
-    """Returns the version of etcd that the work installs, or nothing where that is for the distribution to choose."""
-    if "--etcd-upgrade=false" in variables.items("kubeadm_upgrade_apply_args"):
-        return "unchanged"
-    is_kubespray_at_work = is_kubespray(step.play.groups) and not step.roll.work.task_file
-    return variables.text("etcd_version") if is_kubespray_at_work and step.roll.work.version else ""
 
 
 def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_versions: int | None) -> PlanRequest:
@@ -185,7 +182,8 @@ def _check_health_alone(step: Step, request: PlanRequest, users_plan: Json) -> J
     checked = step.send(look, request.health)
     step.roll.health.baseline, step.roll.nodes = checked.baseline, {}
     baseline = checked.baseline.as_dict() if checked.baseline else {}
-    return _report(step, result_of(checked.findings, checked.subject, "never", baseline=baseline), users_plan)
+    findings = [*checked.findings, *(() if users_plan else etcd_findings(request))]
+    return _report(step, result_of(findings, checked.subject, "never", baseline=baseline), users_plan)
 
 
 def _forecast_each_node(step: Step, request: PlanRequest, serial: Sequence[object]) -> Json:

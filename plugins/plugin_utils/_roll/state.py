@@ -159,7 +159,6 @@ class Health:
 
     rules: tuple[Rule, ...] = ()  # of every host, as a finding may concern the whole cluster
     baseline: Baseline | None = None
-    generations: dict[str, int] = field(default_factory=dict)
     etcd_reports: dict[str, EtcdReport] = field(default_factory=dict)  # by node
     checked_at: int = 0  # the count of tasks that had run by the last check
     gated_at: int | None = None  # the same, for the last pass between two of kubespray's plays

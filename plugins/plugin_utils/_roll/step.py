@@ -108,12 +108,11 @@ class Step:
             etcd_reports=health.etcd_reports or None,
             disturbance=Disturbance(restarts_pods=bool(plays), changes_workloads=bool(plays)),
         )
-        checked = self.send(check, request, health.generations, timestamp(roll.started) if roll.access.lease else "")
+        checked = self.send(check, request, timestamp(roll.started) if roll.access.lease else "")
         health.checked_at = events.tasks_run
         if checked.has_failed:
             checked.subject += f" after the play{'s' if len(plays) > 1 else ''} {', '.join(plays)}" if plays else ""
             raise UserError(self.blame(checked))
-        health.generations = checked.generations
 
     def blame(self, verdict: CheckResult) -> str:
         """Returns a check's message, with the nodes that have had the work and that its blockers point at."""

@@ -14,6 +14,7 @@ from ..._model.pod import CRITICAL_PRIORITY, Pod
 from ..._model.workload import Workload
 from ..context import ClusterContext
 from ..issue import HealthIssue, about_pod
+from ..starting import is_failing
 
 _SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 
@@ -57,6 +58,19 @@ def workloads_ready(context: ClusterContext) -> Iterator[HealthIssue]:
         subject = (workload.kind, workload.namespace, workload.name)
         finding = Finding("workload_degraded", WARNING, *subject, message, remedy, workload.key)
         yield HealthIssue(finding, workload.key, wanted - ready, pod)
+
+
+def rollouts_succeed(context: ClusterContext) -> Iterator[HealthIssue]:
+    """Finds the failing pods of the roll's own rollouts, which leave no pod missing where the old ones stay."""
+    cluster = context.cluster
+    for workload in filter(keeps_a_count, cluster.workloads.values()):
+        if workload.key not in context.our_rollouts or context.was_known(workload.key):
+            continue
+        for pod in filter(is_failing, cluster.members(workload)):
+            message = (
+                f"{workload.key} got a new template during the work, and {pod.name} fails: {pod.not_ready_reason}."
+            )
+            yield HealthIssue(about_pod(cluster, pod, "rollout_failed", message), f"rollout of {workload.key}", pod=pod)
 
 
 def keeps_a_count(workload: Workload) -> bool:

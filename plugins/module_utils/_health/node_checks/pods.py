@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._model.cluster import Cluster
+from ..._model.finding import BLOCKER, Finding
 from ..._model.pod import Pod
 from ..._model.raw import epoch
 from ..context import NodeContext
@@ -14,6 +15,7 @@ from ..issue import HealthIssue, about_node, about_pod
 
 _API_COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _COMPONENTS = ("etcd", *_API_COMPONENTS)
+_SEE_MANIFEST = "Check its manifest in /etc/kubernetes/manifests, and crictl ps -a on the node."
 _SLOW_START = 120.0  # in a single look, a pod must have been creating for this long to count as stuck
 
 
@@ -22,20 +24,49 @@ def control_plane_pods(cluster: Cluster, name: str) -> dict[str, Pod]:
     return {pod.labels["component"]: pod for pod in pods if pod.labels.get("component") in _COMPONENTS}
 
 
+def _other_static_pods(cluster: Cluster, name: str) -> dict[str, Pod]:
+    """Gives each by namespace/name, without the node's name that the kubelet appends."""
+    components = control_plane_pods(cluster, name).values()
+    pods = cluster.pods_on(name, lambda pod: pod.static and pod not in components)
+    return {pod.key.removesuffix(f"-{name}"): pod for pod in pods}
+
+
+def static_pods_to_expect(cluster: Cluster, name: str) -> list[str]:
+    """Lists the control plane's components, and the other static pods that are Ready. Only those have a slash."""
+    ready = (key for key, pod in _other_static_pods(cluster, name).items() if pod.healthy)
+    return sorted((*control_plane_pods(cluster, name), *ready))
+
+
+def _state_of(pod: Pod | None) -> str:
+    return f"is not Ready ({pod.not_ready_reason or 'Terminating'})" if pod else "is missing"
+
+
+def static_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
+    """Finds the static pods beside the control plane's that were Ready before the work, and are not now."""
+    node = context.node.name
+    expected = [key for key in context.before.static_pods if "/" in key] if context.before else []
+    pods = _other_static_pods(context.cluster, node) if expected else {}
+    for key in expected:
+        pod = pods.get(key)
+        if pod is None or not pod.healthy:
+            namespace, _, name = key.partition("/")
+            message = f"The static pod {key} on {node} was Ready before the work, and {_state_of(pod)}."
+            finding = Finding("static_pod", BLOCKER, "Pod", namespace, name, message, _SEE_MANIFEST, node=node)
+            yield HealthIssue(finding, f"static pod {key} on {node}", pod=pod)
+
+
 def control_plane_pods_ready(context: NodeContext) -> Iterator[HealthIssue]:
     cluster, node = context.cluster, context.node
     pods = control_plane_pods(cluster, node.name)
-    expected = set(context.before.static_pods if context.before else ())
+    expected = set(context.before.static_pods if context.before else ()).intersection(_COMPONENTS)
     if node.control_plane:
         # Where the control plane shows as pods, every control-plane node has all but etcd.
         expected.update(component for component in _API_COMPONENTS if cluster.static_pods(component))
     for component in sorted({*expected, *pods}):
         pod = pods.get(component)
         if pod is None or not pod.healthy:
-            state = f"is not Ready ({pod.not_ready_reason or 'Terminating'})" if pod else "is missing"
-            remedy = "Check its manifest in /etc/kubernetes/manifests, and crictl ps -a on the node."
-            finding = about_node(node.name, "control_plane_pod", f"{component} on {node.name} {state}.", remedy)
-            yield HealthIssue(finding, pod=pod)
+            message = f"{component} on {node.name} {_state_of(pod)}."
+            yield HealthIssue(about_node(node.name, "control_plane_pod", message, _SEE_MANIFEST), pod=pod)
 
 
 def no_stuck_pods(context: NodeContext) -> Iterator[HealthIssue]:

@@ -119,7 +119,7 @@ def bring_back(session: Session, request: ReturnRequest) -> Returned:
     if result.healthy:  # Pods that are tied to a node cannot return before its uncordon.
         returned_at = time.monotonic()
         session.history.returned.update(dict.fromkeys(result.healthy, timestamp(session.api.now() + 1)))
-        checked = check(session, health, {}, "")
+        checked = check(session, health, "")
         result.findings += checked.findings
         result.has_recovered, result.seconds_since_return = not checked.has_failed, time.monotonic() - returned_at
     return result

@@ -9,36 +9,35 @@ from dataclasses import dataclass, replace
 from ..._drain import homes, node_writes
 from ..._health.baseline import Baseline
 from ..._health.context import ClusterContext
+from ..._health.rollouts import RolloutProgress
 from ..._kube.reader import parallel_map
 from ..._model.cluster import Cluster
-from ..._model.finding import BLOCKER, Finding, blockers
+from ..._model.finding import Finding, blockers
 from ..cluster_health_check import ClusterVerifier, HealthRequest, context_of
 from ..operation import CheckResult, ownership_of
 from .session import Session
 
-_ROLLED_OUT = ("Deployment", "DaemonSet")
-
 
 @dataclass
 class Checked(CheckResult):
-    generations: dict[str, int]  # of the workloads
     baseline: Baseline | None  # of the cluster as it is now
 
 
 def look(session: Session, health: HealthRequest) -> Checked:
     """Checks the cluster, and writes nothing."""
     verifier = ClusterVerifier(session.call, session.api, health, session.history)
-    return Checked("Health of the cluster", verifier.wait(), {}, verifier.baseline)
+    return Checked("Health of the cluster", verifier.wait(), verifier.baseline)
 
 
-def check(session: Session, health: HealthRequest, generations: dict[str, int], began: str) -> Checked:
+def check(session: Session, health: HealthRequest, began: str) -> Checked:
     """Checks the cluster after some work, and removes the records of the nodes that are back if it passes.
 
-    Of `health.leaving`, a node that an earlier run left cordoned is excused. `generations` are those of the last such
-    check. If the roll's start is given, harm is noted in its home, so that the next run takes it for new too.
+    Of `health.leaving`, a node that an earlier run left cordoned is excused. If the roll's start is given, harm is
+    noted in its home, so that the next run takes it for new too.
     """
-    api, verifier = session.api, _RolloutVerifier(session, health, generations)
+    api, verifier = session.api, _RolloutVerifier(session, health)
     findings = [finding for finding in verifier.wait() if finding not in verifier.rollouts]  # These are only slow.
+    session.history.rollouts.awaited.clear()
     cluster = verifier.cluster
     if cluster.nodes and not session.call.check_mode:
         if not blockers(findings):
@@ -47,16 +46,15 @@ def check(session: Session, health: HealthRequest, generations: dict[str, int], 
         elif health.baseline and began:
             record = health.record or replace(health.baseline.as_record("", "", began), cluster_wide=True)
             homes.set_mark(api, session.home, record)
-    latest = {item.key: item.generation for item in cluster.workloads.values() if item.kind in _ROLLED_OUT}
-    return Checked("The cluster got worse", findings, latest, verifier.baseline)
+    return Checked("The cluster got worse", findings, verifier.baseline)
 
 
 class _RolloutVerifier(ClusterVerifier):
     """It also waits for the rollouts that the work has started, whose harm would otherwise come after the check."""
 
-    def __init__(self, session: Session, health: HealthRequest, generations: dict[str, int]) -> None:
+    def __init__(self, session: Session, health: HealthRequest) -> None:
         super().__init__(session.call, session.api, replace(health, leaving=()), session.history)
-        self._due, self._generations = health.leaving, generations
+        self._due, self._progress = health.leaving, RolloutProgress(session.history.rollouts)
         self.rollouts: list[Finding] = []
 
     def context_of(self, cluster: Cluster) -> ClusterContext:
@@ -64,10 +62,9 @@ class _RolloutVerifier(ClusterVerifier):
         return replace(context_of(self._call, cluster, due, self._history), leaving=())
 
     def look(self) -> list[Finding]:
-        findings, before = super().look(), self._generations
-        self.rollouts = [
-            Finding("workload_degraded", BLOCKER, w.kind, w.namespace, w.name, f"{w.key} is being rolled out.")
-            for w in self.cluster.workloads.values()
-            if before and w.kind in _ROLLED_OUT and w.rolling_out and not w.paused and w.generation != before.get(w.key)
-        ]
+        findings = super().look()
+        self.rollouts = self._progress.unfinished(self.cluster)
         return findings + self.rollouts
+
+    def has_advanced(self, findings: list[Finding]) -> bool:
+        return self._progress.has_advanced(self.cluster, findings)
