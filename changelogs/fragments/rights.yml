@@ -1,3 +1,4 @@
+---
 breaking_changes:
   - >-
     Apply ``docs/rbac/drain.yml`` again before the next roll. A roll keeps its state in a Lease of its own, and needs

@@ -39,7 +39,10 @@ options:
     type: str
 """
 
-EXAMPLES = r"""#"""
+EXAMPLES = r"""
+- name: Upgrade the nodes, with a playbook that uses this module by itself
+  ansible.builtin.import_playbook: safeupgrade.k8s.rolling_upgrade
+"""
 
 RETURN = r"""#"""
 
