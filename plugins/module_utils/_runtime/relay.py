@@ -193,5 +193,8 @@ def exchange(packed: str, work: Callable[[AnsibleController], Json]) -> str:
     except OSError:
         reply = ""
     if not reply:
-        raise UserError("The process on the delegated host has gone. Run the task again: it finishes what was begun.")
+        raise UserError(
+            f"The process on the delegated host has gone, as it does after {SILENCE_LIMIT:.0f} seconds without word "
+            "from the controller. Run the task again: it finishes what was begun."
+        )
     return reply
