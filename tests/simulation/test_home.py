@@ -206,6 +206,17 @@ def test_a_limit_does_not_get_past_a_canary_that_has_failed(world, driver):
     assert "An earlier run stopped at the canary, w1, and this one leaves it out." in run.text
 
 
+@pytest.mark.parametrize("driver", ["own play", "overlay"])
+def test_a_play_does_not_take_a_node_before_a_canary_that_has_failed(world, driver):
+    world.tasks["work"] = on("w2", lambda: {"failed": True, "msg": ""})
+    world.run(driver, hosts=["cp", "w2"])
+    world.tasks.clear()
+    run = world.run(driver)
+    assert "w1: SKIPPED, the play has it before the canary, w2. Run the play again" in run.text
+    assert "SUCCEEDED. 4 of 4 nodes done." in world.run(driver).text
+    assert (world.worked, world.marks) == (["cp", "w2", "w2", "w3", "w1"], [])
+
+
 @pytest.mark.parametrize("driver", ["rolling_upgrade", "kubespray_upgrade", "own play"])
 def test_a_run_with_a_limit_is_a_part_of_the_paused_roll(world, driver):
     world.run(driver, safeupgrade_max_waves=2)

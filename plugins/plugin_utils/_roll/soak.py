@@ -30,7 +30,7 @@ def prove_canaries(step: Step, wave: WaveRun) -> None:
     is_repair = all(roll.access.was_left_drained(roll.nodes[host].node) for host in wave.hosts)
     if roll.is_check or is_repair:
         return
-    _refuse_to_overtake(step, wave)
+    _keep_failed_canary_first(step, wave)
     if not canaries:
         return
     seconds = _canary_soak(step, canaries, wave)
@@ -50,18 +50,25 @@ def prove_canaries(step: Step, wave: WaveRun) -> None:
     roll.schedule.proven_pools.update(name for name in map(roll.canary_pool, canaries) if name is not None)
 
 
-def _refuse_to_overtake(step: Step, wave: WaveRun) -> None:
-    """Stops where an earlier run has stopped at the canary of one of the wave's pools, and this one leaves that out."""
-    roll, access = step.roll, step.roll.access
-    pools = {roll.canary_pool(roll.nodes[host].node) for host in wave.hosts}
-    taken = node_names(roll.in_phase(Phase.DUE, Phase.WORKING, Phase.DONE))
+def _keep_failed_canary_first(step: Step, wave: WaveRun) -> None:
+    """Lets no node of the wave overtake a canary of its pool at which an earlier run has stopped."""
+    roll, access, runs = step.roll, step.roll.access, step.roll.in_phase(Phase.DUE, among=wave.hosts)
+    pools = {roll.canary_pool(run.node) for run in runs}
+    taken = node_names((*runs, *roll.in_phase(Phase.WORKING, Phase.DONE)))
     out = [node for node in access.survey.cordoned if access.was_left_drained(node) and node not in taken]
     failed = [node for node in out if roll.is_unproven(node) and roll.canary_pool(node) in pools]
-    if failed and access.is_alone and access.home and access.home.status:
+    if not (failed and access.is_alone and access.home and access.home.status):
+        return
+    if not set(failed).issubset(node_names(roll.in_phase(Phase.DUE))):
         raise UserError(
             f"An earlier run stopped at the canary, {listed(failed)}, and this one leaves it out. No other node of its "
             "pool goes until it has passed. Let the roll take it first, or return it with roll_back or recover."
         )
+    # A play of the user's has its own order, so a stop would come again in every run.
+    waiting = set(map(roll.canary_pool, failed)) - set(map(roll.canary_pool, roll.untried_canaries))
+    for run in runs if roll.notes.earlier else ():
+        if roll.canary_pool(run.node) in waiting and run.node not in access.survey.cordoned:
+            run.move(Phase.SKIPPED, f"the play has it before the canary, {listed(failed)}. Run the play again")
 
 
 def _canary_soak(step: Step, canaries: list[str], wave: WaveRun) -> float:
