@@ -40,8 +40,9 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Upgrade the nodes, with a playbook that uses this module by itself
-  ansible.builtin.import_playbook: safeupgrade.k8s.rolling_upgrade
+- name: Check the cluster, with a role that uses this module by itself
+  ansible.builtin.include_role:
+    name: safeupgrade.k8s.preflight
 """
 
 RETURN = r"""#"""
