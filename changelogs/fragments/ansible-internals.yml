@@ -9,3 +9,4 @@ bugfixes:
   - A second checkout of kubespray in one run got the roles of the first.
   - An exception with no message kept a roll from being ended.
   - The playbook ``kubespray_upgrade`` failed where Ansible's default strategy was not ``linear``.
+  - A step on a delegated host starts again by itself if that host or the controller was too busy to answer for 20 seconds.

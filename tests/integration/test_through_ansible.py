@@ -66,6 +66,29 @@ def test_progress_is_live_and_a_signal_undoes(lab, each_ansible, place, number):
     assert (observer.lowest["web"], lab.is_cordoned("w1")) == (1, False)
 
 
+def test_a_delegated_drain_starts_again_when_a_silent_controller_comes_back(lab, ansible, sshd):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("web"), on="w1")
+    lab.kubelets.failing["web"] = "ImagePullBackOff"
+    inventory = ansible.write("hosts.yml", {"all": {"hosts": {"cp": sshd.host_variables()}}})
+    place = ["cp", "-i", inventory], {"kubeconfig": lab.kubeconfig, "kubectl": str(lab.programs / "kubectl")}
+    observer = lab.observe()
+    with ansible.start(*drain_command(place)) as process:
+        next(line for line in process.stdout if "ImagePullBackOff" in line)
+        [worker] = map(int, Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split())
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            wait_for(lambda: not lab.leftovers(), "the undo", timeout=60)
+            del lab.kubelets.failing["web"]
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        output = process.communicate(timeout=60)[0]
+    assert process.returncode == 0, output
+    assert output.count("so it starts again") == 1
+    assert [pod["spec"]["nodeName"] for pod in lab.pods("web")] == ["w2"]
+    assert (observer.lowest["web"], lab.is_cordoned("w1")) == (1, True)
+
+
 def test_no_secret_shows_at_any_verbosity_and_the_controller_does_its_part(lab, each_ansible, place, tmp_path):
     lab.nodes("w1", "w2")
     main = m.container(env=[{"name": "PASSWORD", "value": "s3cret-in-a-pod"}])

@@ -35,6 +35,15 @@ def test_an_answer_that_is_sent_again_is_not_taken_for_the_next_questions():
             controller.reply_to({"cancel": True})
 
 
+@pytest.mark.parametrize(("silence", "is_kept"), [(relay.SILENCE_LIMIT + 5, True), (600, False)])
+def test_a_result_waits_for_a_busy_controller_but_not_for_ever(monkeypatch, silence, is_kept):
+    controller = relay._RelayedController({"has_reached_cluster": True, "pod_name": "", "run": "run"})
+    controller.finish({"changed": True})
+    later = relay.time.monotonic() + silence
+    monkeypatch.setattr(relay.time, "monotonic", lambda: later)
+    assert (controller.is_over, controller.result) == (not is_kept, {"changed": True})
+
+
 def test_each_checkout_of_kubespray_gets_its_own_roles(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "run_directory", lambda: tmp_path / "run")
     checkouts = [shutil.copytree(SHAPED, tmp_path / name / "kubespray") for name in ("old", "new")]

@@ -5,6 +5,7 @@
 Ansible shows nothing of a module until it ends, and signals do not reach a remote one. So the operation runs in a
 detached process, and the action plugin calls the module again and again: each call fetches progress, carries requests
 for what only the controller can do, and shows that the controller is alive. When the calls stop, the operation undoes.
+A controller that was only busy finds it lost, and starts it again.
 """
 
 from __future__ import annotations
@@ -31,6 +32,8 @@ from .._model.raw import Json
 from .local_controller import LocalController
 
 SILENCE_LIMIT = 20.0
+LOST: Json = {"is_lost": True}  # the result of an operation that gave up on the controller, or whose process has gone
+_RESULT_KEPT = 120.0
 _LONGEST_CALL = 2.0
 _GATHER_LINES = 0.5
 
@@ -64,7 +67,8 @@ class _RelayedController:
         self._run: str = start["run"]
         self._changed = threading.Condition()
         self._signals = LocalController()
-        self._heard, self._cancelled = time.monotonic(), False
+        self._heard = time.monotonic()
+        self._cancelled = self._has_given_up = False
         self._lines: list[str] = []
         self._numbers = count()
         self._question: Json | None = None
@@ -72,8 +76,13 @@ class _RelayedController:
         self.result: Json | None = None
 
     @property
-    def abandoned(self) -> bool:
-        return time.monotonic() - self._heard > SILENCE_LIMIT
+    def silence(self) -> float:
+        return time.monotonic() - self._heard
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the operation has ended, and no result is worth keeping for the controller any longer."""
+        return self.result is not None and self.silence > (SILENCE_LIMIT if self._has_given_up else _RESULT_KEPT)
 
     def say(self, line: str) -> None:
         with self._changed:
@@ -86,7 +95,8 @@ class _RelayedController:
 
     def check(self) -> None:
         self._signals.check()
-        self._cancelled = self._cancelled or self.abandoned
+        if not self._cancelled and self.silence > SILENCE_LIMIT:
+            self._cancelled = self._has_given_up = True
         if self._cancelled:
             raise CancelledError
 
@@ -115,7 +125,7 @@ class _RelayedController:
 
     def finish(self, result: Json) -> None:
         with self._changed:
-            self.result = result
+            self.result = LOST if self._has_given_up else result
             self._changed.notify_all()
 
     def reply_to(self, message: Json) -> Json:
@@ -138,7 +148,7 @@ class _RelayedController:
 
 def _serve(listener: socket.socket, controller: _RelayedController) -> None:
     listener.settimeout(1)
-    while controller.result is None or not controller.abandoned:
+    while not controller.is_over:
         with suppress(OSError, ValueError, zlib.error), listener.accept()[0] as connection:
             connection.settimeout(SILENCE_LIMIT)
             reply = controller.reply_to(unpack(_receive(connection)))
@@ -190,11 +200,11 @@ def exchange(packed: str, work: Callable[[AnsibleController], Json]) -> str:
             connection.sendall(packed.encode())
             connection.shutdown(socket.SHUT_WR)
             reply = _receive(connection)
-    except OSError:
+    except (FileNotFoundError, ConnectionError):
         reply = ""
-    if not reply:
-        raise UserError(
-            f"The process on the delegated host has gone, as it does after {SILENCE_LIMIT:.0f} seconds without word "
-            "from the controller. Run the task again: it finishes what was begun."
-        )
-    return reply
+    except OSError as error:
+        raise UserError(f"The process on the delegated host cannot be reached: {error}.") from None
+    if reply:
+        return reply
+    shutil.rmtree(os.path.dirname(path), ignore_errors=True)
+    return pack({"lines": [], "question": None, "result": LOST})

@@ -21,6 +21,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils._kube.api import HAS_CLIENT
+from ...module_utils._model.controller import CancelledError
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from ...module_utils._operations.operation import Operation
@@ -34,6 +35,11 @@ from .store import SharedValue
 # Their default callback shows a list of blockers as one line of JSON. Later ones print the message as it is.
 _FLATTENS_FAILURES = core_version.startswith(("2.16.", "2.17.", "2.18."))
 _COLORS = {"ready": "green", "attention": "yellow", "blocked": "red"}
+_STARTS = 3
+_LOST_TOO_OFTEN = (
+    f"The work on the delegated host was cut short {_STARTS} times, as it is after {relay.SILENCE_LIMIT:.0f} seconds "
+    "without word from the controller. One of the two may be too busy. Run the task again: it finishes what was begun."
+)
 _REACHED = SharedValue[set[str]]("reached", set)  # the clusters that have answered in this run
 
 
@@ -125,7 +131,15 @@ class ControllerAction(ActionBase):
                 return perform(operation, params, bool(self._task.check_mode), bool(self._task.diff), controller)
         try:
             with controller.shielded():
-                return self._relay(operation, arguments, params, task_vars, controller)
+                for earlier in range(_STARTS):
+                    if earlier:
+                        controller.say("The work on the delegated host was cut short, so it starts again.")
+                    result = self._relay(operation, arguments, params, task_vars, controller)
+                    if not result.get("is_lost"):
+                        return result
+                    if controller.signal is not None or controller.orphaned:
+                        return failure(str(CancelledError()), set())
+                return failure(_LOST_TOO_OFTEN, set())
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
