@@ -10,7 +10,7 @@ import tarfile
 from pathlib import Path
 
 from tests.lab import programs
-from tests.lab.debian import apt_get
+from tests.lab.debian import apt_get, debian_programs
 
 OLD, NEW = "1.33.4", "1.34.3"
 STORE = programs.CACHE / "real-nodes"
@@ -93,12 +93,11 @@ def _build_images(root):
     applets = {f"bin/{name}": "busybox" for name in ("sh", "sleep", "httpd")}
     image("pause", [f"registry.k8s.io/pause:{tag}" for tag in ("3.10", "3.10.1")], _PAUSE, busybox, applets)
     image("web", [WEB_IMAGE], _WEB, busybox, applets)
-    image(
-        "etcd",
-        ["registry.k8s.io/etcd:3.4.16-0"],
-        ["etcd"],
-        with_libraries({"usr/local/bin/etcd": programs.kubernetes(NEW) / "etcd"}),
-    )
+    etcd = {
+        "usr/local/bin/etcd": programs.kubernetes(NEW) / "etcd",
+        "usr/local/bin/etcdutl": debian_programs("etcd-server", release="trixie") / "etcdutl",  # as images from 3.5 have
+    }
+    image("etcd", ["registry.k8s.io/etcd:3.4.16-0"], ["etcd"], with_libraries(etcd))
     iptables = {
         str(path.relative_to(root)): path
         for path in (root / "usr/sbin/xtables-nft-multi", *root.glob(f"{_LIBRARIES}/xtables/*.so"))
@@ -125,10 +124,11 @@ def _publish_releases():
 
 def build():
     complete = STORE / "complete"
-    if not complete.exists() or complete.read_text() != _PACKAGES:
+    contents = f"{_PACKAGES} etcdutl"
+    if not complete.exists() or complete.read_text() != contents:
         for stale in ("root", "images", "release"):
             shutil.rmtree(STORE / stale, ignore_errors=True)
         _unpack_packages(STORE / "root")
         _build_images(STORE / "root")
         _publish_releases()
-        complete.write_text(_PACKAGES)
+        complete.write_text(contents)

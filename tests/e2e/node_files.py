@@ -13,7 +13,7 @@ from .images import OLD, STORE
 
 PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
 GATEWAY = "10.200.0.1"
-ADDRESSES = {"n1": "10.200.0.11", "n2": "10.200.0.12", "n3": "10.200.0.13", "n4": "10.200.0.14"}
+ADDRESSES = {f"n{number}": f"10.200.0.1{number}" for number in range(1, 6)}
 CONTROL_PLANE = ("n1", "n2", "n3")
 POD_NETWORKS = {name: f"10.244.{name[1]}.0/24" for name in ADDRESSES}
 SERVICE_NETWORK = "10.96.0.0/16"

@@ -30,7 +30,7 @@ class Nodes:
 
     sign_of_boot = "run/containerd/containerd.sock"
 
-    def __init__(self, names=tuple(ADDRESSES)):
+    def __init__(self, names=("n1", "n2", "n3", "n4")):
         self.names = names
 
     def __enter__(self):

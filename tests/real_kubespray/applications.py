@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+import time
+from base64 import b64decode
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.e2e.node_files import ADDRESSES, GATEWAY
+import yaml
+
+from tests.e2e.node_files import ADDRESSES, CONTROL_PLANE, GATEWAY
 from tests.lab import manifests as m
 
-from .cluster import DNS, WORKERS
+from .cluster import DNS, KEPT, WORKERS
 from .downloads import TRAEFIK_IMAGE, WEB_IMAGE, haproxy
 
 REPLICAS = {"one": 1, "three": 3}
@@ -56,6 +60,7 @@ def deploy(nodes):
     items = [*_traefik(), *(item for app in REPLICAS for item in _application(app))]
     nodes.kubectl("apply", "--filename=-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
     nodes.kubectl("wait", "deployment", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=300s")
+    nodes.wait_until_ready("default")
     lines = [
         "global",
         "maxconn 500",
@@ -92,18 +97,42 @@ def _ways():
 
 
 @contextmanager
-def load(nodes, title):
-    """Gives the count of lost requests for each way."""
-    lost = {}
-    command = [*nodes.in_hub, sys.executable, Path(__file__).with_name("load.py"), json.dumps(dict(_ways()))]
+def _running(nodes, script, *arguments):
+    """Gives what the script reports at the end."""
+    report = {}
+    command = [*nodes.in_hub, sys.executable, Path(__file__).with_name(script), *arguments]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline() == "running\n"
-        yield lost
-        report = json.loads(process.communicate(timeout=30)[0])
-    print(f"\n{title}")
-    for name, way in sorted(report.items()):
-        lost[name] = len(way["lost"])
-        print(
-            f"  {name:20} lost {lost[name]:4} of {way['sent']}  {', '.join(dict.fromkeys(way['lost']))[:150]}",
-            flush=True,
-        )
+        yield report
+        report |= json.loads(process.communicate(timeout=30)[0])
+
+
+def _copy_certificates(nodes):
+    etc = nodes.root("n1") / "etc"
+    user = yaml.safe_load((etc / "kubernetes/admin.conf").read_text())["users"][0]["user"]
+    (nodes.directory / "api.pem").write_bytes(
+        b"".join(b64decode(user[f"client-{part}-data"]) for part in ("certificate", "key"))
+    )
+    (nodes.directory / "etcd.pem").write_bytes(
+        b"".join((etc / f"ssl/etcd/ssl/admin-n1{part}.pem").read_bytes() for part in ("", "-key"))
+    )
+
+
+@contextmanager
+def load(nodes, stage):
+    """Gives the stage's figures, which are also printed and kept on disk."""
+    _copy_certificates(nodes)
+    figures, members = {}, (ADDRESSES[name] for name in CONTROL_PLANE)
+    with (
+        _running(nodes, "load.py", json.dumps(dict(_ways()))) as ways,
+        _running(nodes, "api_load.py", nodes.directory, GATEWAY, *members) as api,
+    ):
+        started = time.monotonic()
+        yield figures
+        figures["seconds"] = round(time.monotonic() - started)
+    figures |= api
+    figures["requests"] = max(way["sent"] for way in ways.values())
+    figures["lost"] = {name: len(way["lost"]) for name, way in sorted(ways.items()) if way["lost"]}
+    figures["lost_at"] = sorted({moment for way in ways.values() for moment in way["lost"]})
+    (KEPT / f"{stage}.json").write_text(json.dumps(figures, indent=2))
+    print(f"\n{stage}: {json.dumps(figures)[:3000]}", flush=True)

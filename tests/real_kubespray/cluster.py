@@ -3,19 +3,36 @@
 import json
 import shutil
 import subprocess
+import time
+from typing import NamedTuple
 
 from tests.e2e import images
-from tests.e2e.node_files import ADDRESSES, GATEWAY, SERVICE_NETWORK, lay_out
+from tests.e2e.node_files import ADDRESSES, CONTROL_PLANE, GATEWAY, SERVICE_NETWORK, lay_out
 from tests.e2e.nodes import Nodes
 from tests.lab.client import wait_for
 from tests.lab.programs import CACHE, programs
-from tests.support import ROOT, Ansible
+from tests.support import ROOT, Ansible, Run
 
 from . import downloads
 
-RELEASE = "v2.30.0"
-TREE, INSTALLED = CACHE / f"kubespray-{RELEASE}", CACHE / f"kubespray-{RELEASE}-nodes"
-WORKERS = ("n2", "n3")
+
+class Release(NamedTuple):
+    """A release of kubespray, and the versions that the test has it install."""
+
+    tag: str
+    kubernetes: str
+    etcd: str
+    containerd: str
+
+    @property
+    def tree(self):
+        return CACHE / f"kubespray-{self.tag}"
+
+
+OLD, NEW = Release("v2.30.0", images.OLD, "3.4.23", "1.7.24"), Release("v2.31.0", images.NEW, "3.5.30", "2.1.9")
+# What each stage leaves here outlasts the run: the nodes' disks, the playbooks' output, and the figures.
+KEPT = CACHE / "real-kubespray"
+WORKERS = ("n4", "n5")
 DNS = "10.96.0.3"
 OLD_COREDNS = ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]  # what kubeadm objects to in it
 # The nodes have no package repository, so apt is told that they have what kubespray asks for.
@@ -67,16 +84,17 @@ def _run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
 
-def check_out(repository):
+def check_out(repository, release):
     """As it is released, with the Ansible that it pins."""
-    if not (TREE / "venv/complete").exists():
-        TREE.mkdir(exist_ok=True)
-        _run("tar", "-x", "-C", TREE, input=_run("git", "-C", repository, "archive", RELEASE))
+    tree = release.tree
+    if not (tree / "venv/complete").exists():
+        tree.mkdir(exist_ok=True)
+        _run("tar", "-x", "-C", tree, input=_run("git", "-C", repository, "archive", release.tag))
         uv = ROOT / ".venv-bootstrap/bin/uv"
-        _run(uv, "venv", "--quiet", "--clear", "--python", programs("python=3.11") / "python", TREE / "venv")
-        requirements = ("--requirement", TREE / "requirements.txt")
-        _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", TREE / "venv", *requirements)
-        (TREE / "venv/complete").touch()
+        _run(uv, "venv", "--quiet", "--clear", "--python", programs("python=3.11") / "python", tree / "venv")
+        requirements = ("--requirement", tree / "requirements.txt")
+        _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", tree / "venv", *requirements)
+        (tree / "venv/complete").touch()
 
 
 def _empty_machine(directory):
@@ -122,46 +140,57 @@ def _empty_machine(directory):
 
 
 class KubesprayNodes(Nodes):
-    """The installation is made once, and each use after that boots a copy of it."""
+    """Boots a copy of the disks that a stage has kept, or empty machines."""
 
     sign_of_boot = "run/sshd"
 
-    def __init__(self):
+    def __init__(self, disks=""):
         downloads.build()
-        super().__init__(("n1", *WORKERS))
+        super().__init__((*CONTROL_PLANE, *WORKERS))
+        self._disks, self._booted = disks, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        assert not disks or has_kept(disks), f"run the stage that leaves the cluster {disks} first"
 
     def _lay_out(self, directory, name, key):
-        if not (INSTALLED / "complete").exists():
+        if not self._disks:
             host_key = lay_out(directory, name, key)
             _empty_machine(directory)
             return host_key
-        _run("cp", "--archive", INSTALLED / name, directory)
+        _run("cp", "--archive", KEPT / self._disks / name, directory)
         (directory / "root/etc/ssh/authorized_keys").write_text(key)
         return (directory / "root/etc/ssh/key.pub").read_text()
 
     def _set_up(self):
-        self.serve_images(ADDRESSES["n1"])
-        groups = {"kube_control_plane": ["n1"], "etcd": ["n1"], "kube_node": WORKERS}
+        self.serve_images(*(ADDRESSES[name] for name in CONTROL_PLANE))
+        groups = {"kube_control_plane": CONTROL_PLANE, "etcd": CONTROL_PLANE, "kube_node": WORKERS}
         inventory = self.inventory() | {group: {"hosts": dict.fromkeys(hosts)} for group, hosts in groups.items()}
         for host in inventory["all"]["hosts"].values():  # as in kubespray's ansible.cfg. It ends with its node
-            host["ansible_ssh_args"] += " -o ControlMaster=auto -o ControlPersist=2m"
+            host["ansible_ssh_args"] += " -o ControlMaster=auto -o ControlPersist=30m"
         (self.directory / "hosts.json").write_text(json.dumps(inventory))
-        (self.directory / "variables.json").write_text(json.dumps(_VARIABLES | downloads.variables()))
 
-    def playbook(self, name, log, **variables):
-        """Returns the exit code."""
+    def ansible(self, release):
         settings = {
-            "KUBESPRAY_DIR": TREE,  # and not the clone that it was taken from
+            "KUBESPRAY_DIR": release.tree,  # and not the clone that it was taken from
             "ANSIBLE_CACHE_PLUGIN_CONNECTION": self.directory / "facts",
             "ANSIBLE_BECOME_ALLOW_SAME_USER": "false",
         }
-        ansible = Ansible(self.directory, TREE / "venv/bin", self.in_hub, **settings)
-        arguments = ("-i", self.directory / "hosts.json", "-b", "-e", f"@{self.directory}/variables.json")
-        with open(log, "w") as output:
-            run = ansible.run(
-                "ansible-playbook", name, *arguments, "-e", json.dumps(variables), cwd=TREE, stdout=output, timeout=3000
-            )
-        return run.code
+        return Ansible(self.directory, release.tree / "venv/bin", self.in_hub, **settings)
+
+    def start(self, release, playbook, log, *flags, **variables):
+        """Starts a playbook from kubespray's checkout, with its output in a log that is kept."""
+        versions = downloads.variables(release.etcd, release.containerd) | {"kube_version": release.kubernetes}
+        (self.directory / "variables.json").write_text(json.dumps(_VARIABLES | versions | variables))
+        command = (playbook, "-i", self.directory / "hosts.json", "-b", "-e", f"@{self.directory}/variables.json")
+        with open(KEPT / f"{log}.log", "w") as output:
+            options = {"cwd": release.tree, "stdout": output, "start_new_session": True}
+            return self.ansible(release).start("ansible-playbook", *command, *flags, **options)
+
+    def playbook(self, release, playbook, log, *flags, **variables):
+        with self.start(release, playbook, log, *flags, **variables) as process:
+            try:
+                code = process.wait(3600)
+            finally:
+                process.kill()
+        return Run(code, (KEPT / f"{log}.log").read_text())
 
     def wait_until_ready(self, namespace="kube-system"):
         kubectl = f"kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace={namespace}"
@@ -172,19 +201,29 @@ class KubesprayNodes(Nodes):
             300,
         )
 
+    def wait_until_booted(self):
+        """The disks still say that every pod is Ready, so this waits until each has started again."""
 
-def install(log):
-    if (INSTALLED / "complete").exists():
-        return
-    with KubesprayNodes() as nodes:
-        assert nodes.playbook("cluster.yml", log, kube_version=images.OLD) == 0, log.read_text()[-5000:]
-        nodes.wait_until_ready()
-        keep_installation(nodes)
+        def has_restarted():
+            listing = "kubectl --kubeconfig=/etc/kubernetes/admin.conf get pods --all-namespaces --output=json"
+            pods = json.loads(self.on("n1", "sh", "-c", f"{listing} || true") or "{}").get("items")
+            statuses = [status for pod in pods or () for status in pod["status"].get("containerStatuses", ())]
+            starts = [status["state"]["running"]["startedAt"] if status["ready"] else "" for status in statuses]
+            return starts and min(starts) >= self._booted
+
+        wait_for(has_restarted, "the pods to start again", 400)
+
+    def fetch(self, url):
+        return self.on("n1", "sh", "-c", f"curl --silent --max-time 2 {url} || true")
+
+    def keep(self, disks):
+        self.power_off()
+        shutil.rmtree(KEPT / disks, ignore_errors=True)
+        (KEPT / disks).mkdir()
+        for name in self.names:
+            shutil.move(self.directory / name, KEPT / disks)
+        (KEPT / disks / "complete").touch()
 
 
-def keep_installation(nodes):
-    nodes.power_off()
-    shutil.rmtree(INSTALLED, ignore_errors=True)
-    INSTALLED.mkdir()
-    _run("cp", "--archive", *(nodes.directory / name for name in nodes.names), INSTALLED)
-    (INSTALLED / "complete").touch()
+def has_kept(disks):
+    return (KEPT / disks / "complete").exists()

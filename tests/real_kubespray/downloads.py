@@ -1,6 +1,7 @@
 """What kubespray would download, from Debian's and conda-forge's programs, and the variables that point at it."""
 
 import hashlib
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -10,7 +11,12 @@ from tests.lab.programs import programs
 
 DIRECTORY = images.STORE / "kubespray"
 WEB_IMAGE, TRAEFIK_IMAGE = "lab.invalid/keep-alive:1", "lab.invalid/traefik:1"
-ETCD, CONTAINERD, COREDNS = "3.5.16", "1.7.24", "1.8.4"
+COREDNS = "1.8.4"  # conda-forge has no other
+# The release of Debian that has each version.
+ETCD = {"3.4.23": "bookworm", "3.5.30": "forky"}
+CONTAINERD = {"1.7.24": "trixie", "2.1.9": "forky"}
+# Neither has etcd 3.6. Its stand-in gives that version when it is asked on the command line, and runs 3.5.
+ETCD_STAND_IN = "3.6.10"
 _HERE = Path(__file__).parent
 # As PID 1, a server would ignore SIGTERM and serve on, hiding the very failures that are counted.
 _WEB = ["sh", "-c", "trap exit TERM; haproxy -f /web.cfg & wait"]
@@ -21,12 +27,25 @@ def haproxy():
     return debian_programs("haproxy", "liblua5.3-0", "libopentracing-c-wrapper0", "libopentracing1").parents[1]
 
 
+def _etcd(version):
+    server = debian_programs("etcd-server", release=ETCD.get(version, "forky")) / "etcd"
+    tools = debian_programs("etcd-server", "etcd-client", release="forky")  # 3.4 has no etcdutl
+    files = {"etcd": server, "etcdctl": tools / "etcdctl", "etcdutl": tools / "etcdutl"}
+    if version == ETCD_STAND_IN:
+        shutil.copy(server, DIRECTORY)
+        files["etcd"] = _HERE / "etcd.sh"
+    return {f"etcd-v{version}-linux-amd64/{name}": path for name, path in files.items()}
+
+
+def _containerd(version):
+    directory = debian_programs("containerd", release=CONTAINERD[version])
+    return {f"bin/{path.name}": path for path in directory.iterdir()}
+
+
 def _archives():
-    etcd = debian_programs("etcd-server", "etcd-client", release="trixie")
-    containerd = debian_programs("containerd", release="trixie")
     return {
-        "etcd": {f"etcd-v{ETCD}-linux-amd64/{path.name}": path for path in etcd.iterdir()},
-        "containerd": {f"bin/{path.name}": path for path in containerd.iterdir()},
+        **{f"etcd-{version}": _etcd(version) for version in (*ETCD, ETCD_STAND_IN)},
+        **{f"containerd-{version}": _containerd(version) for version in CONTAINERD},
         "cni": {path.name: path for path in (images.STORE / "root/usr/lib/cni").iterdir()},
         "crictl": {"crictl": _HERE / "crictl.sh"},
         "nerdctl": {"nerdctl": _HERE / "nerdctl.sh"},
@@ -45,7 +64,8 @@ def _build_images():
 
 def build():
     images.build()
-    if (DIRECTORY / "complete").exists() and (images.STORE / "images/traefik.tar").exists():
+    complete = DIRECTORY / "-".join(("complete", *ETCD, *CONTAINERD))
+    if complete.exists() and (images.STORE / "images/traefik.tar").exists():
         return
     DIRECTORY.mkdir(exist_ok=True)
     for name, members in _archives().items():
@@ -53,18 +73,20 @@ def build():
             for member, source in members.items():
                 archive.add(source, member)
     _build_images()
-    (DIRECTORY / "complete").touch()
+    complete.touch()
 
 
 def _checksum(path):
     return f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
 
 
-def variables():
+def variables(etcd, containerd):
     """The nodes have the store at /store."""
-    files = {name: DIRECTORY / f"{name}.tar.gz" for name in ("etcd", "containerd", "cni", "crictl", "nerdctl")}
+    files = {name: DIRECTORY / f"{name}.tar.gz" for name in ("cni", "crictl", "nerdctl")}
+    files["etcd"] = DIRECTORY / f"etcd-{etcd}.tar.gz"
+    files["containerd"] = DIRECTORY / f"containerd-{containerd}.tar.gz"
     files["runc"] = images.STORE / "root/usr/sbin/runc"
-    found = {"dl_k8s_io_url": "file:///store", "etcd_version": ETCD, "containerd_version": CONTAINERD}
+    found = {"dl_k8s_io_url": "file:///store", "etcd_version": etcd, "containerd_version": containerd}
     for name, path in files.items():
         found[f"{name}_download_url"] = f"file:///store/{path.relative_to(images.STORE)}"
         found[f"{name}_{'archive' if name in ('containerd', 'nerdctl') else 'binary'}_checksum"] = _checksum(path)

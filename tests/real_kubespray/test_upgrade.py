@@ -1,76 +1,197 @@
-"""Kubespray with no role stubbed, on real nodes under load: its own upgrade beside ours, each from the same cluster."""
+"""Kubespray with no role stubbed, on real nodes under load.
 
+Each test is a stage that can be run by itself. It boots the disks that `install` or `upgrade` has kept.
+"""
+
+import json
 import os
-import time
+import re
+import shlex
+import signal
+from contextlib import contextmanager
 
 import pytest
 
-from tests.e2e.images import NEW
-from tests.support import Ansible
+from tests.e2e.node_files import ADDRESSES, CONTROL_PLANE
+from tests.lab.client import wait_for
 
-from . import applications, cluster
+from . import applications, cluster, downloads
+from .cluster import KEPT, NEW, OLD, KubesprayNodes
 
+UPGRADE = "safeupgrade.k8s.kubespray_upgrade"
 # The new kubelet restarts the controller manager, and kubeadm's test Job does not wait for it. Only we do.
 STOCK = {"kubeadm_ignore_preflight_errors": [*cluster.OLD_COREDNS, "CreateJob"]}
 
 
 @pytest.fixture(scope="module", autouse=True)
-def installation(tmp_path_factory):
-    cluster.check_out(os.environ["KUBESPRAY_DIR"])
-    cluster.install(tmp_path_factory.mktemp("install") / "log")
+def checkouts():
+    KEPT.mkdir(exist_ok=True)
+    for release in (OLD, NEW):
+        cluster.check_out(os.environ["KUBESPRAY_DIR"], release)
 
 
-def upgrade(nodes, playbook, log, **variables):
-    """The requests that were lost, and the seconds that it took."""
-    nodes.wait_until_ready()
-    applications.deploy(nodes)
-    with applications.load(nodes, playbook) as lost:
-        started = time.monotonic()
-        code = nodes.playbook(playbook, log, kube_version=NEW, **variables)
-        seconds = time.monotonic() - started
-    print(f"  It took {seconds:.0f} s. Its output is in {log}.", flush=True)
-    assert code == 0, log.read_text()[-6000:]
-    states = {
-        (node["status"]["nodeInfo"]["kubeletVersion"], node["spec"].get("unschedulable")) for node in nodes.get("nodes")
+@contextmanager
+def serving(disks):
+    with KubesprayNodes(disks) as nodes:
+        nodes.wait_until_booted()
+        applications.deploy(nodes)
+        yield nodes
+
+
+def passed(run):
+    assert run.code == 0, run.output[-6000:]
+    return run.output
+
+
+def installed(nodes):
+    """By node, the versions of the kubelet and the runtime, and whether it is cordoned."""
+    return {
+        node["metadata"]["name"]: (
+            node["status"]["nodeInfo"]["kubeletVersion"].lstrip("v"),
+            re.search(r"\d+\.\d+\.\d+", node["status"]["nodeInfo"]["containerRuntimeVersion"])[0],
+            bool(node["spec"].get("unschedulable")),
+        )
+        for node in nodes.get("nodes")
     }
-    assert states == {(f"v{NEW}", None)}
-    return lost, seconds
 
 
-def safe_drain(nodes, node):
-    ansible = Ansible(nodes.directory, prefix=nodes.in_hub, ANSIBLE_INVENTORY=nodes.directory / "hosts.json")
-    for state in ("drained", "uncordoned"):
-        run = ansible.module("safe_drain", host="n1", node=node, state=state, kubeconfig="/etc/kubernetes/admin.conf")
-        assert run.code == 0, run.output
+def state_of(release):
+    return release.kubernetes, release.containerd, False
 
 
-def kubectl_drain(nodes, node):
-    nodes.kubectl("drain", node, "--ignore-daemonsets", "--timeout=120s")
-    nodes.wait_until_ready("default")
-    nodes.kubectl("uncordon", node)
+def etcd_members(nodes):
+    """By host, the version that runs and whether it leads."""
+    found = {}
+    for name in CONTROL_PLANE:
+        [answer] = json.loads(nodes.on(name, "etcdctl.sh", "endpoint", "status", "--write-out=json"))
+        status = answer["Status"]
+        found[name] = status["version"], status["leader"] == status["header"]["member_id"]
+    return found
 
 
-def drain_the_lone_replica(nodes, drain):
-    """The requests that were lost in a drain of its node."""
-    nodes.wait_until_ready("default")
-    with applications.load(nodes, drain.__name__) as lost:
-        drain(nodes, nodes.get("pods", "--selector=app=one")[0]["spec"]["nodeName"])
-    return lost
+def on_new_connections(figures):
+    return {way: count for way, count in figures["lost"].items() if way.startswith("new")}
 
 
-def on_new_connections(lost):
-    return {way: count for way, count in lost.items() if count and way.startswith("new")}
+def assert_unnoticed(figures):
+    assert on_new_connections(figures) == {}
+    assert figures["quorum"]["failed"] == 0
+    assert figures["writes"]["longest_gap"] <= 3
 
 
-@pytest.mark.parametrize("run", [1, 2, 3])
-def test_no_request_on_a_new_connection_is_lost(tmp_path, run):
-    with cluster.KubesprayNodes() as nodes:
-        ours, our_seconds = upgrade(nodes, "safeupgrade.k8s.kubespray_upgrade", tmp_path / "ours.log")
-        our_drain = drain_the_lone_replica(nodes, safe_drain)
-    with cluster.KubesprayNodes() as nodes:
-        theirs, their_seconds = upgrade(nodes, "upgrade-cluster.yml", tmp_path / "stock.log", **STOCK)
-        their_drain = drain_the_lone_replica(nodes, kubectl_drain)
-    print(f"  Without its soak of 60 s, kubespray_upgrade took {(our_seconds - 60) / their_seconds:.2f} times as long.")
-    assert (on_new_connections(ours), on_new_connections(our_drain)) == ({}, {})
-    assert on_new_connections(theirs), "the load cannot see a gap"
-    assert on_new_connections(their_drain), "the load cannot see a gap"
+def test_install():
+    with KubesprayNodes() as nodes:
+        passed(nodes.playbook(OLD, "cluster.yml", "install"))
+        nodes.wait_until_ready()
+        assert set(installed(nodes).values()) == {state_of(OLD)}
+        nodes.keep("installed")
+
+
+def test_our_upgrade():
+    with serving("installed") as nodes:
+        with applications.load(nodes, "our_upgrade") as figures:
+            run = nodes.playbook(NEW, UPGRADE, "our_upgrade")
+        passed(run)
+        assert set(installed(nodes).values()) == {state_of(NEW)}
+        assert {version for version, _ in etcd_members(nodes).values()} == {NEW.etcd}
+        for name in CONTROL_PLANE:
+            [snapshot] = (nodes.root(name) / "var/backups/safeupgrade").glob("*/etcd.db")
+            assert (snapshot.stat().st_mode & 0o777, snapshot.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+        nodes.keep("upgraded")
+    assert_unnoticed(figures)
+
+
+def test_stock_upgrade():
+    with serving("installed") as nodes:
+        with applications.load(nodes, "stock_upgrade") as figures:
+            run = nodes.playbook(NEW, "upgrade-cluster.yml", "stock_upgrade", **STOCK)
+        passed(run)
+        assert set(installed(nodes).values()) == {state_of(NEW)}
+    assert on_new_connections(figures), "the load cannot see a gap"
+
+
+def test_a_change_of_containerds_settings():
+    with serving("upgraded") as nodes:
+        with applications.load(nodes, "settings") as figures:
+            run = nodes.playbook(NEW, UPGRADE, "settings", "--tags=containerd", containerd_debug_level="warn")
+        assert passed(run).count("verified, and back in service") == len(nodes.names)
+        for name in nodes.names:
+            assert 'level = "warn"' in (nodes.root(name) / "etc/containerd/config.toml").read_text()
+    assert_unnoticed(figures)
+
+
+def test_a_worker_is_taken_back_and_upgraded_again():
+    """The second upgrade also finds kube-proxy's address changed, at which kubespray would delete all its pods."""
+    with serving("upgraded") as nodes:
+        with applications.load(nodes, "roll_back") as figures:
+            back = {"safeupgrade_hosts": "n4", "safeupgrade_apply": True}
+            run = nodes.playbook(NEW, "safeupgrade.k8s.roll_back", "roll_back", **back)
+        passed(run)
+        assert installed(nodes)["n4"] == state_of(OLD)
+        assert_unnoticed(figures)
+        nodes.kubectl("run", "old", f"--image={downloads.WEB_IMAGE}", '--overrides={"spec": {"nodeName": "n4"}}')
+        nodes.wait_until_ready("default")
+        [pod] = nodes.get("pods", "--selector=run=old")
+        wait_for(lambda: "served" in nodes.fetch(f"http://{pod['status']['podIP']}:8080"), "the pod to answer")
+        nodes.kubectl("delete", "pod", "old")
+
+        config = nodes.kubectl("get", "configmap/kube-proxy", "--namespace=kube-system", "--output=yaml")
+        config = re.sub(r"server: \S+", f"server: https://{ADDRESSES['n1']}:6443", config)
+        nodes.kubectl("replace", "--filename=-", input=config)
+        passed(nodes.playbook(NEW, "playbooks/facts.yml", "facts"))
+        with applications.load(nodes, "upgrade_again") as figures:
+            run = nodes.playbook(NEW, UPGRADE, "upgrade_again", "--limit=n4")
+        passed(run)
+        assert set(installed(nodes).values()) == {state_of(NEW)}
+        [proxy] = nodes.get("daemonsets", "--namespace=kube-system", "--selector=k8s-app=kube-proxy")
+        assert "kubectl.kubernetes.io/restartedAt" in proxy["spec"]["template"]["metadata"]["annotations"]
+        assert proxy["status"]["updatedNumberScheduled"] == proxy["status"]["numberReady"] == len(nodes.names)
+    assert_unnoticed(figures)
+
+
+def test_the_step_to_etcd_3_6_is_killed_between_two_members():
+    def versions_on_disk():
+        return {name: nodes.on(name, "etcd", "--version").split()[2] for name in CONTROL_PLANE}
+
+    def has_begun_a_second_member():
+        assert process.poll() is None, (KEPT / "etcd_killed.log").read_text()[-6000:]
+        return (KEPT / "etcd_killed.log").read_text().count("one member at a time]") > 1
+
+    release = NEW._replace(etcd=downloads.ETCD_STAND_IN)
+    with serving("upgraded") as nodes:
+        [leader] = (name for name, (_, leads) in etcd_members(nodes).items() if leads)
+        with applications.load(nodes, "etcd_step") as figures:
+            with nodes.start(release, UPGRADE, "etcd_killed", "--tags=etcd") as process:
+                try:
+                    wait_for(has_begun_a_second_member, "the second member's turn", 1200)
+                finally:
+                    os.killpg(process.pid, signal.SIGKILL)
+            halfway = versions_on_disk()
+            run = nodes.playbook(release, UPGRADE, "etcd_rerun", "--tags=etcd")
+        passed(run)
+        assert (sorted(halfway.values()), halfway[leader]) == ([NEW.etcd, NEW.etcd, release.etcd], NEW.etcd)
+        assert set(versions_on_disk().values()) == {release.etcd}
+        assert len(re.findall(r"Stop etcd\].*\n(?:.*\n)??changed", run.output)) == 2
+    assert_unnoticed(figures)
+
+
+def test_restore_etcd():
+    restore = "safeupgrade.k8s.restore_etcd"
+    with serving("upgraded") as nodes:
+        nodes.kubectl("delete", "deployment/three", "service/three")
+        for name in CONTROL_PLANE:
+            nodes.on(name, "systemctl", "kill", "--signal=KILL", "etcd")
+            nodes.on(name, "sh", "-c", "systemctl stop etcd && rm -r /var/lib/etcd")
+        told = passed(nodes.playbook(NEW, restore, "restore_planned"))
+        assert not any((nodes.root(name) / "var/lib/etcd").exists() for name in CONTROL_PLANE)
+        flags = shlex.split(re.search(r"To do it, run this again with (.*)", told)[1])
+        passed(nodes.playbook(NEW, restore, "restore", *flags))
+        nodes.kubectl("get", "deployment/three", "service/three")
+        nodes.kubectl("scale", "deployment/three", "--replicas=4")
+        nodes.kubectl("rollout", "status", "deployment/three", "--timeout=300s")
+        nodes.wait_until_ready()
+        assert set(installed(nodes).values()) == {state_of(NEW)}
+        with applications.load(nodes, "restored") as figures:
+            run = nodes.playbook(NEW, "safeupgrade.k8s.plan", "restored")
+        passed(run)
+    assert_unnoticed(figures)
