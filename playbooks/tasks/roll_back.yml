@@ -1,5 +1,5 @@
 ---
-# Puts back what kubeadm_upgrade, k3s_upgrade or rke2_upgrade replaced on a worker.
+# Puts back what kubespray_upgrade, kubeadm_upgrade, k3s_upgrade or rke2_upgrade replaced on a worker.
 - name: Take the node back
   become: true
   block:
@@ -13,9 +13,10 @@
       ansible.builtin.set_fact:
         __safeupgrade_restored_version: "{{ __safeupgrade_previous.version }}"
 
-    - name: Restart the service
+    - name: Restart the services
       ansible.builtin.systemd_service:
-        name: "{{ __safeupgrade_previous.service }}"
+        name: "{{ item }}"
         state: restarted
         daemon_reload: true
+      loop: "{{ __safeupgrade_previous.services }}"
       timeout: 900

@@ -13,9 +13,11 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.ending im
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.play import PlayAction
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands import (
     cluster,
+    etcd,
     image_archives,
     kubeadm,
     kubeadm_command,
+    restore,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Play
 
@@ -28,6 +30,9 @@ _STEPS: dict[str, Callable[[Play], Json]] = {
     "choose_kubeadm_command": kubeadm_command.choose_kubeadm_command,
     "choose_image_archives": image_archives.choose_image_archives,
     "drain_for_runtime": cluster.drain_for_runtime,
+    "back_up_etcd": partial(etcd.back_up_etcd, store=RUN),
+    "admit_etcd_member": partial(etcd.admit_etcd_member, store=RUN),
+    "plan_restore": restore.plan_restore,
 }
 
 

@@ -14,7 +14,7 @@ description:
 options:
   _terms:
     description:
-      - V(nodes), V(one) or V(kubespray_hosts) for a host pattern.
+      - V(nodes), V(control_plane), V(one) or V(kubespray_hosts) for a host pattern.
       - V(server) for the host that can talk to the API server, or V(kubespray_groups) for the groups that a host lacks.
     type: list
     elements: str
@@ -58,6 +58,12 @@ class LookupModule(LookupBase):
         if not pattern or not matching(pattern, variables["groups"]):
             raise AnsibleError(f"safeupgrade_hosts: no host of the inventory matches '{pattern}'.")
         return pattern
+
+    def _control_plane(self, variables: Any) -> Any:
+        """Returns all the nodes where the inventory does not tell which they are."""
+        if "safeupgrade_hosts" not in variables and _inventories.is_kubespray(variables["groups"]):
+            return "etcd:kube_control_plane"
+        return self._nodes(variables)
 
     def _server(self, variables: Any) -> str:
         has_chosen = any(os.environ.get(name) for name in _CHOSEN_CLUSTER)

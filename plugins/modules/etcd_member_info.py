@@ -74,6 +74,11 @@ version:
   description: The member's version of etcd, where it answers.
   returned: always
   type: str
+leader:
+  description: Whether the member is the leader.
+  returned: always
+  type: bool
+  version_added: 0.4.0
 size:
   description: The bytes of its database, or 0 if that is not known.
   returned: always

@@ -21,19 +21,19 @@ attributes:
     support: none
   idempotent:
     support: partial
-    details: Each backup is a new one.
+    details: Images are pulled each time.
 options:
   part:
     description: What to do.
     type: str
-    choices: [installation, configuration, try_kubelet, unpack, pull_images, backup]
+    choices: [installation, configuration, try_kubelet, unpack, pull_images]
     required: true
   version:
     description: The wanted version.
     type: str
     required: true
   directory:
-    description: Where the new programs are, or where a backup goes.
+    description: Where the new programs are.
     type: str
     required: true
   repository_file:

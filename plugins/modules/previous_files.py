@@ -36,15 +36,24 @@ options:
     description: The path of the program to keep.
     type: str
   files:
-    description: More files to keep, where they exist.
+    description: More files to keep, as patterns.
     type: list
     elements: str
   service:
     description: The service that runs the program.
     type: str
+  runtime_services:
+    description: The services to restart before that one.
+    type: list
+    elements: str
+    version_added: 0.4.0
   version:
     description: The version that is about to be installed.
     type: str
+  roll:
+    description: What tells this work from earlier work with the same version.
+    type: str
+    version_added: 0.4.0
 """
 
 EXAMPLES = r"""

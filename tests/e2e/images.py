@@ -95,7 +95,8 @@ def _build_images(root):
     image("web", [WEB_IMAGE], _WEB, busybox, applets)
     etcd = {
         "usr/local/bin/etcd": programs.kubernetes(NEW) / "etcd",
-        "usr/local/bin/etcdutl": debian_programs("etcd-server", release="trixie") / "etcdutl",  # as images from 3.5 have
+        "usr/local/bin/etcdutl": debian_programs("etcd-server", release="trixie")
+        / "etcdutl",  # as images from 3.5 have
     }
     image("etcd", ["registry.k8s.io/etcd:3.4.16-0"], ["etcd"], with_libraries(etcd))
     iptables = {

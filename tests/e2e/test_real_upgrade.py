@@ -206,6 +206,7 @@ def test_a_kubeadm_upgrade_under_load(cluster, ansible):
     assert cluster.on("n2", "apt-mark", "showhold").split() == ["kubeadm", "kubectl", "kubelet"]
     for name in CONTROL_PLANE:
         assert {path.name: path.stat().st_mode & 0o777 for path in newest_backup(cluster, name).iterdir()} == {
+            "backup.json": 0o600,
             "etcd.db": 0o600,
             "kubernetes.tar.gz": 0o600,
         }

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._backup.control_plane import is_whole, save_snapshot
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.etcd import find_access
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._kubeadm.backup import is_whole, save_snapshot
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.distributions import DISTRIBUTIONS
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from tests.lab import manifests as m

@@ -13,7 +13,7 @@ def test_the_modules_examples(lab, ansible):
     lab.nodes("w1", "w2", "w3")
     lab.run(*m.istiod(), on="w1")
     modules = [path.stem for path in sorted((ROOT / "plugins/modules").glob("*.py"))]
-    for name in ("kubeadm_node", "previous_files"):  # these need a real node, which tests/e2e has
+    for name in ("etcd_backup", "kubeadm_node", "previous_files"):  # these need a real node, which tests/e2e has
         modules.remove(name)
     examples = [
         import_module(f"ansible_collections.safeupgrade.k8s.plugins.modules.{name}").EXAMPLES for name in modules

@@ -34,11 +34,8 @@
       when: kubeadm_upgrade_pull_images | default(true) | bool
 
     - name: Save a snapshot of etcd, and /etc/kubernetes
-      safeupgrade.k8s.kubeadm_node:
-        part: backup
-        version: "{{ kubeadm_upgrade_version }}"
-        directory: "{{ safeupgrade_node_backup_dir }}"
-        etcd: "{{ safeupgrade_datastore_snapshot }}"
+      safeupgrade.k8s.playbook_step:
+        step: back_up_etcd
       when: safeupgrade_node in safeupgrade_control_plane_nodes
 
     - name: Note that the node is prepared

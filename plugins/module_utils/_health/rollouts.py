@@ -17,6 +17,8 @@ from .._model.pod import CRITICAL_PRIORITY, Pod
 from .._model.workload import Workload
 from .starting import is_failing
 
+_KUBE_PROXY = "DaemonSet kube-system/kube-proxy"  # Kubespray restarts it during the work on a worker.
+
 
 @dataclass
 class Rollouts:
@@ -33,7 +35,7 @@ class Rollouts:
         else:
             changed = {key for key, digest in self.templates.items() if earlier.get(key) != digest}
             self.ours -= changed
-            started = changed if follows_work else set()
+            started = changed if follows_work else changed & {_KUBE_PROXY}
         self.ours = {key for key in self.ours | started if key in workloads and _is_unfinished(cluster, workloads[key])}
         self.awaited = (self.awaited | started) & self.ours
 

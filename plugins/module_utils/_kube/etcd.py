@@ -44,16 +44,23 @@ def find_access(options: Mapping[str, str]) -> EtcdAccess | None:
     return (found or EtcdAccess("", "", "", ""))._replace(**given)
 
 
-def _from_environment_file(path: str) -> EtcdAccess | None:
-    """Reads etcdctl's settings from the environment file of the etcd service, where kubespray leaves them."""
+def settings_in(environment_file: Path) -> dict[str, str]:
+    """Reads the environment file of the etcd service. Where there is none, it has no settings."""
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        lines = environment_file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     except FileNotFoundError:
-        return None
+        return {}
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}") from None
+        raise UserError(f"{environment_file} cannot be read: {error.strerror}") from None
     pairs = (line.partition("=") for line in lines)
-    settings = {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
+    return {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
+
+
+def _from_environment_file(path: str) -> EtcdAccess | None:
+    """Takes etcdctl's settings from where kubespray leaves them."""
+    settings = settings_in(Path(path))
+    if not settings:
+        return None
     endpoint = settings.get("ETCDCTL_ENDPOINTS", _LOCAL_ENDPOINT).split(",")[0]
     return EtcdAccess(endpoint, *(settings.get(f"ETCDCTL_{name}", "") for name in ("CACERT", "CERT", "KEY")))
 
@@ -121,6 +128,7 @@ class EtcdClient:
             quota=max(metric_values(metrics, "etcd_server_quota_backend_bytes"), default=0),
             alarms=tuple(sorted({str(item.get("alarm")) for item in alarms})),
             certificate_expires=0 if isinstance(expiry, str) else expiry,
+            leader=any(metric_values(metrics, "etcd_server_is_leader")),
         )
 
     def snapshot(self) -> Iterator[bytes]:

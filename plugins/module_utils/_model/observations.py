@@ -72,6 +72,7 @@ class EtcdReport(NamedTuple):
     quota: float = 0
     alarms: tuple[str, ...] = ()
     certificate_expires: float = 0
+    leader: bool = False
 
     def as_dict(self) -> Json:
         return {**self._asdict(), "members": [member._asdict() for member in self.members]}

@@ -8,7 +8,6 @@ import shutil
 from pathlib import Path
 
 from .._kubeadm import configuration
-from .._kubeadm.backup import back_up
 from .._kubeadm.installation import installation, unpack
 from .._model.errors import UserError
 from .._model.raw import Json
@@ -33,10 +32,6 @@ def _unpack(_: Params, version: Version, directory: Path) -> Json:
 def _pull_images(_: Params, version: Version, directory: Path) -> Json:
     configuration.pull_images(directory, version)
     return {}
-
-
-def _backup(params: Params, _version: Version, directory: Path) -> Json:
-    return {"path": str(back_up(directory, with_etcd=params["etcd"]))}
 
 
 def _configuration(params: Params, _version: Version, directory: Path) -> Json:
@@ -68,7 +63,7 @@ def _try_kubelet(params: Params, _version: Version, directory: Path) -> Json:
 
 
 _READING = {"installation": _installation, "configuration": _configuration, "try_kubelet": _try_kubelet}
-_CHANGING = {"unpack": _unpack, "pull_images": _pull_images, "backup": _backup}
+_CHANGING = {"unpack": _unpack, "pull_images": _pull_images}
 
 
 def run(call: Call) -> Json:

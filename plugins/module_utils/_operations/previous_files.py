@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .._kubeadm import previous
+from .._backup import previous
 from .._model.errors import UserError
 from .._model.raw import Json
 from .operation import Call, Operation
@@ -16,22 +16,25 @@ def run(call: Call) -> Json:
     params, directory = call.params, Path(call.params["directory"]) / "previous"
     try:
         if params["state"] == "saved":
-            details = (params["program"], params["files"] or (), params["service"], params["version"])
-            return {"changed": call.check_mode or previous.save(directory, *details)}
+            files = [params["program"], *(params["files"] or ())]
+            services = [*(params["runtime_services"] or ()), params["service"]]
+            target, roll = params["version"] or "", params["roll"] or ""
+            return {"changed": call.check_mode or previous.save(directory, files, services, target, roll)}
         manifest, restores = previous.restorable(directory), params["state"] == "restored"
         if restores and not call.check_mode:
             previous.restore(directory, manifest)
     except OSError as error:
         raise UserError(f"{error.filename or directory} cannot be copied: {error.strerror}.") from None
-    return {"changed": restores, "version": manifest["version"], "service": manifest["service"]}
+    services = [*manifest.get("runtime_services", ()), manifest["service"]]
+    return {"changed": restores, "version": manifest["version"], "services": services}
 
 
 OPERATION = Operation(
     {
         "state": {"type": "str", "choices": ["saved", "checked", "restored"], "required": True},
         "directory": {"type": "str", "required": True},
-        **{name: {"type": "str"} for name in ("program", "service", "version")},
-        "files": {"type": "list", "elements": "str"},
+        **{name: {"type": "str"} for name in ("program", "service", "version", "roll")},
+        **{name: {"type": "list", "elements": "str"} for name in ("files", "runtime_services")},
     },
     run,
 )

@@ -37,7 +37,7 @@ class KubesprayEtcd(NamedTuple):
     """How a run of kubespray upgrades etcd."""
 
     members: int
-    members_in_run: int  # those within its --limit
+    at_a_time: int
     stops_members: bool | None  # all of those together, on the way to 3.6. None: its checkout cannot be read
 
 
@@ -96,7 +96,7 @@ def _too_early(
 def _outage(kubespray: KubesprayEtcd, old: int, new: int) -> Iterator[Finding]:
     """Finds that too few members stay up. `old` of them are known to be before the step, and `new` past it."""
     members = kubespray.members
-    stopped = min(members - new, kubespray.members_in_run)
+    stopped = min(members - new, kubespray.at_a_time)
     if members - stopped > members // 2:
         return
     if kubespray.stops_members is None or not old:
@@ -105,13 +105,15 @@ def _outage(kubespray: KubesprayEtcd, old: int, new: int) -> Iterator[Finding]:
         remedy = "Name the checkout with -e kubespray_dir=..." if old else "See with etcd --version on its hosts."
         yield about_cluster("etcd", "not_checked", message, remedy, WARNING)
         return
-    which = "its only member" if members == 1 else f"{stopped} of its {members} members together"
+    which = "its only member" if members == 1 else f"{stopped} of its {members} members at a time"
     message = (
         f"To take etcd to 3.6, kubespray stops {which}. The API is down until etcd is started again, "
         "and stays down if the run ends in between. Running pods go on serving."
     )
-    remedy = f"{_TAKE_A_SNAPSHOT} Choose a time when the API may be down."
-    yield about_cluster("etcd", "etcd_outage", message, remedy, WARNING if members == 1 else BLOCKER)
+    remedy = "Choose a time when the API may be down."
+    if stopped > 1:
+        remedy = "Run safeupgrade.k8s.kubespray_upgrade, which takes one member at a time."
+    yield about_cluster("etcd", "etcd_outage", message, remedy, WARNING if stopped == 1 else BLOCKER)
 
 
 def _plain(version: Version) -> str:

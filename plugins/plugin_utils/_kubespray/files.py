@@ -17,9 +17,11 @@ from ...module_utils._model.raw import Json
 from .._ansible.config import roles_path, run_directory, run_tags
 from .._variables import COLLECTION
 from .playbook import derived_plays, derived_removal
+from .roles import with_kube_proxy_rolled_out
 
 OVERLAY = COLLECTION / "playbooks/kubespray/roles"
 _COLLECTION = "kubernetes_sigs.kubespray"
+_JOINS = "kubernetes/kubeadm"
 _PLAYBOOK = "playbooks/upgrade_cluster.yml"
 
 
@@ -58,12 +60,12 @@ def _derived_playbook(kubespray: Path, name: str, derive: Callable[[Path, str], 
     stock = kubespray / "playbooks" / name
     try:
         plays = derive(stock, defaults_role(kubespray).name)
+        path = linked_playbooks(kubespray) / f"safeupgrade_{name}"
     except UserError as error:
         raise UserError(
             f"This collection does not know the shape of {stock}: {error} Nothing was changed. You can run "
             f"kubespray's own {name.replace('_', '-')} after this line instead: {export_line(kubespray)}"
         ) from None
-    path = linked_playbooks(kubespray) / f"safeupgrade_{name}"
     path.write_text(yaml.safe_dump(plays, sort_keys=False))
     return path
 
@@ -77,16 +79,36 @@ def linked_playbooks(kubespray: Path) -> Path:
     playbooks = copy / "playbooks"
     if copy.exists():
         return playbooks
+    rewritten = _rewritten_roles(kubespray, copy / "safeupgrade-roles")
     playbooks.mkdir(parents=True)
     # Where kubespray's roles are on the user's path, the user's own replacements for them keep their place before it.
     stock = [] if kubespray / "roles" in roles_path() else [kubespray / "roles"]
-    _merge(playbooks / "roles", [OVERLAY, kubespray / "playbooks/roles", *stock])
+    _merge(playbooks / "roles", [OVERLAY, rewritten, kubespray / "playbooks/roles", *stock])
     (playbooks / "library").symlink_to(kubespray / "plugins/modules")
     for original, link in ((kubespray / "playbooks", playbooks), (kubespray, copy)):
         for path in original.iterdir():
             if not os.path.lexists(link / path.name):
                 (link / path.name).symlink_to(path)
     return playbooks
+
+
+def _rewritten_roles(kubespray: Path, directory: Path) -> Path:
+    """Puts a copy of the role that deletes kube-proxy's pods in the directory, with a rollout in place of that."""
+    places = (kubespray / "playbooks/roles", *roles_path(), kubespray / "roles")
+    role = next((place / _JOINS for place in places if (place / _JOINS).is_dir()), kubespray / "roles" / _JOINS)
+    texts = {path: path.read_text(encoding="utf-8") for path in role.glob("tasks/*.y*ml")}
+    changed = {
+        path: rewritten for path, text in texts.items() if (rewritten := with_kube_proxy_rolled_out(text)) != text
+    }
+    if changed:
+        (directory / _JOINS / "tasks").mkdir(parents=True)
+        for path in (*role.iterdir(), *(role / "tasks").iterdir()):
+            copy = directory / _JOINS / path.relative_to(role)
+            if path in changed:
+                copy.write_text(changed[path], encoding="utf-8")
+            elif not copy.exists():
+                copy.symlink_to(path)
+    return directory
 
 
 def _merge(target: Path, sources: list[Path]) -> None:

@@ -10,13 +10,16 @@ import yaml
 
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
+from .._variables import COLLECTION
 from .roles import Tags, restarts_of, role_name, stops_etcd, tags_of
 
 _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
+_ETCD, _KUBELET, _KEEP = "etcd", "kubernetes/node", "upgrade/keep_previous"
+_TASKS = COLLECTION / "playbooks/tasks/kubespray"
 _PRE_REMOVE = {"remove_node/pre_remove", "remove-node/pre-remove"}
 _KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
 # These are taken to restart something even if none of their tasks is seen to.
-_RESTARTING = ("container-engine", "kubernetes/node", "kubernetes/kubeadm", _KUBEADM, "upgrade/system-upgrade")
+_RESTARTING = ("container-engine", _KUBELET, "kubernetes/kubeadm", _KUBEADM, "upgrade/system-upgrade")
 _NO_TAGS: tuple[Tags, Tags] = (frozenset(["all"]), frozenset())
 _IMPORTS = ("import_playbook", "ansible.builtin.import_playbook")
 _STRATEGY = "ansible.builtin.linear"  # The roll needs the hosts of a batch to come to each step together.
@@ -34,6 +37,8 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
     stock = list(_plays(entries, playbook.parent, {}))
     if not any(map(_drains, stock)):
         raise UserError(f"no play has the role {_PRE}.")
+    if not any(_ETCD in _role_names(play) for play in stock):
+        raise UserError(f"no play has the role {_ETCD}.")
 
     draining = [play for play in stock if _drains(play)]
     tags_by_play = [_drain_tags(play, playbook.parents[1] / "roles", *chosen) for play in draining]
@@ -48,14 +53,20 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
     plays = [own_play("Plan the roll", planned_hosts, "preflight", __safeupgrade_driver="kubespray_upgrade")]
     for earlier, play in zip([{}, *stock], stock, strict=False):
         checking_host = f"{{{{ {_LOOKUP}'hosts', among={first_host}) }}}}"
-        asks_etcd = "etcd" in _role_names(earlier) or str(earlier.get("hosts")).startswith("etcd")
+        asks_etcd = _ETCD in _role_names(earlier) or str(earlier.get("hosts")).startswith("etcd")
         plays.append(
             own_play("Check the cluster", checking_host, "safeupgrade", "pass_on", __safeupgrade_asks_etcd=asks_etcd)
         )
+        if not earlier:
+            backup = own_play("Back up etcd", "etcd:kube_control_plane", "safeupgrade", "back_up")
+            plays.append(_held_back({**backup, "any_errors_fatal": True, "vars": {}}))
+        if _ETCD in _role_names(play):
+            plays += _etcd_plays(play)
+            continue
         if play not in draining:
             plays.append(_held_back(play))
             continue
-        tagged = {**play, "roles": [_tagged(role, drain_tags) for role in play["roles"]]}
+        tagged = {**play, "roles": [_tagged(role, drain_tags) for role in _with_keeping(play)]}
         plays.append(_with_planned_batches(tagged, "due_hosts"))
         if play.get("serial") != 1:  # once more, for the workers that it has put off
             plays.append(_with_planned_batches(tagged, "planned_hosts"))
@@ -64,11 +75,50 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
     return [boilerplate, *({**play, "vars": {**play.get("vars", {}), **shared}} for play in plays)]
 
 
+def _etcd_plays(play: Json) -> list[Json]:
+    """Splits the play in two, since its hosts must get their certificates together.
+
+    The first leaves the members as they are, as scale.yml has it do. The second takes them one at a time.
+    """
+    index = _role_names(play).index(_ETCD)
+    role = _as_mapping(play["roles"][index])
+    no_setup = {**role.get("vars", {}), "etcd_cluster_setup": False, "etcd_events_cluster_setup": False}
+    certificates = {**play, "roles": [*play["roles"][:index], {**role, "vars": no_setup}, *play["roles"][index + 1 :]]}
+
+    def guard(name: str) -> Json:
+        conditions: Json = {key: role[key] for key in ("when", "tags") if key in role}
+        return {"name": "Guard etcd", "ansible.builtin.import_tasks": f"{_TASKS}/{name}.yml", **conditions}
+
+    members = {
+        **play,
+        "name": f"{play.get('name')}, one member at a time",
+        "hosts": f"{{{{ {_LOOKUP}'etcd_members') }}}}",
+        "serial": 1,
+        "strategy": _STRATEGY,
+        "pre_tasks": [guard("before_member"), *play.get("pre_tasks", ())],
+        "post_tasks": [*play.get("post_tasks", ()), guard("after_member")],
+    }
+    return [_held_back(certificates), members]
+
+
+def _with_keeping(play: Json) -> list[Json | str]:
+    """Returns the play's roles. In that of the workers, what the work replaces is kept after the drain."""
+    roles, names = play["roles"], _role_names(play)
+    if _KUBELET not in names or _KUBEADM in names:
+        return list(roles)
+    index = names.index(_PRE)
+    return [*roles[: index + 1], {**_as_mapping(roles[index]), "role": _KEEP}, *roles[index + 1 :]]
+
+
+def _as_mapping(role: Json | str) -> Json:
+    return role if isinstance(role, dict) else {"role": role}
+
+
 def stops_etcd_together(kubespray: Path, deployment_type: str) -> bool:
     """Says whether the checkout stops etcd to install it, in a play that takes more than one host at a time."""
     directory = kubespray / "playbooks"
     plays = _plays(_entries(directory / "upgrade_cluster.yml"), directory, {})
-    is_together = any("etcd" in _role_names(play) and play.get("serial") != 1 for play in plays)
+    is_together = any(_ETCD in _role_names(play) and play.get("serial") != 1 for play in plays)
     return is_together and stops_etcd(kubespray / "roles", deployment_type)
 
 
@@ -90,9 +140,9 @@ def _drain_tags(play: Json, roles: Path, only: Tags, skipped: Tags) -> Tags:
 
 def _tagged(role: Json | str, drain_tags: list[str]) -> Json | str:
     """Gives the drain and the uncordon these tags too."""
-    if not drain_tags or role_name(role) not in (_PRE, _POST):
+    if not drain_tags or role_name(role) not in (_PRE, _KEEP, _POST):
         return role
-    return {**(role if isinstance(role, dict) else {"role": role}), "tags": [*sorted(tags_of(role)), *drain_tags]}
+    return {**_as_mapping(role), "tags": [*sorted(tags_of(role)), *drain_tags]}
 
 
 def derived_removal(playbook: Path, defaults_role: str) -> list[Json]:

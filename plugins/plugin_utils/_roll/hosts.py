@@ -53,7 +53,7 @@ def ask_etcd(play: Play, store: Store[Run], member: str) -> Json:
         report = EtcdReport(error=error) if result.get("failed") else parse_etcd_reports({node: result})[node]
     with store.edit() as run:
         run.rolls[-1].health.etcd_reports[node] = report
-    return {}
+    return {"version": report.version}
 
 
 def note_failure(play: Play, store: Store[Run]) -> Json:

@@ -34,10 +34,7 @@ from .state import Phase, Roll, WaveRun, node_names
 from .step import Step
 from .work import Work, distributions_version, work_of_play, work_of_task_file
 
-_UNDRAINED_WORK = (
-    "Kubespray restarts etcd, the network plugin, DNS and the ingress with no node drained, and every kubelet if the "
-    "resolver's settings change. No forecast covers that."
-)
+_UNDRAINED_WORK = "Kubespray changes etcd and the add-ons with no node drained. No forecast covers that."
 
 
 def find_work(step: Step) -> Json:
@@ -68,7 +65,8 @@ def _work(step: Step) -> Work:
     if settings.driver.removes:
         return work_of_removal(step)
     if not settings.driver.runs_a_task_file:
-        return work_of_play(variables) if settings.driver.is_ours else Work(version_to_install(variables))
+        own_plays = Work(version_to_install(variables))
+        return replace(work_of_play(variables), can_be_undone=True) if settings.driver.is_ours else own_plays
     if settings.applies:
         return work_of_task_file(play, variables)
     with suppress(UserError):  # A plan needs no task file, but with one it knows which finished marks count.
@@ -125,8 +123,7 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
     policy = policy_of(hosts.values(), by_node) if hosts else replace(step.own.policy, default=own, timeout=own.timeout)
     expected, reports = node_names(roll.nodes.values()), roll.health.etcd_reports or None
     version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
-    runs_plays = roll.settings.driver.runs_kubespray or bool(roll.work.version and not roll.work.task_file)
-    etcd_version, kubespray_etcd = etcd_upgrade(step.play, variables, runs_plays=runs_plays, version=roll.work.version)
+    etcd_version, kubespray_etcd = etcd_upgrade(step.play, variables, roll.work, roll.settings.driver)
     return PlanRequest(
         replace(policy, wait_for_jobs=0),
         replace(step.health(), timeout=0, gate_timeout=None, expected_nodes=expected, etcd_reports=reports),

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from shlex import join
 
@@ -25,7 +26,7 @@ def work_of_roll_back(play: Play, roll: Roll) -> Work:
     if servers := [node for node in nodes if roll.access.role_of(node) != "worker"]:
         raise UserError(
             f"{listed(servers)} is of the control plane, which Kubernetes cannot take back node by node. Restore the "
-            "backup that the upgrade made, as docs/kubeadm.md and docs/distributions.md describe."
+            "backup that the upgrade made, as docs/control-plane.md and docs/distributions.md describe."
         )
     name = variables.text("safeupgrade_tasks")
     if name in ("", *RESTORABLE):
@@ -54,17 +55,23 @@ def _was_done(roll: Roll, work: Work) -> bool:
     return work.digest in digests
 
 
-def roll_back_command(roll: Roll) -> str:
-    """Returns the command that takes a canary back, if the roll has stopped at one that had the work."""
-    unproven = (run for run in roll.in_phase(Phase.FAILED) if roll.is_unproven(run.node))
-    workers = (run for run in unproven if roll.access.role_of(run.node) == "worker")
-    hosts = ",".join(run.host for run in workers if run.failed_in != Phase.DRAINING)
-    if not hosts or roll.is_check:
-        return ""
-    words = ["ansible-playbook", "safeupgrade.k8s.roll_back"]
+def ways_back(roll: Roll) -> Iterator[str]:
+    """Yields the command that takes a failed canary back, or that which restores etcd after harm to its hosts."""
+    worked = [run for run in roll.in_phase(Phase.FAILED) if run.failed_in != Phase.DRAINING and not roll.is_check]
+    workers = [run for run in worked if roll.access.role_of(run.node) == "worker"]
+    if hosts := ",".join(run.host for run in workers if roll.is_unproven(run.node)):
+        address, tasks = roll.access.address, "" if roll.work.can_be_undone else "FILE_THAT_UNDOES_THE_WORK"
+        options = {"hosts": hosts, "kubeconfig": address.kubeconfig, "context": address.context, "apply": "true"}
+        command = _command(roll, "roll_back", {**options, "tasks": tasks})
+        yield f"To take the canary back, run this with the same connection options: {command}"
+    is_etcd_down = any(report.asked and not report.healthy for report in roll.health.etcd_reports.values())
+    if roll.notes.backup and roll.stop.is_failure and (is_etcd_down or worked != workers):
+        command = _command(roll, "restore_etcd", {"etcd_backup": roll.notes.backup})
+        yield f"If etcd's data is lost, this tells how it would go back to the start of this run: {command}"
+
+
+def _command(roll: Roll, playbook: str, variables: dict[str, str]) -> str:
+    words = ["ansible-playbook", f"safeupgrade.k8s.{playbook}"]
     words += [word for source in roll.settings.inventories for word in ("-i", source)]
-    address = roll.access.address
-    variables = {"hosts": hosts, "kubeconfig": address.kubeconfig, "context": address.context, "apply": "true"}
-    variables["tasks"] = "" if roll.work.can_be_undone else "FILE_THAT_UNDOES_THE_WORK"
     words += [word for key, value in variables.items() if value for word in ("-e", f"safeupgrade_{key}={value}")]
     return join(words)

@@ -17,7 +17,7 @@ from ...module_utils._health.baseline import Baseline
 from ...module_utils._model.annotations import RollStatus
 from ...module_utils._model.observations import EtcdReport
 from ...module_utils._model.policy import Rule
-from ...module_utils._model.raw import Json
+from ...module_utils._model.raw import Json, timestamp
 from ...module_utils._operations.node_log import NodeLog
 from ...module_utils._plan.plan import NotDue
 from ...module_utils._plan.pools import Pool
@@ -187,6 +187,7 @@ class Notes:
     passed: dict[str, str] = field(default_factory=dict)  # what the controls have found good
     loads: dict[str, float] = field(default_factory=dict)
     has_changed_cluster: bool = False
+    backup: str = ""  # the name of this run's snapshot of etcd
 
 
 @dataclass(eq=False)
@@ -232,6 +233,10 @@ class Roll:
     def digest(self) -> str:
         """Tells this roll from an earlier one of its name. A playbook of the user's has other work in each play."""
         return f"{self.work.digest if self.settings.driver.is_ours else ''} {self.work.version}"
+
+    @property
+    def first_started(self) -> str:
+        return self.notes.earlier.started if self.notes.earlier else timestamp(self.started)
 
     @property
     def wave_count(self) -> int:

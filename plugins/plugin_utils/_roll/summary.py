@@ -11,7 +11,7 @@ from ...module_utils._model.duration import format_duration
 from ...module_utils._model.raw import Json, epoch, timestamp
 from ...module_utils._model.text import counted, listed, one_line
 from ...module_utils._report.status import load_lines
-from .roll_back import roll_back_command
+from .roll_back import ways_back
 from .state import NodeRun, Outcome, Phase, Roll, node_names
 
 _MOST_LINES = 20
@@ -64,7 +64,7 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         run=roll.id.rpartition("@")[0],
         roll=f"{roll.name} to {roll.work.version}" if roll.work.version else roll.name,
         operator=roll.settings.operator,
-        started=earlier.started if earlier else timestamp(roll.started),
+        started=roll.first_started,
         done=len(roll.done),
         total=_total(roll),
         wave=f"{sum(bool(wave.began) for wave in schedule.waves)} of {roll.wave_count}",
@@ -171,8 +171,7 @@ def _conclusion(roll: Roll) -> Iterable[str]:
         yield "The roll has paused."
     elif roll.stop.outcome == Outcome.PAUSED:
         yield "The roll has paused. Run the same command again, and it resumes."
-    if command := roll_back_command(roll):
-        yield f"To take the canary back, run this with the same connection options: {command}"
+    yield from ways_back(roll)
 
 
 def stats(roll: Roll) -> Json:

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from ...module_utils._model.raw import Json
+from .._kubespray.etcd import member_order
 from .settings import HOST_HOOKS
 from .state import NodeRun, Outcome, Phase, Run
 
@@ -36,6 +37,10 @@ class View:
         """Returns the hosts of the waves to come. After the play of the waves, those are what it has put off."""
         return [host for batch in self._batches(among) for host in batch] or [_NOBODY]
 
+    def etcd_members(self) -> list[str]:
+        roll = self._going
+        return (roll and member_order(self._match("etcd"), roll.access.node_of, roll.health.etcd_reports)) or [_NOBODY]
+
     def serial(self, among: str = "") -> list[int]:
         return list(map(len, self._batches(among)))
 
@@ -64,6 +69,7 @@ class View:
             "applies": roll.settings.applies,
             "task_file": roll.work.task_file,
             "version": roll.work.version,
+            "first_started": roll.first_started,
             "wave_count": roll.wave_count,
             "control_plane_nodes": roll.access.survey.control_plane,
             "etcd_hosts": roll.access.etcd_hosts,

@@ -142,7 +142,7 @@ argument_specs:
         default: /var/lib/safeupgrade
         version_added: 0.2.0
       safeupgrade_node_backup_dir:
-        description: Where the shipped task files save their backups on a control-plane node.
+        description: Where C(kubespray_upgrade) and the shipped task files save their backups on a node.
         type: str
         default: /var/backups/safeupgrade
         version_added: 0.2.0
@@ -151,14 +151,18 @@ argument_specs:
         type: bool
         default: true
         version_added: 0.2.0
+      safeupgrade_etcd_backup:
+        description: For C(restore_etcd), the name of the backup. The default is the newest.
+        type: str
+        version_added: 0.4.0
       safeupgrade_tasks:
         description: For C(rolling_upgrade), the path of the task file, or the name of a shipped one.
         type: str
       safeupgrade_apply:
-        description: Whether to carry the plan out. Only C(rolling_upgrade), C(remove_node) and C(recover) need to be told.
+        description: Whether to carry the plan out. A playbook of kubespray's need not be told, and all others must.
         type: bool
       safeupgrade_hosts:
-        description: For C(rolling_upgrade) and C(remove_node), a pattern for the hosts to work on.
+        description: For C(rolling_upgrade), C(remove_node) and C(restore_etcd), a pattern for the hosts to work on.
         type: raw
       safeupgrade_kube_versions:
         description: For C(stepwise_upgrade), the versions to go through, with the oldest first.

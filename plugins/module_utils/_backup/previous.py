@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
@@ -11,9 +12,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from .._kubeadm.commands import attempt
 from .._model.errors import UserError
 from .._model.raw import Json
-from .commands import attempt
 
 _FORMAT = 1
 
@@ -39,25 +40,34 @@ def _read(directory: Path) -> Json:
     return manifest
 
 
-def save(directory: Path, program: str, files: Sequence[str], service: str, target: str) -> bool:
-    """Copies the files, unless an earlier run of this upgrade has: by now they may be the new version's."""
-    earlier, newer = _read(directory), directory / "newer"
+def _files_at(patterns: Sequence[str]) -> list[str]:
+    found = (sorted(glob.glob(pattern, recursive=True)) for pattern in patterns)
+    return list(dict.fromkeys(path for paths in found for path in paths if os.path.isfile(path)))
+
+
+def save(directory: Path, files: Sequence[str], services: Sequence[str], target: str, roll: str) -> bool:
+    """Copies the files, unless an earlier run of this work has: by now they may be the new ones.
+
+    The first file is the program, and the last service runs it. `roll` is given where work may keep the version.
+    """
+    earlier, newer, program = _read(directory), directory / "newer", files[0]
     is_restored = newer.exists() and _version_of(program) == earlier.get("version")
-    if earlier.get("target") == target and not is_restored:
+    if (earlier.get("target"), earlier.get("roll", "")) == (target, roll) and not is_restored:
         return False
     draft = directory.with_name(f"{directory.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700, parents=True)
-    kept = [path for path in (program, *files) if os.path.exists(path)]
+    kept = _files_at(files)
     try:
         for number, path in enumerate(kept):
             shutil.copy2(path, draft / str(number))
     except OSError:
         shutil.rmtree(draft, ignore_errors=True)  # Image archives are large, and may have filled the disk.
         raise
-    manifest = {"format": _FORMAT, "version": _version_of(program), "target": target, "service": service, "paths": kept}
+    manifest: Json = {"format": _FORMAT, "version": _version_of(program), "target": target, "roll": roll, "paths": kept}
+    manifest |= {"service": services[-1], "runtime_services": services[:-1]}
     (draft / "manifest.json").write_text(json.dumps(manifest))
-    if is_restored:  # a package manager believes that it has this one, and would not install it again
+    if is_restored and not roll:  # A package manager believes that it has this one, and would not install it again.
         _install(newer, program)
     shutil.rmtree(directory, ignore_errors=True)
     draft.rename(directory)
@@ -68,8 +78,8 @@ def restorable(directory: Path) -> Json:
     manifest = _read(directory)
     if not manifest:
         raise UserError(
-            f"{directory} holds nothing to put back. Only the task files for kubeadm, k3s and RKE2 keep what they "
-            "replace. Give safeupgrade_tasks a file of your own."
+            f"{directory} holds nothing to put back. Only kubespray_upgrade, and the task files for kubeadm, k3s and "
+            "RKE2, keep what they replace. Give safeupgrade_tasks a file of your own."
         )
     installed = _version_of(manifest["paths"][0])
     if installed not in ("", manifest["version"], manifest["target"]):
