@@ -5,8 +5,8 @@ breaking_changes:
     ``container-engine`` or ``node``, now drain each node first. To keep the earlier behaviour, add
     ``--skip-tags pre-upgrade``.
   - >-
-    Where kubespray would stop the members of etcd together on the way to 3.6, the plan has the blocker ``etcd_outage``,
-    which an allow rule accepts. With one member it is a warning.
+    Where kubespray's own playbook would stop the members of etcd together on the way to 3.6, the role ``preflight`` has
+    the blocker ``etcd_outage``. Use ``kubespray_upgrade``, or accept it with an allow rule.
   - Under kubespray, no rule accepts ``etcd_version`` below 3.5.26, which kubespray itself refuses in the middle of its run.
   - >-
     Every static pod that was Ready before the work must be Ready after it, such as kube-vip. If the work removes one on

@@ -24,7 +24,7 @@ def upgraded_node(tmp_path, monkeypatch):
 def test_they_are_put_back():
     result = run_module("previous_files", state="restored", directory="backups")
     assert result["version"] == "v1.33.4"
-    assert result["service"] == "kubelet"
+    assert result["services"] == ["kubelet"]
     assert subprocess.check_output(["node/kubelet", "--version"], text=True) == "Kubernetes v1.33.4\n"
     assert Path("node/config.yaml").read_text() == "kind: KubeletConfiguration\nmaxPods: 110\n"
     assert Path("node/kubeadm-flags.env").read_text() == 'KUBELET_KUBEADM_ARGS="--v=2"\n'

@@ -14,12 +14,11 @@ import pytest
 
 from tests.lab import manifests as m
 from tests.lab import programs
-from tests.lab.client import wait_for
 from tests.support import ROOT, Ansible, finding
 
 from .cluster import RealCluster
 from .images import NEW, OLD, WEB_IMAGE
-from .node_files import ADDRESSES, CONTROL_PLANE, PACKAGE_FORMATS, PATCHES
+from .node_files import CONTROL_PLANE, PACKAGE_FORMATS, PATCHES
 
 SHAPES = {"guarded": (1, True), "lone": (1, False), "pair": (2, False)}  # replicas, and whether minAvailable is 1
 APPS = [f"{shape}{ending}" for ending in ("-prestop", "") for shape in SHAPES]
@@ -283,25 +282,19 @@ def test_patch_and_reboot_spares_kubernetes_and_requires_a_new_boot_id(cluster, 
     assert (new_kernel.code, "n2: upgraded" in new_kernel.output) == (0, True), new_kernel.output
 
 
-def test_the_way_back(cluster):
-    """The steps of docs/kubeadm.md, with the backups from before the upgrade."""
+def test_the_way_back(cluster, ansible):
+    """The steps of docs/control-plane.md, with the backups from before the upgrade."""
     cluster.kubectl("create", "configmap", "made-after-the-backup")
-    members = ",".join(f"{name}=https://{ADDRESSES[name]}:2380" for name in CONTROL_PLANE)
+    backup = newest_backup(cluster, "n1").name
+    assert "etcd also runs as n1" in ansible.playbook("safeupgrade.k8s.restore_etcd", "--limit=n2,n3").output
     for name in CONTROL_PLANE:
-        cluster.on(name, "sh", "-c", "mv /etc/kubernetes/manifests/*.yaml /root/")
-    still_runs = "grep -qxE 'etcd|kube-apiserver' /proc/[0-9]*/comm && echo yes || true"
-    for name in CONTROL_PLANE:
-        wait_for(lambda name=name: not cluster.on(name, "sh", "-c", still_runs), f"{name} to stop", 180)
-        shutil.copy(newest_backup(cluster, "n1") / "etcd.db", cluster.root(name) / "root")
-        shutil.copy(programs.kubernetes(NEW) / "etcdctl", cluster.root(name) / "root")
-        cluster.on(name, "mv", "/var/lib/etcd", "/var/lib/etcd.new")
-        own = (f"--name={name}", f"--initial-advertise-peer-urls=https://{ADDRESSES[name]}:2380")
-        restore = ("/root/etcdctl", "snapshot", "restore", "/root/etcd.db", "--data-dir=/var/lib/etcd")
-        cluster.on(name, *restore, *own, f"--initial-cluster={members}")
-    for name in CONTROL_PLANE:
-        cluster.on(name, "tar", "-xzf", f"{BACKUPS}/{newest_backup(cluster, name).name}/kubernetes.tar.gz", "-C", "/")
-    ready = "kubectl --kubeconfig=/etc/kubernetes/admin.conf get --raw=/readyz --request-timeout=5s || true"
-    wait_for(lambda: cluster.on("n1", "sh", "-c", ready) == "ok", "the API server", 300)
+        cluster.on(name, "tar", "-xzf", f"{BACKUPS}/{backup}/kubernetes.tar.gz", "-C", "/")
+    run = roll(ansible, playbook="restore_etcd", safeupgrade_etcd_backup=backup)
+    assert run.code == 0, run.output
     assert json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["minor"] == "33"
     assert {item["metadata"]["name"] for item in cluster.get("deployments")} == set(APPS)
     assert "made-after-the-backup" not in cluster.kubectl("get", "configmaps")
+    for name in CONTROL_PLANE:
+        assert len(list((cluster.root(name) / "var/lib/etcd").glob("member.replaced-*/snap/db"))) == 1
+    cluster.kubectl("scale", "deployment/pair", "--replicas=3")
+    cluster.kubectl("rollout", "status", "deployment/pair", "--timeout=180s")

@@ -2,23 +2,20 @@
 
 import os
 import signal
-import subprocess
 
 import pytest
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._backup.control_plane import is_whole, save_snapshot
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.etcd import find_access
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.distributions import DISTRIBUTIONS
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from tests.lab import manifests as m
 from tests.lab.certificates import Authority
 from tests.lab.client import wait_for
 from tests.lab.debian import KEYRING, debian_programs
 from tests.lab.etcd_cluster import EtcdCluster
-from tests.rolls import HOLD, NOTE, Rolls
+from tests.rolls import HOLD, NOTE, UPGRADE_NODE, Rolls
 from tests.support import codes, run_module
 
 MEMBERS = ("cp1", "cp2", "cp3")
+KUBESPRAY_GROUPS = ("etcd", "kube_control_plane")
 
 
 @pytest.fixture
@@ -107,23 +104,34 @@ def test_a_member_that_is_down_fails_the_plan_and_one_that_a_run_failed_on_is_ad
     assert (again.code, rolls.worked, lab.cordoned()) == (2, ["cp2", "cp2"], ["cp2"])
 
 
-def test_a_snapshot_is_verified_and_can_be_restored(lab, etcd, tmp_path):
-    access = find_access({"env_file": str(etcd.env_file("cp1"))})
+def test_kubespray_takes_the_members_one_at_a_time_and_pauses_between_them(lab, etcd, ansible):
+    rolls = Rolls(ansible, MEMBERS, "kubespray_upgrade")
+    hosts = {name: {"safeupgrade_etcd": {"env_file": str(etcd.env_file(name))}} for name in MEMBERS}
+    rolls.inventory = {group: {"hosts": hosts, "vars": {"ansible_become": False}} for group in KUBESPRAY_GROUPS}
+    rolls.work({"ansible.builtin.include_tasks": UPGRADE_NODE})
+    rolls.tasks("lab_etcd", NOTE, HOLD)
+    first, second, leader = sorted(MEMBERS, key=lambda name: ask(etcd, name)["leader"])
+    with rolls.start() as process:
+        try:
+            wait_for(rolls.holding(first).exists, "the first member's turn", 120)
+            etcd.stop(first)
+            rolls.holding(first).unlink()
+            wait_for(lambda: "waiting for the etcd member to rejoin" in rolls.output, "the roll to wait")
+            assert rolls.worked == [first]
+            etcd.start(first)
+            wait_for(rolls.holding(second).exists, "the second member's turn", 120)
+            assert rolls.run(playbook="safeupgrade.k8s.pause").code == 0
+            rolls.holding(second).unlink()
+            assert process.wait(120) == 0, rolls.output
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    assert (rolls.worked, "PAUSED" in rolls.output, lab.cordoned()) == ([first, second], True, []), rolls.output
 
-    def etcdctl(*arguments):
-        settings = dict(line.split("=") for line in etcd.env_file("cp1").read_text().split())
-        return subprocess.check_output([lab.programs / "etcdctl", *arguments], env=settings, text=True)
-
-    etcdctl("put", "key", "before")
-    snapshot = tmp_path / "etcd.db"
-    save_snapshot(access, snapshot)
-    assert snapshot.stat().st_mode & 0o777 == 0o600
-    etcdctl("snapshot", "restore", snapshot, f"--data-dir={tmp_path}/restored")  # it checks the checksum too
-    assert b"before" in (tmp_path / "restored/member/snap/db").read_bytes()
-
-    snapshot.write_bytes(snapshot.read_bytes()[:-100])
-    assert not is_whole(snapshot)
-    etcd.stop("cp1")
-    with pytest.raises(UserError, match="No snapshot of etcd"):
-        save_snapshot(access, tmp_path / "second.db")
-    assert list(tmp_path.glob("second*")) == []
+    etcd.stop(leader)
+    wait_for(lambda: ask(etcd, first)["healthy"] and ask(etcd, second)["healthy"], "a new leader")
+    rolls.log.unlink()
+    rolls.tasks("lab_etcd", NOTE)
+    run = rolls.run("--tags=etcd", "--limit", first, safeupgrade_allow=[{"finding": "etcd_member_unhealthy"}])
+    assert (run.code, rolls.worked) == (2, []), run.output
+    assert f"Without {first}, etcd has 1 of 3 members and needs 2" in run.output

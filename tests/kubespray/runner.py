@@ -20,6 +20,7 @@ _HARMLESS_TASK = re.compile(
     r"|Check .*|Gather .*facts.*|Add (nodes|kube-\w+ nodes|[\w-]+ nodes) to .*|Match needed groups.*"
     r"|Assert that nodes.*|Confirm Execution|Fail if .*|Require kubespray's inventory"
     r"|Join them|Read kubespray's defaults.*|Gather information about .*"
+    r"|.*upgrade/keep_previous : |Leave the other members .*|Ask the member .*|Restart a member that .*"
 )
 
 
@@ -83,6 +84,8 @@ class Operator:
             "lab_url": f"http://127.0.0.1:{stubs.server_port}/",
             "post_upgrade_stable_for": "0",
             "safeupgrade_canary_soak": "0",
+            "safeupgrade_datastore_snapshot": False,  # These hosts have no etcd.
+            "safeupgrade_node_backup_dir": f"{home}/backups/{{{{ inventory_hostname }}}}",
         }
         for group in ("all", "k8s_cluster"):
             self.ansible.write(f"inventory/group_vars/{group}/zz.yml", settings)

@@ -24,6 +24,9 @@ class EtcdCluster:
     def client_url(self, name):
         return self._urls[name][0]
 
+    def peer_url(self, name):
+        return self._urls[name][1]
+
     def env_file(self, name):
         return self._directory / f"{name}.env"
 

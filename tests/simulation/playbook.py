@@ -57,7 +57,9 @@ def _plays_of(driver):
         return [{**play, "vars": importer["vars"]} for play in _plays_of("rolling_upgrade")]
     stock = SHAPED / "playbooks/upgrade_cluster.yml"
     if driver == "kubespray_upgrade":
-        plays = derived_plays(stock, "kubespray_defaults")
+        # The guards of etcd's members need real ones, which tests/integration/test_etcd.py has.
+        derived = derived_plays(stock, "kubespray_defaults")
+        plays = [{**play, "post_tasks": []} for play in derived if play["name"] not in ("Back up etcd", "Install etcd")]
     elif driver == "kubespray_remove_node":
         plays = derived_removal(SHAPED / "playbooks/remove_node.yml", "kubespray_defaults")
     elif driver == "overlay removal":

@@ -39,20 +39,13 @@ def variables(tmp_path):
 
 
 @pytest.mark.parametrize("tags", [{"pre-upgrade", "post-upgrade", "etcd"}, {"etcd"}], ids=["a roll", "etcd alone"])
-def test_it_is_refused_until_a_rule_accepts_the_outage(world, variables, monkeypatch, tags):
+def test_kubesprays_own_route_passes_with_no_rule(world, variables, monkeypatch, tags):
     monkeypatch.setattr(playbook._Play, "selects", lambda _, own: bool(tags.intersection(own)))
-    refused = world.run("kubespray_upgrade", **variables)
-    assert refused.exit_code == 2, refused.text
-    assert "kubespray stops 3 of its 3 members together" in refused.text
-    assert world.log == []
+    run = world.run("kubespray_upgrade", **variables)
+    assert (run.exit_code, "etcd_outage" in run.text, "etcd_version" in run.text) == (0, False, True), run.text
 
 
-def test_with_that_rule_alone_kubesprays_own_route_passes(world, variables):
-    run = world.run("kubespray_upgrade", **variables, safeupgrade_allow=[{"finding": "etcd_outage"}])
-    assert run.exit_code == 0, run.text
-
-
-def test_a_run_whose_tags_leave_etcd_out_is_not_refused(world, variables, monkeypatch):
+def test_a_run_whose_tags_leave_etcd_out_is_not_warned(world, variables, monkeypatch):
     monkeypatch.setattr(playbook._Play, "selects", lambda _, own: "etcd" not in own)
     run = world.run("kubespray_upgrade", **variables)
-    assert run.exit_code == 0, run.text
+    assert (run.exit_code, "etcd_version" in run.text) == (0, False), run.text

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.observations import EtcdReport
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.observations import EtcdMember, EtcdReport
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import parse_policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.version import version_in
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.etcd_version import (
@@ -14,6 +14,8 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.etcd_version
     bundled_etcd,
     etcd_version_findings,
 )
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import files
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.etcd import member_order, why_not_restart
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import (
     derived_plays,
     stops_etcd_together,
@@ -141,7 +143,8 @@ OUTAGES = {
     "two are left to do": ("3.6.10 3.5.32 3.5.32", KubesprayEtcd(3, 3, True), {"etcd_outage": "blocker"}),
     "one is left to do": ("3.6.10 3.6.10 3.5.32", KubesprayEtcd(3, 3, True), {}),
     "the step is done": ("3.6.5", KubesprayEtcd(1, 1, True), {}),
-    "a limit to one member": ("3.5.32 3.5.32 3.5.32", KubesprayEtcd(3, 1, True), {}),
+    "one of two at a time": ("3.5.32 3.5.32", KubesprayEtcd(2, 1, True), {"etcd_outage": "warning"}),
+    "one of three at a time": ("3.5.32 3.5.32 3.5.32", KubesprayEtcd(3, 1, True), {}),
     "a checkout that stops none": ("3.5.32 3.5.32 3.5.32", ONE_BY_ONE, {}),
     "no checkout": ("3.5.32 3.5.32 3.5.32", KubesprayEtcd(3, 3, None), {"not_checked": "warning"}),
     "etcd was not asked": ("", KubesprayEtcd(3, 3, True), {"not_checked": "warning"}),
@@ -161,3 +164,65 @@ def test_a_rule_accepts_the_outage():
 def test_k3s_brings_etcd_3_6_within_1_33(target, expected):
     server = m.node("cp", version="v1.33.4+k3s1", labels={"node-role.kubernetes.io/etcd": "true"})
     assert bundled_etcd(cluster_of(server), ["cp"], version_in(target)) == expected
+
+
+def reports_of(states):
+    """Each letter is a member: the leader, a follower, one that is down, or one that could not be asked."""
+    members = tuple(EtcdMember(str(n), f"etcd{n}", state != "d", False) for n, state in enumerate(states))
+    return {
+        f"n{n}": EtcdReport(state != "?", state in "lf", members=members if state in "lf" else (), leader=state == "l")
+        for n, state in enumerate(states)
+    }
+
+
+@pytest.mark.parametrize(("states", "order"), [("lff", "120"), ("flf", "021"), ("lfd", "210"), ("???", "012")])
+def test_a_member_that_is_down_goes_first_and_the_leader_last(states, order):
+    node_of = {str(n): f"n{n}" for n in range(3)}
+    assert "".join(member_order(node_of, node_of, reports_of(states))) == order
+
+
+@pytest.mark.parametrize(
+    ("states", "may_restart"),
+    [("lff", True), ("lfd", False), ("dlf", True), ("lfffd", True), ("lffdd", False), ("l", True), ("lf", True)],
+)
+def test_the_first_member_restarts_only_if_the_quorum_holds(states, may_restart):
+    assert (not why_not_restart("n0", reports_of(states))) == may_restart
+
+
+def test_only_the_workers_play_keeps_the_files_and_under_the_drains_tags(checkout):
+    playbook = checkout / "playbooks/upgrade_cluster.yml"
+    playbook.write_text(playbook.read_text().replace("lab_work", "kubernetes/node"))
+    plays = derived_plays(playbook, "kubespray_defaults", (frozenset(["engine"]), frozenset()))
+    keeping = {
+        (play["vars"]["__safeupgrade_stock_hosts"], index, *role["tags"])
+        for play in plays
+        for index, role in enumerate(play.get("roles", ()))
+        if role["role"] == "upgrade/keep_previous"
+    }
+    assert keeping == {(WORKERS, 2, "pre-upgrade", "engine")}
+
+
+def test_a_playbook_that_installs_etcd_in_another_way_is_refused(checkout):
+    write(checkout, {"playbooks/install_etcd.yml": [{"hosts": "etcd", "tasks": [{"import_role": {"name": "etcd"}}]}]})
+    with pytest.raises(UserError, match="no play has the role etcd"):
+        derived_plays(checkout / "playbooks/upgrade_cluster.yml", "kubespray_defaults")
+
+
+def test_kube_proxy_is_rolled_out_and_the_checkout_stays_as_it_is(checkout, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "run_directory", lambda: tmp_path / "run")
+    deletion = [{"command": "{{ kubectl }} delete pod -n kube-system -l k8s-app=kube-proxy --force --grace-period=0"}]
+    write(checkout / "roles/kubernetes/kubeadm", {"tasks/main.yml": deletion, "templates/client.j2": "text"})
+    write(checkout / "roles/kubernetes/node", {"tasks/main.yml": []})
+    roles = files.upgrade_playbook(checkout).parent / "roles/kubernetes"
+    [task] = yaml.safe_load((roles / "kubeadm/tasks/main.yml").read_text())
+    assert task == {"command": "{{ kubectl }} rollout restart daemonset/kube-proxy -n kube-system"}
+    assert (roles / "kubeadm/templates/client.j2").exists()
+    assert (roles / "node/tasks/main.yml").exists()
+    assert yaml.safe_load((checkout / "roles/kubernetes/kubeadm/tasks/main.yml").read_text()) == deletion
+
+
+def test_an_unknown_way_to_delete_kube_proxy_is_refused(checkout, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "run_directory", lambda: tmp_path / "run")
+    write(checkout / "roles/kubernetes/kubeadm", {"tasks/main.yml": [{"command": "k delete po -l app=kube-proxy"}]})
+    with pytest.raises(UserError, match="deletes kube-proxy's pods with a command that is not known"):
+        files.upgrade_playbook(checkout)

@@ -64,3 +64,15 @@ def test_a_copy_that_fails_leaves_nothing_on_the_disk(node, tmp_path):
     node.added.mkdir()
     assert "cannot be copied" in node.call("saved", "v1.34.3")["msg"]
     assert list((tmp_path / "backups").iterdir()) == []
+
+
+def test_work_that_keeps_the_version_is_told_apart_by_its_roll(node, tmp_path):
+    runtime = tmp_path / "containerd/certs.d/hosts.toml"
+    runtime.parent.mkdir(parents=True)
+    runtime.write_text("installed")
+    details = {"directory": str(tmp_path / "backups"), "program": str(node.program), "version": "v1.33.4"}
+    details |= {"files": [f"{tmp_path}/containerd/**"], "service": "kubelet", "runtime_services": ["containerd"]}
+    for roll, text in (("monday", "good"), ("tuesday", "bad"), ("tuesday", "worse")):
+        run_module("previous_files", state="saved", roll=roll, **details)
+        runtime.write_text(text)
+    assert (node.call("restored")["services"], runtime.read_text()) == (["containerd", "kubelet"], "good")
