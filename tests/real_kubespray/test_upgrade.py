@@ -124,8 +124,9 @@ def test_a_worker_is_taken_back_and_upgraded_again():
     """The second upgrade also finds kube-proxy's address changed, at which kubespray would delete all its pods."""
     with serving("upgraded") as nodes:
         with applications.load(nodes, "roll_back") as figures:
-            back = {"safeupgrade_hosts": "n4", "safeupgrade_apply": True}
-            run = nodes.playbook(NEW, "safeupgrade.k8s.roll_back", "roll_back", **back)
+            # As a stop prints it, with none of kubespray's variables.
+            flags = ("-i", "hosts.json", "-e", "safeupgrade_hosts=n4", "-e", "safeupgrade_apply=true")
+            run = nodes.ansible(NEW).playbook("safeupgrade.k8s.roll_back", *flags, timeout=1200)
         passed(run)
         assert installed(nodes)["n4"] == state_of(OLD)
         assert_unnoticed(figures)

@@ -1,5 +1,8 @@
 """What an upgrade keeps of a worker, and what a roll back makes of it."""
 
+import errno
+import shutil
+
 import pytest
 
 from tests.support import run_module
@@ -60,8 +63,12 @@ def test_only_the_last_upgrade_can_be_taken_back(node):
     assert node.versions == ("v1.35.1", "v1.35.1")
 
 
-def test_a_copy_that_fails_leaves_nothing_on_the_disk(node, tmp_path):
-    node.added.mkdir()
+def test_a_copy_that_fails_leaves_nothing_on_the_disk(node, tmp_path, monkeypatch):
+    def fill_the_disk(_, target):
+        target.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(shutil, "copy2", fill_the_disk)
     assert "cannot be copied" in node.call("saved", "v1.34.3")["msg"]
     assert list((tmp_path / "backups").iterdir()) == []
 

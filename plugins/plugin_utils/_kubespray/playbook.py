@@ -59,7 +59,7 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
         )
         if not earlier:
             backup = own_play("Back up etcd", "etcd:kube_control_plane", "safeupgrade", "back_up")
-            plays.append(_held_back({**backup, "any_errors_fatal": True, "vars": {}}))
+            plays.append(_held_back({**backup, "become": True, "any_errors_fatal": True, "vars": {}}))
         if _ETCD in _role_names(play):
             plays += _etcd_plays(play)
             continue

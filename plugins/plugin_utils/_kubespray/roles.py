@@ -17,7 +17,9 @@ Tags = frozenset[str]
 _NODE_SERVICES = "kubelet|containerd|crio|docker|cri-dockerd"
 _RESTART_HANDLER = re.compile(rf"(restart|reload)\W+(and enable )?({_NODE_SERVICES})\b", re.IGNORECASE)
 _SERVICE_MODULES = ("service", "systemd", "systemd_service")
-_KUBE_PROXY_DELETION = re.compile(r"delete pod -n kube-system -l k8s-app=kube-proxy( --force| --grace-period=0)*")
+_KUBE_PROXY_DELETION = re.compile(
+    r"delete pod -n kube-system -l k8s-app=kube-proxy\s+--force\s+--grace-period=0(?=['\"]?$)", re.MULTILINE
+)
 _TEMPLATE = re.compile(r"{{.*?}}")
 
 

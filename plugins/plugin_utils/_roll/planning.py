@@ -22,7 +22,6 @@ from ...module_utils._operations.roll.plain import plan as make_plan
 from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
-from .._inventories import is_kubespray
 from .._kubespray.etcd import etcd_findings, etcd_upgrade
 from .._variables import Variables, version_to_install
 from . import failures, home
@@ -33,8 +32,6 @@ from .settings import DEFAULT_WIDTH, policy_of
 from .state import Phase, Roll, WaveRun, node_names
 from .step import Step
 from .work import Work, distributions_version, work_of_play, work_of_task_file
-
-_UNDRAINED_WORK = "Kubespray changes etcd and the add-ons with no node drained. No forecast covers that."
 
 
 def find_work(step: Step) -> Json:
@@ -83,8 +80,6 @@ def plan(step: Step, later_versions: int | None) -> Json:
     if later_versions is not None and step.run.has_planned_a_step:
         return {}  # What a later version needs depends on how the cluster is by then.
     request = _request(step, variables)
-    if is_kubespray(play.groups) and not driver.runs_a_task_file:
-        play.show(_UNDRAINED_WORK)
     drain_tags = variables.items("__safeupgrade_drain_tags")
     drains = not driver.runs_kubespray or (bool(roll.nodes) and play.selects(["pre-upgrade", *drain_tags]))
     if not drains or (not driver.is_ours and variables.value("preflight_plan")):

@@ -6,4 +6,7 @@
     safeupgrade_outcome: "{{ __safeupgrade_host.outcome }}"
 
 - name: Go on only if all has passed
-  ansible.builtin.import_tasks: confirm.yml
+  safeupgrade.k8s.roll_step:
+    step: confirm
+  any_errors_fatal: true
+  run_once: true  # noqa: run-once[task]
