@@ -32,10 +32,15 @@ def checkouts():
 
 @contextmanager
 def serving(disks):
+    """After a failure the disks are kept too, for the logs on them."""
     with KubesprayNodes(disks) as nodes:
-        nodes.wait_until_booted()
-        applications.deploy(nodes)
-        yield nodes
+        try:
+            nodes.wait_until_booted()
+            applications.deploy(nodes)
+            yield nodes
+        except Exception:
+            nodes.keep("failed")
+            raise
 
 
 def passed(run):
