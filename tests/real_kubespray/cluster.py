@@ -34,7 +34,8 @@ OLD, NEW = Release("v2.30.0", images.OLD, "3.4.23", "1.7.24"), Release("v2.31.0"
 KEPT = CACHE / "real-kubespray"
 WORKERS = ("n4", "n5")
 DNS = "10.96.0.3"
-OLD_COREDNS = ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]  # what kubeadm objects to in it
+# What kubeadm objects to in the old CoreDNS and the old etcd.
+IGNORED_CHECKS = ["CoreDNSUnsupportedPlugins", "CoreDNSMigration", "ExternalEtcdVersion"]
 # The nodes have no package repository, so apt is told that they have what kubespray asks for.
 _PACKAGES = (
     "apparmor apt-transport-https bash-completion conntrack curl e2fsprogs ebtables gnupg iproute2 ipset iptables "
@@ -64,7 +65,7 @@ _VARIABLES = {
         "base_runtime_spec": "cri-base.json",
         "options": {"SystemdCgroup": "false", "BinaryName": "/usr/local/bin/runc"},
     },
-    "kubeadm_ignore_preflight_errors": OLD_COREDNS,
+    "kubeadm_ignore_preflight_errors": IGNORED_CHECKS,
     # The rest is for nodes that have no D-Bus, and share a kernel and a disk.
     "override_system_hostname": False,
     "ping_access_ip": False,

@@ -20,7 +20,7 @@ from .cluster import KEPT, NEW, OLD, KubesprayNodes
 
 UPGRADE = "safeupgrade.k8s.kubespray_upgrade"
 # The new kubelet restarts the controller manager, and kubeadm's test Job does not wait for it. Only we do.
-STOCK = {"kubeadm_ignore_preflight_errors": [*cluster.OLD_COREDNS, "CreateJob"]}
+STOCK = {"kubeadm_ignore_preflight_errors": [*cluster.IGNORED_CHECKS, "CreateJob"]}
 
 
 @pytest.fixture(scope="module", autouse=True)
