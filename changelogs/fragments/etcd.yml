@@ -8,8 +8,9 @@ breaking_changes:
     The playbook ``kubespray_upgrade`` stops if it cannot save a snapshot of etcd. To go on without one, set
     ``safeupgrade_datastore_snapshot=false``.
   - >-
-    Of the backups that ``kubeadm_upgrade`` makes from now on, only the three newest and the first of the latest roll are
-    kept. Copy any other that you need elsewhere. Those of earlier releases are never deleted.
+    Of the backups that ``kubeadm_upgrade`` makes from now on, only the three newest, the first of the latest roll
+    and the last from before an upgrade are kept.
+    Copy any other that you need elsewhere. Those of earlier releases are never deleted.
 minor_changes:
   - Under ``kubespray_upgrade``, kube-proxy's pods are replaced in a rollout, and no longer deleted all at once.
   - etcd_member_info - the result says whether the member is the ``leader``.

@@ -37,6 +37,9 @@ options:
   roll:
     description: What the backups of one roll have in common.
     type: str
+  versions:
+    description: The versions that the whole control plane has, if it is not halfway between two.
+    type: str
   etcd:
     description: Whether the backup has a snapshot of etcd.
     type: bool

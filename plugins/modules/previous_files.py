@@ -54,6 +54,11 @@ options:
     description: What tells this work from earlier work with the same version.
     type: str
     version_added: 0.4.0
+  resumed:
+    description: Whether an unfinished roll has worked on the node, so that the files which it kept are to stay.
+    type: bool
+    default: false
+    version_added: 0.4.0
 """
 
 EXAMPLES = r"""

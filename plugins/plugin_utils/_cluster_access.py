@@ -117,6 +117,11 @@ class ClusterAccess:
         """Says whether an earlier run has drained the node, and so may have begun the work there."""
         return self.survey.cordoned.get(node) == "drained"
 
+    def has_had_work(self, node: str, roll: str) -> bool:
+        """Says whether an earlier run of an unfinished roll has worked on the node, whatever that work was."""
+        mark = self.survey.finished.get(node)
+        return self.was_left_drained(node) or (mark is not None and mark.roll == roll)
+
     @property
     def is_alone(self) -> bool:
         """Whether no other run is at work on the same roll."""

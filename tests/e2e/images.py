@@ -95,8 +95,8 @@ def _build_images(root):
     image("web", [WEB_IMAGE], _WEB, busybox, applets)
     etcd = {
         "usr/local/bin/etcd": programs.kubernetes(NEW) / "etcd",
-        "usr/local/bin/etcdutl": debian_programs("etcd-server", release="trixie")
-        / "etcdutl",  # as images from 3.5 have
+        # That of 3.4.16 cannot raise the revision.
+        "usr/local/bin/etcdctl": debian_programs("etcd-client", release="trixie") / "etcdctl",
     }
     image("etcd", ["registry.k8s.io/etcd:3.4.16-0"], ["etcd"], with_libraries(etcd))
     iptables = {
@@ -125,7 +125,7 @@ def _publish_releases():
 
 def build():
     complete = STORE / "complete"
-    contents = f"{_PACKAGES} etcdutl"
+    contents = f"{_PACKAGES} etcdctl"
     if not complete.exists() or complete.read_text() != contents:
         for stale in ("root", "images", "release"):
             shutil.rmtree(STORE / stale, ignore_errors=True)

@@ -83,3 +83,11 @@ def test_work_that_keeps_the_version_is_told_apart_by_its_roll(node, tmp_path):
         run_module("previous_files", state="saved", roll=roll, **details)
         runtime.write_text(text)
     assert (node.call("restored")["services"], runtime.read_text()) == (["containerd", "kubelet"], "good")
+
+
+def test_another_try_with_other_tags_or_another_version_keeps_the_first_files(node, tmp_path):
+    details = {"directory": str(tmp_path / "backups"), "program": str(node.program), "files": [str(node.config)]}
+    for roll, version, resumed in (("friday", "v1.34.3", False), ("tuesday", "v1.34.4", True)):
+        run_module("previous_files", state="saved", roll=roll, version=version, resumed=resumed, service="k", **details)
+        node.install(version)
+    assert (node.call("restored")["version"], node.versions) == ("v1.33.4", ("v1.33.4", "v1.33.4"))

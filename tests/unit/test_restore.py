@@ -21,6 +21,12 @@ def test_outdated_backups(rolls, deleted):
     assert "".join(backup.name for backup in outdated(backups)) == deleted
 
 
+@pytest.mark.parametrize(("versions", "deleted"), [("aa----", "02"), ("aa--bbb", "023"), ("abbccc", "01")])
+def test_the_last_backup_from_before_an_upgrade_outlasts_any_number_of_rolls(versions, deleted):
+    backups = [Backup(str(number), 1, str(number), (), own.strip("-")) for number, own in enumerate(versions)]
+    assert "".join(backup.name for backup in outdated(backups)) == deleted
+
+
 def host(name, backups=(MONDAY,), peers=None, members=("e1", "e2")):
     return {
         "member": name and {"name": name, "peer_urls": f"https://{name}:2380"},

@@ -33,6 +33,7 @@ class Backup(NamedTuple):
     size: int  # of its snapshot, or 0
     roll: str  # empty if the backup does not say
     members: Sequence[str]  # their names in etcd
+    versions: str = ""  # of Kubernetes and etcd, unless the control plane was halfway between two
 
 
 def backups_in(parent: Path) -> list[Backup]:
@@ -46,18 +47,20 @@ def backups_in(parent: Path) -> list[Backup]:
         except ValueError:
             details = {}  # The snapshot has its own checksum, and is of use without them.
         size = (directory / SNAPSHOT).stat().st_size if (directory / SNAPSHOT).exists() else 0
-        found.append(Backup(directory.name, size, details.get("roll", ""), details.get("members", [])))
+        roll, members, versions = details.get("roll", ""), details.get("members", []), details.get("versions", "")
+        found.append(Backup(directory.name, size, roll, members, versions))
     return found
 
 
 def outdated(backups: Sequence[Backup]) -> list[Backup]:
-    """Gives those to delete. The newest stay, and so does the last roll's first, which is from before any change."""
+    """Gives those to delete. The newest stay, and so do those from before the last roll and the last upgrade."""
     known = [backup for backup in backups if backup.roll]
-    first = next((backup for backup in known if backup.roll == known[-1].roll), None)
-    return [backup for backup in known[:-_NEWEST_KEPT] if backup != first]
+    before_the_roll = [backup for backup in known if backup.roll == known[-1].roll][:1]
+    before_the_upgrade = [backup for backup in known if backup.versions not in ("", known[-1].versions)][-1:]
+    return [backup for backup in known[:-_NEWEST_KEPT] if backup not in (*before_the_roll, *before_the_upgrade)]
 
 
-def back_up(directory: Path, roll: str, *, with_etcd: bool) -> bool:
+def back_up(directory: Path, roll: str, versions: str, *, with_etcd: bool) -> bool:
     """Makes a backup unless it is there, and then deletes the outdated ones. It gets its name only once it is whole."""
     if directory.exists():
         return False
@@ -73,7 +76,7 @@ def back_up(directory: Path, roll: str, *, with_etcd: bool) -> bool:
             save_snapshot(access, draft / SNAPSHOT)
             members = [member.name for member in report.members]
         with _private_file(draft / _DETAILS) as file:
-            file.write(json.dumps({"format": _FORMAT, "roll": roll, "members": members}).encode())
+            file.write(json.dumps({"format": _FORMAT, "roll": roll, "members": members, "versions": versions}).encode())
         draft.rename(directory)
         for backup in outdated(backups_in(parent)):
             shutil.rmtree(parent / backup.name)

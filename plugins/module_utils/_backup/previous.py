@@ -11,6 +11,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from .._kubeadm.commands import attempt
 from .._model.errors import UserError
@@ -40,19 +41,37 @@ def _read(directory: Path) -> Json:
     return manifest
 
 
+def _write(directory: Path, manifest: Json) -> None:
+    (directory / "manifest.draft").write_text(json.dumps(manifest))
+    (directory / "manifest.draft").replace(directory / "manifest.json")
+
+
+def _versions_in(manifest: Json) -> list[str]:
+    return [manifest["version"], manifest["target"], *manifest.get("later_targets", ())]
+
+
 def _files_at(patterns: Sequence[str]) -> list[str]:
     found = (sorted(glob.glob(pattern, recursive=True)) for pattern in patterns)
     return list(dict.fromkeys(path for paths in found for path in paths if os.path.isfile(path)))
 
 
-def save(directory: Path, files: Sequence[str], services: Sequence[str], target: str, roll: str) -> bool:
+class Work(NamedTuple):
+    target: str  # the version that it installs
+    roll: str = ""  # given where the work may keep the version
+    is_resumed: bool = False  # an unfinished roll has worked on the node, perhaps with other tags or another version
+
+
+def save(directory: Path, files: Sequence[str], services: Sequence[str], work: Work) -> bool:
     """Copies the files, unless an earlier run of this work has: by now they may be the new ones.
 
-    The first file is the program, and the last service runs it. `roll` is given where work may keep the version.
+    The first file is the program, and the last service runs it.
     """
     earlier, newer, program = _read(directory), directory / "newer", files[0]
     is_restored = newer.exists() and _version_of(program) == earlier.get("version")
-    if (earlier.get("target"), earlier.get("roll", "")) == (target, roll) and not is_restored:
+    is_same = (earlier.get("target"), earlier.get("roll", "")) == (work.target, work.roll)
+    if earlier and (is_same or work.is_resumed) and not is_restored:
+        if work.target not in _versions_in(earlier):
+            _write(directory, {**earlier, "later_targets": [*earlier.get("later_targets", ()), work.target]})
         return False
     draft = directory.with_name(f"{directory.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
@@ -64,10 +83,11 @@ def save(directory: Path, files: Sequence[str], services: Sequence[str], target:
     except OSError:
         shutil.rmtree(draft, ignore_errors=True)  # Image archives are large, and may have filled the disk.
         raise
-    manifest: Json = {"format": _FORMAT, "version": _version_of(program), "target": target, "roll": roll, "paths": kept}
-    manifest |= {"service": services[-1], "runtime_services": services[:-1]}
-    (draft / "manifest.json").write_text(json.dumps(manifest))
-    if is_restored and not roll:  # A package manager believes that it has this one, and would not install it again.
+    versions = {"version": _version_of(program), "target": work.target, "roll": work.roll}
+    _write(draft, {"format": _FORMAT, **versions, "paths": kept, "service": services[-1], "runtime": services[:-1]})
+    if (
+        is_restored and not work.roll
+    ):  # A package manager believes that it has this one, and would not install it again.
         _install(newer, program)
     shutil.rmtree(directory, ignore_errors=True)
     draft.rename(directory)
@@ -82,7 +102,7 @@ def restorable(directory: Path) -> Json:
             "RKE2, keep what they replace. Give safeupgrade_tasks a file of your own."
         )
     installed = _version_of(manifest["paths"][0])
-    if installed not in ("", manifest["version"], manifest["target"]):
+    if installed not in ("", *_versions_in(manifest)):
         raise UserError(f"{directory} is from the upgrade to {manifest['target']}, but the node has {installed}.")
     return manifest
 

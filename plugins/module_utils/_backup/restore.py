@@ -98,7 +98,9 @@ def unpack(member: Member, cluster_flags: list[str], bin_dir: str) -> None:
     own_flags = [f"--name={member.name}", f"--initial-advertise-peer-urls={member.peer_urls}"]
     arguments = ["snapshot", "restore", str(snapshot), f"--data-dir={member.staging}/data", *own_flags, *cluster_flags]
     if member.image:
-        _run_in_a_pod(member, ["etcdutl", *arguments])
+        # Kubernetes' images of etcd 3.5 have no etcdutl, and from 3.6 etcdctl cannot restore.
+        program = "etcdctl" if re.search(r":v?3\.[45]\.", member.image) else "etcdutl"
+        _run_in_a_pod(member, [program, *arguments])
     else:
         places = os.pathsep.join(filter(None, (bin_dir, "/usr/local/bin", "/opt/bin", os.defpath)))
         output_of(shutil.which("etcdutl", path=places) or "etcdutl", *arguments)
@@ -130,13 +132,13 @@ def _run_in_a_pod(member: Member, command: list[str]) -> None:
     def has_ended() -> bool:
         for log in Path("/var/log/pods").glob(f"kube-system_{name}-*/restore/*.log"):
             if error := re.search(r" Error: (.*)", text_of(log)):
-                raise UserError(f"etcdutl failed: {error[1]}")
+                raise UserError(f"{command[0]} failed: {error[1]}")
         return (member.staging / "end").exists()
 
     manifest = MANIFESTS / f"{_POD}.yaml"
     manifest.write_text(json.dumps(pod))
     try:
-        _wait_until(has_ended, f"The kubelet has not run etcdutl from the image {member.image}")
+        _wait_until(has_ended, f"The kubelet has not run {command[0]} from the image {member.image}")
     finally:
         manifest.unlink()
 

@@ -21,7 +21,8 @@ def _member() -> restore.Member:
 
 
 def _save(params: Params) -> Json:
-    return {"changed": back_up(Path(params["directory"], params["name"]), params["roll"], with_etcd=params["etcd"])}
+    directory = Path(params["directory"], params["name"])
+    return {"changed": back_up(directory, params["roll"], params["versions"] or "", with_etcd=params["etcd"])}
 
 
 def _inspect(params: Params) -> Json:
@@ -74,7 +75,7 @@ def run(call: Call) -> Json:
 OPERATION = Operation(
     {
         "part": {"type": "str", "choices": list(_PARTS), "required": True},
-        **{name: {"type": "str"} for name in ("directory", "name", "roll", "bin_dir")},
+        **{name: {"type": "str"} for name in ("directory", "name", "roll", "versions", "bin_dir")},
         "etcd": {"type": "bool", "default": True},
         "size": {"type": "int"},
         "flags": {"type": "list", "elements": "str"},

@@ -18,14 +18,14 @@ def run(call: Call) -> Json:
         if params["state"] == "saved":
             files = [params["program"], *(params["files"] or ())]
             services = [*(params["runtime_services"] or ()), params["service"]]
-            target, roll = params["version"] or "", params["roll"] or ""
-            return {"changed": call.check_mode or previous.save(directory, files, services, target, roll)}
+            work = previous.Work(params["version"] or "", params["roll"] or "", params["resumed"])
+            return {"changed": call.check_mode or previous.save(directory, files, services, work)}
         manifest, restores = previous.restorable(directory), params["state"] == "restored"
         if restores and not call.check_mode:
             previous.restore(directory, manifest)
     except OSError as error:
         raise UserError(f"{error.filename or directory} cannot be copied: {error.strerror}.") from None
-    services = [*manifest.get("runtime_services", ()), manifest["service"]]
+    services = [*manifest.get("runtime", ()), manifest["service"]]
     return {"changed": restores, "version": manifest["version"], "services": services}
 
 
@@ -35,6 +35,7 @@ OPERATION = Operation(
         "directory": {"type": "str", "required": True},
         **{name: {"type": "str"} for name in ("program", "service", "version", "roll")},
         **{name: {"type": "list", "elements": "str"} for name in ("files", "runtime_services")},
+        "resumed": {"type": "bool", "default": False},
     },
     run,
 )

@@ -14,7 +14,7 @@ from ...module_utils._model.text import timed
 from ...module_utils._operations import etcd_backup
 from .._kubespray.etcd import why_not_restart
 from .._play import Play, Store
-from .._roll.state import Run
+from .._roll.state import Roll, Run
 
 
 def back_up_etcd(play: Play, store: Store[Run]) -> Json:
@@ -29,6 +29,7 @@ def back_up_etcd(play: Play, store: Store[Run]) -> Json:
         with_etcd = False
     options = {"directory": variables.text("safeupgrade_node_backup_dir"), "name": name, "etcd": with_etcd}
     options["roll"] = roll.first_started if roll else timestamp(started)
+    options["versions"] = _versions(roll) if roll else ""
     result = play.call(etcd_backup.OPERATION, {"part": "save", **options})
     if result.get("failed"):
         raise UserError(result["msg"])
@@ -37,6 +38,13 @@ def back_up_etcd(play: Play, store: Store[Run]) -> Json:
         with store.edit() as run:
             run.rolls[-1].notes.backup = name
     return {"changed": result["changed"]}
+
+
+def _versions(roll: Roll) -> str:
+    survey = roll.access.survey
+    kubelets = {survey.kubelet_versions[node] for node in survey.control_plane}
+    members = {report.version for report in roll.health.etcd_reports.values() if report.version}
+    return " ".join((*kubelets, *members)) if len(kubelets) == 1 and len(members) <= 1 else ""
 
 
 def admit_etcd_member(play: Play, store: Store[Run]) -> Json:

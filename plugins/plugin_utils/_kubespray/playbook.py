@@ -82,19 +82,23 @@ def _etcd_plays(play: Json) -> list[Json]:
     """
     index = _role_names(play).index(_ETCD)
     role = _as_mapping(play["roles"][index])
-    no_setup = {**role.get("vars", {}), "etcd_cluster_setup": False, "etcd_events_cluster_setup": False}
-    certificates = {**play, "roles": [*play["roles"][:index], {**role, "vars": no_setup}, *play["roles"][index + 1 :]]}
+
+    def roles_with(**variables: bool) -> list[Json]:
+        changed = {**role, "vars": {**role.get("vars", {}), **variables}}
+        return [*play["roles"][:index], changed, *play["roles"][index + 1 :]]
 
     def guard(name: str) -> Json:
         conditions: Json = {key: role[key] for key in ("when", "tags") if key in role}
         return {"name": "Guard etcd", "ansible.builtin.import_tasks": f"{_TASKS}/{name}.yml", **conditions}
 
+    certificates = {**play, "roles": roles_with(etcd_cluster_setup=False, etcd_events_cluster_setup=False)}
     members = {
         **play,
         "name": f"{play.get('name')}, one member at a time",
         "hosts": f"{{{{ {_LOOKUP}'etcd_members') }}}}",
         "serial": 1,
         "strategy": _STRATEGY,
+        "roles": roles_with(force_etcd_cert_refresh=False),
         "pre_tasks": [guard("before_member"), *play.get("pre_tasks", ())],
         "post_tasks": [*play.get("post_tasks", ()), guard("after_member")],
     }

@@ -62,8 +62,8 @@ def _work(step: Step) -> Work:
     if settings.driver.removes:
         return work_of_removal(step)
     if not settings.driver.runs_a_task_file:
-        own_plays = Work(version_to_install(variables))
-        return replace(work_of_play(variables), can_be_undone=True) if settings.driver.is_ours else own_plays
+        kubesprays = replace(work_of_play(variables), can_be_undone=True)
+        return kubesprays if settings.driver.is_ours else Work(kubesprays.version)
     if settings.applies:
         return work_of_task_file(play, variables)
     with suppress(UserError):  # A plan needs no task file, but with one it knows which finished marks count.

@@ -71,7 +71,6 @@ def ways_back(roll: Roll) -> Iterator[str]:
 
 
 def _command(roll: Roll, playbook: str, variables: dict[str, str]) -> str:
-    words = ["ansible-playbook", f"safeupgrade.k8s.{playbook}"]
-    words += [word for source in roll.settings.inventories for word in ("-i", source)]
+    words = [word for source in roll.settings.inventories for word in ("-i", source)]
     words += [word for key, value in variables.items() if value for word in ("-e", f"safeupgrade_{key}={value}")]
-    return join(words)
+    return join(["ansible-playbook", f"safeupgrade.k8s.{playbook}", *words])

@@ -94,6 +94,7 @@ class View:
             "wave": number,
             "wave_nodes": [roll.access.node_of[host] for host in wave],
             "gets_the_work": own.phase == Phase.WORKING or (resets and is_no_node),
+            "has_had_work": roll.access.has_had_work(own.node, roll.name),
             "is_cordoned_by_us": own.is_cordoned_by_us,
             "has_stale_reboot_fact": self._host in self._run.rebooted_by_work and not own.expected_a_reboot,
             "hooks": hooks | own.hooks,

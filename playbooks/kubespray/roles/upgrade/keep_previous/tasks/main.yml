@@ -9,4 +9,5 @@
     runtime_services: "{{ __safeupgrade_runtimes[container_manager].services }}"
     version: "v{{ kube_version.lstrip('v') }}"
     roll: "{{ lookup('safeupgrade.k8s.roll_state', 'roll').first_started }}"
+    resumed: "{{ lookup('safeupgrade.k8s.roll_state', 'host').has_had_work }}"
   become: true
