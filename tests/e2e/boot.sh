@@ -19,7 +19,7 @@ ln -s null dev/kmsg # the kubelet insists on opening it
 mount -t sysfs -o ro sysfs sys
 mount -t proc proc proc
 
-# The host's sysctls stay read-only. The kubelet reads stand-ins for those that it would set.
+# The host's sysctls stay read-only. The kubelet and kubespray read stand-ins for those that they would set.
 mount --bind proc/sys proc/sys
 mount --bind proc/sys/net proc/sys/net
 mount -o remount,bind,ro proc/sys
@@ -30,6 +30,7 @@ while read -r setting value; do
 done <<END
 vm/overcommit_memory 1
 vm/panic_on_oom 0
+fs/inotify/max_user_instances 8192
 kernel/panic 10
 kernel/panic_on_oops 1
 kernel/keys/root_maxkeys 1000000
