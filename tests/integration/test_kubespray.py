@@ -37,10 +37,12 @@ def both_roles(ansible, hosts, *flags, roles=("pre_upgrade", "post_upgrade"), **
 
 def test_the_plan_is_that_of_the_run_and_nothing_is_applied_against_the_users_word(lab, oldest_ansible):
     rolls = kubespray_on(lab, oldest_ansible)
+    rolls.variables["resolvconf_mode"] = "host_resolvconf"
     planned, held = rolls.run(playbook="safeupgrade.k8s.plan"), rolls.run(safeupgrade_apply=False)
     assert (planned.code, held.code, rolls.worked, lab.leftovers()) == (0, 0, [], []), planned.output + held.output
     plans = [run.output.partition("Upgrade plan")[2].partition("To apply")[0] for run in (planned, held)]
     assert (plans[0] == plans[1], plans[0].startswith(" for v1.34.3: 2 nodes")) == (True, True), plans
+    assert "kubespray restarts every kubelet and every API server at once" in plans[0]
     assert "hosts.yml -b safeupgrade.k8s.kubespray_upgrade -e kube_version=1.34.3" in planned.output
 
 

@@ -81,6 +81,7 @@ class PlanRequest:
     batches: Sequence[Sequence[str]] | None = None  # in place of waves: each of these, and each other node alone
     etcd_version: str = ""
     kubespray_etcd: KubesprayEtcd | None = None
+    unguarded: Sequence[str] = ()
     add_ons: Sequence[object] = ()
     networks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # those wanted for "pod" and for "service"
     reserved_networks: Sequence[str] = ()
@@ -266,7 +267,8 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
     seconds = estimated_seconds(waves, pools, request.waves.canary_soak, request.waves.wave_soak)
-    return Plan(goal.version, changes, skipped, control_plane, waves, in_order(findings), readiness, seconds), baseline
+    findings, unguarded = in_order(findings), request.unguarded
+    return Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, unguarded), baseline
 
 
 def _data(plan: Plan, hosts: Mapping[str, str]) -> Json:

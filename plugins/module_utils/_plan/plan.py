@@ -42,6 +42,7 @@ class Plan:
     findings: list[Finding]
     readiness: list[Row]
     seconds: float  # an estimate
+    unguarded: Sequence[str] = ()  # what the work may do that no forecast covers
 
 
 @dataclass(frozen=True)

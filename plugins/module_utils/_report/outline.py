@@ -196,7 +196,8 @@ def _blockers_and_warnings(plan: Plan) -> tuple[Lines, Lines]:
 def _notes(plan: Plan) -> Lines:
     routine = {f.name for f in plan.findings if f.code == "budget_waits" and f.severity == INFO and not f.allowed_by}
     text = f"Their operator is expected to open {counted(len(routine), 'PodDisruptionBudget')} after each cordon"
-    return [(0, f"{text}: {listed(sorted(routine), most=2)}")] if routine else []
+    budgets = [f"{text}: {listed(sorted(routine), most=2)}"] if routine else []
+    return [(0, line) for line in (*plan.unguarded, *budgets)]
 
 
 def readiness_section(plan: Plan) -> Section:

@@ -10,7 +10,7 @@ import yaml
 
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
-from .._variables import COLLECTION
+from .._variables import COLLECTION, Variables
 from .roles import Tags, restarts_of, role_name, stops_etcd, tags_of
 
 _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
@@ -116,6 +116,16 @@ def _with_keeping(play: Json) -> list[Json | str]:
 
 def _as_mapping(role: Json | str) -> Json:
     return role if isinstance(role, dict) else {"role": role}
+
+
+def unguarded_steps(variables: Variables) -> list[str]:
+    """Tells what the derived plays may still do to every node at once."""
+    if variables.text("resolvconf_mode") != "host_resolvconf" or variables.text("dns_mode") == "none":
+        return []
+    return [
+        "If this run changes the nodes' resolver settings, kubespray restarts every kubelet and every API server at "
+        "once. The roll cannot guard that, and only checks the cluster afterwards."
+    ]
 
 
 def stops_etcd_together(kubespray: Path, deployment_type: str) -> bool:

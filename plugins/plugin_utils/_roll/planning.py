@@ -23,6 +23,7 @@ from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
 from .._kubespray.etcd import etcd_findings, etcd_upgrade
+from .._kubespray.playbook import unguarded_steps
 from .._variables import Variables, version_to_install
 from . import failures, home
 from .opening import read_task_files
@@ -62,8 +63,7 @@ def _work(step: Step) -> Work:
     if settings.driver.removes:
         return work_of_removal(step)
     if not settings.driver.runs_a_task_file:
-        kubesprays = replace(work_of_play(variables), can_be_undone=True)
-        return kubesprays if settings.driver.is_ours else Work(kubesprays.version)
+        return work_of_play(variables) if settings.driver.is_ours else Work(version_to_install(variables))
     if settings.applies:
         return work_of_task_file(play, variables)
     with suppress(UserError):  # A plan needs no task file, but with one it knows which finished marks count.
@@ -73,8 +73,7 @@ def _work(step: Step) -> Work:
 
 def plan(step: Step, later_versions: int | None) -> Json:
     """Plans the roll. `later_versions` is set where it is one step of stepwise_upgrade."""
-    play, roll, driver = step.play, step.roll, step.roll.settings.driver
-    variables = step.variables
+    play, roll, driver, variables = step.play, step.roll, step.roll.settings.driver, step.variables
     if driver.removes:
         return plan_removal(step)
     if later_versions is not None and step.run.has_planned_a_step:
@@ -127,6 +126,7 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
         goal=Goal() if undoes else Goal(version, step.own.expected.kubelet_config),
         etcd_version=etcd_version,
         kubespray_etcd=kubespray_etcd,
+        unguarded=unguarded_steps(variables) if roll.settings.driver.runs_kubespray else (),
         add_ons=variables.items("safeupgrade_add_ons"),
         networks={role: [variables.text(f"safeupgrade_{role}_cidr")] for role in ("pod", "service")},
         reserved_networks=variables.items("safeupgrade_reserved_networks"),

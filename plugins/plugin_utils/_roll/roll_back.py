@@ -60,9 +60,9 @@ def ways_back(roll: Roll) -> Iterator[str]:
     worked = [run for run in roll.in_phase(Phase.FAILED) if run.failed_in != Phase.DRAINING and not roll.is_check]
     workers = [run for run in worked if roll.access.role_of(run.node) == "worker"]
     if hosts := ",".join(run.host for run in workers if roll.is_unproven(run.node)):
-        address, tasks = roll.access.address, "" if roll.work.can_be_undone else "FILE_THAT_UNDOES_THE_WORK"
+        address, is_kept = roll.access.address, roll.work.can_be_undone or roll.settings.driver.runs_kubespray
         options = {"hosts": hosts, "kubeconfig": address.kubeconfig, "context": address.context, "apply": "true"}
-        command = _command(roll, "roll_back", {**options, "tasks": tasks})
+        command = _command(roll, "roll_back", {**options, "tasks": "" if is_kept else "FILE_THAT_UNDOES_THE_WORK"})
         yield f"To take the canary back, run this with the same connection options: {command}"
     is_etcd_down = any(report.asked and not report.healthy for report in roll.health.etcd_reports.values())
     if roll.notes.backup and roll.stop.is_failure and (is_etcd_down or worked != workers):
