@@ -1,6 +1,6 @@
 ---
 # The files that kubespray writes on a worker, as patterns.
-__safeupgrade_kubelet_files:
+__safeupgrade_kubelet_files:  # noqa: var-naming[no-role-prefix]
   - "{{ bin_dir }}/kubeadm"
   - "{{ kube_config_dir }}/kubelet-config.yaml"
   - "{{ kube_config_dir }}/kubelet.env"
@@ -9,7 +9,7 @@ __safeupgrade_kubelet_files:
   - "{{ kube_config_dir }}/manifests/haproxy.yml"
   - "{{ nginx_config_dir | default('/etc/nginx') }}/nginx.conf"
   - "{{ haproxy_config_dir | default('/etc/haproxy') }}/haproxy.cfg"
-__safeupgrade_runtimes:
+__safeupgrade_runtimes:  # noqa: var-naming[no-role-prefix]
   containerd:
     services: [containerd]
     files:
