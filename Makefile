@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
 export PYTHONPATH := $(CURDIR):$(CURDIR)/.dev
 
-.PHONY: setup demo test lint pytest core molecule chaos verify bench e2e kubespray real-kubespray docs lock clean
+.PHONY: setup demo test lint pytest core molecule chaos verify bench e2e kubespray real-kubespray releases docs lock clean
 
 setup: .venv/installed $(LINK)
 
@@ -65,6 +65,10 @@ kubespray: setup
 real-kubespray: setup
 	@test -n "$(KUBESPRAY_DIR)" || { echo "Set KUBESPRAY_DIR to a git clone of kubespray."; exit 1; }
 	$(BIN)/pytest --timeout 7200 --capture no tests/real_kubespray $(ARGS)
+
+releases: setup
+	@test -n "$(KUBESPRAY_DIR)" || { echo "Set KUBESPRAY_DIR to a git clone of kubespray."; exit 1; }
+	$(BIN)/python -m tests.kubespray.generate $(KUBESPRAY_DIR)
 
 docs: setup
 	$(BIN)/python -m tests.installed_copy docs

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..module_utils._model.raw import Json
 from ..module_utils._operations.drain import DrainResult
@@ -15,6 +15,17 @@ from ..module_utils._operations.operation import Operation
 from ._variables import Variables
 
 T = TypeVar("T")
+COMMAND_LINE = "the command line"
+
+
+class Assignment(NamedTuple):
+    """A variable that the user has set."""
+
+    name: str
+    value: Any  # as it is written. It may be a secret
+    source: str  # a file, or the command line
+    host: str = ""  # if it is for that one alone
+    is_extra: bool = False  # it came with -e, and so outranks all others
 
 
 class TaskFailure(NamedTuple):
@@ -78,6 +89,11 @@ class Play(Protocol):
 
     def variables(self, host: str) -> Variables:
         """Returns the variables as this task would have them on that host."""
+
+    def unrendered(self, host: str) -> Mapping[str, Any]:
+        """Returns the same variables as they are written."""
+
+    def assignments(self) -> list[Assignment]: ...
 
     def is_from_inventory(self, name: str) -> bool:
         """Says whether neither the command nor the play sets the variable."""

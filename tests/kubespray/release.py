@@ -30,14 +30,25 @@ def _call(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
 
+def export(repository, ref, tree):
+    tree.mkdir()
+    _call("tar", "-x", "-C", tree, input=_call("git", "-C", repository, "archive", ref))
+
+
+def tag_before(repository, tag):
+    """The newest patch of the release before."""
+    pattern = f"v2.{int(tag.split('.')[1]) - 1}.*"
+    return _call("git", "-C", repository, "tag", "--list", "--sort=version:refname", pattern, text=True).split()[-1]
+
+
 class Release:
     def __init__(self, repository, ref, directory):
         self.directory = directory
         self.tree, self.programs = directory / "kubespray", directory / "python/bin"
         self.original = directory / "original"  # with no stubs, and only to be read
         for tree in (self.tree, self.original):
-            tree.mkdir()
-            _call("tar", "-x", "-C", tree, input=_call("git", "-C", repository, "archive", ref))
+            export(repository, ref, tree)
+        self.tag = "v" + re.search(r"^version: (.*)", (self.tree / "galaxy.yml").read_text(), re.M)[1]
         self._stub_roles()
         # Not from the cache, which the user who runs the playbooks cannot read.
         programs.install_into(self.programs.parent, "python=3.11")

@@ -13,6 +13,7 @@ from tests.support import Ansible
 
 from .release import KEPT_ROLES
 
+GROUPS = {"kube_control_plane": ["cp"], "etcd": ["cp"], "kube_node": ["w1", "w2"]}
 _NOBODY = 65534
 _AS_NOBODY = ("setpriv", "--no-new-privs", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups")
 _HARMLESS_TASK = re.compile(

@@ -1,12 +1,7 @@
 """Kubespray's own playbooks, variables and validation, on its own Ansible. Run with `make kubespray`."""
 
 import json
-import os
 import shutil
-import tempfile
-from pathlib import Path
-
-import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import (
     derived_plays,
@@ -14,59 +9,13 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playboo
 )
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
-from tests.lab.cluster import Lab
 from tests.lab.monitoring import Monitoring
 from tests.support import ROOT
 
-from .release import Release
-from .runner import Operator, Stubs
+from .runner import GROUPS
 
 UPGRADE = "safeupgrade.k8s.kubespray_upgrade"
-GROUPS = {"kube_control_plane": ["cp"], "etcd": ["cp"], "kube_node": ["w1", "w2"]}
 ALL_DRAINED = {"cp": True, "w1": True, "w2": True}
-
-
-def readable_directory():
-    directory = Path(tempfile.mkdtemp(prefix="kubespray-"))
-    directory.chmod(0o755)
-    yield directory
-    shutil.rmtree(directory)
-
-
-home = pytest.fixture(readable_directory)
-
-
-@pytest.fixture(scope="module", params=os.environ.get("KUBESPRAY_REFS", "HEAD").split())
-def release(request):
-    for directory in readable_directory():
-        yield Release(os.environ["KUBESPRAY_DIR"], request.param, directory)
-
-
-@pytest.fixture(scope="module")
-def running_lab(release):
-    with Lab(release.target) as lab:
-        yield lab
-
-
-@pytest.fixture
-def stubs(lab):
-    with Stubs(lab) as stubs:
-        yield stubs
-        stubs.shutdown()
-
-
-@pytest.fixture
-def old(release):
-    return f"v{release.target.rpartition('.')[0]}.0"
-
-
-@pytest.fixture
-def operator(lab, release, home, stubs, old):
-    lab.nodes(m.control_plane_node("cp", version=old), *(m.node(name, version=old) for name in ("w1", "w2")))
-    lab.run(*m.istiod(), m.deployment("web", 2), m.budget("web", maxUnavailable=1), on="w1")
-    operator = Operator(lab, release, home, stubs)
-    operator.inventory(GROUPS)
-    return operator
 
 
 def assert_upgraded(lab, release, stubs, observer, run):
@@ -85,6 +34,7 @@ def test_the_command_in_the_readme(lab, release, operator, stubs):
     planned = operator.run("safeupgrade.k8s.plan")
     assert (planned.code, f"-b {UPGRADE} -e kube_version=" in planned.output) == (0, True), planned.output
     assert_upgraded(lab, release, stubs, observer, operator.run(UPGRADE))
+    assert f"last ran was {release.tag}, as recorded on the nodes" in operator.run("safeupgrade.k8s.plan").output
 
 
 def test_the_overlay_under_kubesprays_own_playbook(lab, release, operator, stubs):

@@ -38,7 +38,8 @@ def _is_marked(item):
     meta = item["metadata"]
     taints = [taint["key"] for taint in item["spec"].get("taints", ())]
     names = [meta["name"], *meta.get("annotations", {}), *meta.get("labels", {}), *taints]
-    return any("safeupgrade" in name for name in names)
+    # The record of kubespray's release is meant to stay.
+    return any("safeupgrade" in name for name in names if name != "safeupgrade.k8s/kubespray")
 
 
 class Lab:

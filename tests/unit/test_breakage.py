@@ -40,7 +40,7 @@ def node(minor, runtime="containerd://2.1.4", build=""):
     ],
 )
 def test_what_would_break(items, facts, minor, settings, expected):
-    findings = breakage_findings(cluster_of(*items), {"w1": facts}, Version(1, minor, 0), settings)
+    findings = breakage_findings(cluster_of(*items), {"w1": facts}, Version(1, minor, 0), settings, {})
     assert [item.code for item in findings if item.severity != "info"] == expected
 
 

@@ -15,7 +15,6 @@ from .._model.annotations import (
     SOFT_TAINT,
     Annotation,
     Cordon,
-    Finished,
     Heartbeat,
     RollRecord,
     SoftTaint,
@@ -126,13 +125,13 @@ def uncordon(api: Api, name: str) -> bool:
     return api.update(_path(name), change)
 
 
-def return_to_service(api: Api, seen: Node, holder: str, finished: Finished | None) -> None:
+def return_to_service(api: Api, seen: Node, holder: str, *new_marks: Annotation) -> None:
     """Uncordons a node for a roll. `seen` is the node as it was when it was found to be this run's to return."""
     expected_holders = (holder, seen.roll.holder if seen.roll else "")
 
     def change(raw: Json) -> Json | None:
         node = parse_node(raw)
-        marks: list[Annotation] = [finished] if finished else []
+        marks = list(new_marks)
         if node.roll:
             if node.roll.holder not in expected_holders:
                 raise UserError(f"Another run has just taken {node.name}, so this one leaves it cordoned.")

@@ -7,6 +7,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from .finding import BLOCKER, WARNING
+
 AS_OF = "2026-08-22"
 NEWEST_KUBERNETES = 36  # the newest minor version by then
 NEWEST_RELEASED = 37  # a range with no upper bound is trusted up to this one
@@ -127,6 +129,10 @@ ADD_ONS = [
             1.18:1.29-1.34 1.19:1.30-1.35 1.20:1.31-1.36"""),
     ),
 ]
+
+# By kubespray's names, those whose makers support only steps of one minor version, and how grave a wider one is.
+# containerd changes on a drained node, where it has few containers to take over.
+ONE_MINOR_AT_A_TIME = {"etcd": BLOCKER, "cilium": BLOCKER, "containerd": WARNING}
 
 # By the minor version that removed them, patterns of "APIVERSION KIND". The first that matches counts.
 REMOVED_APIS = [

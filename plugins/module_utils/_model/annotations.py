@@ -131,6 +131,15 @@ class Finished(Annotation):
 
 
 @dataclass(frozen=True)
+class KubesprayRelease(Annotation):
+    """The release of kubespray that last upgraded a node. It stays, and holds for as long as the kubelet does."""
+
+    KEY = "safeupgrade.k8s/kubespray"
+    release: str
+    kubelet: str
+
+
+@dataclass(frozen=True)
 class RunningRolls(Annotation):
     """The runs that are at work on a roll, whether or not they hold a node at the moment."""
 

@@ -13,6 +13,7 @@ from .annotations import (
     Cordon,
     Finished,
     Heartbeat,
+    KubesprayRelease,
     RollRecord,
     SoftTaint,
     unreadable_annotations,
@@ -67,6 +68,7 @@ class Node:
     heartbeat: Heartbeat | None
     soft_taint: SoftTaint | None
     finished: Finished | None
+    kubespray: KubesprayRelease | None
     home: Home | None  # of a roll that release 0.3.0 began
     unreadable: list[str]
     stale_cordon: Cordon | None  # our mark, where someone has lifted the cordon that it describes
@@ -160,6 +162,7 @@ def parse_node(raw: Json) -> Node:
         heartbeat=Heartbeat.read(annotations),
         soft_taint=SoftTaint.read(annotations),
         finished=_dated(Finished.read(annotations), meta),
+        kubespray=KubesprayRelease.read(annotations),
         home=parse_home("Node", raw) if any(mark.KEY in annotations for mark in MARKS) else None,
         unreadable=unreadable_annotations(annotations),
         stale_cordon=cordon if stale else None,

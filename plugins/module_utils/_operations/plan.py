@@ -33,13 +33,15 @@ from .._model.version import Version, parse_version, version_in
 from .._plan.breakage import breakage_findings
 from .._plan.estimate import estimated_seconds
 from .._plan.etcd_version import KubesprayEtcd, bundled_etcd, etcd_version_findings
+from .._plan.kubespray.outlook import Outlook, outlook_of
+from .._plan.kubespray.run import KubesprayRun
 from .._plan.networks import network_findings, parse_networks
 from .._plan.other_tools import other_reboots
 from .._plan.plan import NEEDS_NOTHING, Goal, NotDue, Plan, due_nodes, findings_of_waves
 from .._plan.pools import Pool, empty_pool_findings, selected, share_out, wave_width
 from .._plan.readiness.checks import readiness_of
 from .._plan.readiness.facts import Facts
-from .._plan.versions import version_findings
+from .._plan.versions import ROUTE, STEPWISE, version_findings
 from .._plan.waves import Wave, WavePlanner
 from .._report import outline
 from .._report.findings import allow_rules
@@ -81,7 +83,7 @@ class PlanRequest:
     batches: Sequence[Sequence[str]] | None = None  # in place of waves: each of these, and each other node alone
     etcd_version: str = ""
     kubespray_etcd: KubesprayEtcd | None = None
-    unguarded: Sequence[str] = ()
+    kubespray: KubesprayRun | None = None
     add_ons: Sequence[object] = ()
     networks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # those wanted for "pod" and for "service"
     reserved_networks: Sequence[str] = ()
@@ -142,10 +144,15 @@ def _unread_settings(live: Mapping[str, Json | str]) -> Iterator[Finding]:
         yield Finding("not_checked", WARNING, "Node", "", "configz", message, "It needs get on nodes/proxy.")
 
 
-def _breakage(facts: Facts, goal: Goal, target: Version) -> Iterator[Finding]:
-    nodes = facts.cluster.nodes
+def _version_findings(request: PlanRequest, facts: Facts, due: Collection[str], outlook: Outlook) -> Iterator[Finding]:
+    cluster, target, kubespray = facts.cluster, facts.target, request.kubespray
+    if target is None:
+        return
+    advice = (ROUTE if outlook.route else "") if kubespray else STEPWISE
+    yield from version_findings(cluster, due, target, advice)
+    nodes, by_kubespray = cluster.nodes, kubespray.settings_by_node() if kubespray else {}
     changing = {name: own for name, own in facts.kubelets.items() if not target.is_met_by(nodes[name].kubelet_version)}
-    return breakage_findings(facts.cluster, changing, target, goal.settings)
+    yield from breakage_findings(cluster, changing, target, request.goal.settings, by_kubespray)
 
 
 def _batch_findings(health: ClusterContext, waves: Sequence[Wave], policy: Policy) -> Iterator[Finding]:
@@ -228,10 +235,10 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
             add_live_facts(call, api, cluster, changes, policy, asks_admission=asks_admission)
         general = [*_network_findings(request, api, cluster), *_unread_settings(live), *other_reboots(cluster)]
         facts = gather(api, cluster, changes, goal.version, request.add_ons, request.health.etcd_reports or {})
-        readiness = readiness_of(facts)
+        outlook = outlook_of(request.kubespray, facts, changes) if request.kubespray else Outlook()
+        readiness = [*readiness_of(replace(facts, versions_after=outlook.versions_after)), *outlook.rows]
         general += (row.finding for row in readiness if row.finding)
-        if goal.version:
-            general += [*version_findings(cluster, changes, goal.version), *_breakage(facts, goal, goal.version)]
+        general += [*outlook.findings, *_version_findings(request, facts, changes, outlook)]
         wanted_etcd = _wanted_etcd(request.etcd_version, api, cluster, changes, goal)
         health = context_of(call, cluster, replace(request.health, leaving=list(changes), is_roll=True))
         health = replace(
@@ -267,8 +274,8 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
     seconds = estimated_seconds(waves, pools, request.waves.canary_soak, request.waves.wave_soak)
-    findings, unguarded = in_order(findings), request.unguarded
-    return Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, unguarded), baseline
+    findings = in_order(findings)
+    return Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, outlook), baseline
 
 
 def _data(plan: Plan, hosts: Mapping[str, str]) -> Json:

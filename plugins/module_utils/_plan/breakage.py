@@ -17,11 +17,13 @@ from .._model.observations import KubeletFacts
 from .._model.raw import Json
 from .._model.text import listed
 from .._model.version import Version, version_in
+from .kubespray.run import Component, NodeSettings
 
 NO_CGROUP_V1 = 35  # each is the first minor version of which it holds
 _NO_GIT_REPO = 36
 _NO_OLD_RUNTIMES = 38
-_OLDEST_RUNTIMES = {"containerd": (2, 0), "cri-o": (1, 28)}
+_OLDEST_RUNTIMES = {"containerd": (2, 0), "cri-o": (1, 28), "crio": (1, 28)}
+_KUBESPRAYS_CGROUP_V1 = "First boot it with cgroup v2. Or set kubelet_fail_cgroup_v1: false."
 LEAST_FREE_BYTES = 1 << 30  # the new programs and images, with room to unpack them
 
 
@@ -31,21 +33,26 @@ def crosses(node: Node, target: Version, minor: int) -> bool:
 
 
 def breakage_findings(
-    cluster: Cluster, kubelets: Mapping[str, KubeletFacts], target: Version, wanted_settings: Json
+    cluster: Cluster,
+    kubelets: Mapping[str, KubeletFacts],
+    target: Version,
+    wanted_settings: Json,
+    by_kubespray: Mapping[str, NodeSettings],
 ) -> Iterator[Finding]:
     """Yields what the target version would break. `kubelets` has each node whose kubelet is to change."""
-    keeps_cgroup_v1 = wanted_settings.get("failCgroupV1") is False
     unknown = []
     for name, facts in kubelets.items():
-        node = cluster.nodes[name]
+        node, own = cluster.nodes[name], by_kubespray.get(name)
+        keeps_cgroup_v1 = own.keeps_cgroup_v1 if own else wanted_settings.get("failCgroupV1") is False
         if crosses(node, target, NO_CGROUP_V1) and not keeps_cgroup_v1:
             if facts.cgroup_version == 1:
-                yield on_cgroup_v1(name, target)
+                finding = on_cgroup_v1(name, target)
+                yield replace(finding, remedy=_KUBESPRAYS_CGROUP_V1) if own else finding
             elif not facts.cgroup_version:
                 unknown.append(name)
-        yield from _old_runtime(node, target)
+        yield from _old_runtime(node, own.runtime if own else None, target)
         yield from _full_disks(name, facts)
-    yield from _ending_gates(kubelets, target)
+    yield from _ending_gates(kubelets, target, by_kubespray)
     if any(crosses(cluster.nodes[name], target, _NO_GIT_REPO) for name in kubelets):
         yield from _git_repo_volumes(cluster, target)
     yield from _not_checked(kubelets, unknown, target)
@@ -60,15 +67,16 @@ def on_cgroup_v1(name: str, target: Version) -> Finding:
     return about_node(name, "cgroup_v1", message, remedy)
 
 
-def _old_runtime(node: Node, target: Version) -> Iterator[Finding]:
+def _old_runtime(node: Node, wanted: Component | None, target: Version) -> Iterator[Finding]:
     """Yields a finding if a kubeadm node's runtime is too old. The other distributions bring their own runtime."""
-    runtime = re.match(r"([\w-]+)://v?(\d+)\.(\d+)", node.runtime_version)
+    after = f"{wanted.name}://{wanted.version}" if wanted and wanted.is_selected else node.runtime_version
+    runtime = re.match(r"([\w-]+)://v?(\d+)\.(\d+)", after)
     if runtime and target.minor >= _NO_OLD_RUNTIMES and node.distribution == KUBEADM:
         oldest = _OLDEST_RUNTIMES.get(runtime[1], (0, 0))
         if (int(runtime[2]), int(runtime[3])) < oldest:
-            message = f"{node.name} runs {node.runtime_version}, which the kubelet of {target} does not support."
-            remedy = f"First upgrade {runtime[1]} to {oldest[0]}.{oldest[1]} or later."
-            yield about_node(node.name, "runtime_too_old", message, remedy)
+            message = f"{node.name} would run {after}, which the kubelet of {target} does not support."
+            action = f"Set {wanted.variable}" if wanted else f"First upgrade {runtime[1]}"
+            yield about_node(node.name, "runtime_too_old", message, f"{action} to {oldest[0]}.{oldest[1]} or later.")
 
 
 def _full_disks(name: str, facts: KubeletFacts) -> Iterator[Finding]:
@@ -78,14 +86,21 @@ def _full_disks(name: str, facts: KubeletFacts) -> Iterator[Finding]:
         yield about_node(name, "disk_low", message, "Free some space, for example with crictl rmi --prune.")
 
 
-def _ending_gates(kubelets: Mapping[str, KubeletFacts], target: Version) -> Iterator[Finding]:
-    for gate in sorted({gate for facts in kubelets.values() for gate in facts.ending_gates}):
-        nodes = listed(name for name, facts in kubelets.items() if gate in facts.ending_gates)
+def _ending_gates(
+    kubelets: Mapping[str, KubeletFacts], target: Version, by_kubespray: Mapping[str, NodeSettings]
+) -> Iterator[Finding]:
+    nodes: dict[str, list[str]] = {}
+    for name, facts in kubelets.items():
+        for gate in facts.ending_gates:
+            if name not in by_kubespray or gate in by_kubespray[name].kubelet_gates:
+                nodes.setdefault(gate, []).append(name)
+    place = "kubelet_feature_gates or kube_feature_gates" if by_kubespray else "the kubelet's settings"
+    for gate in sorted(nodes):
         message = (
-            f"The kubelet on {nodes} sets the feature gate {gate}, which is stable or deprecated. "
+            f"The kubelet on {listed(nodes[gate])} sets the feature gate {gate}, which is stable or deprecated. "
             f"If {target} has removed or locked it, the kubelet does not start."
         )
-        yield about_cluster(gate, "feature_gate_ending", message, "Remove it from the kubelet's settings.", WARNING)
+        yield about_cluster(gate, "feature_gate_ending", message, f"Remove it from {place}.", WARNING)
 
 
 def _git_repo_volumes(cluster: Cluster, target: Version) -> Iterator[Finding]:

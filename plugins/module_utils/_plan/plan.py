@@ -17,6 +17,7 @@ from .._model.node import Node
 from .._model.policy import Policy
 from .._model.raw import Json, timestamp
 from .._model.version import Version, version_in
+from .kubespray.outlook import Outlook
 from .readiness.facts import Row
 from .waves import Wave
 
@@ -42,7 +43,7 @@ class Plan:
     findings: list[Finding]
     readiness: list[Row]
     seconds: float  # an estimate
-    unguarded: Sequence[str] = ()  # what the work may do that no forecast covers
+    kubespray: Outlook = field(default_factory=Outlook)
 
 
 @dataclass(frozen=True)

@@ -13,21 +13,23 @@ from .._model.text import listed
 from .._model.version import Version, version_in
 
 _KUBELET_LAG = 3
-_STEPWISE = "The playbook stepwise_upgrade goes through a list of versions."
+STEPWISE, ROUTE = "The playbook stepwise_upgrade goes through a list of versions.", "The plan has the route."
 
 
 def _about(code: str, message: str, remedy: str, severity: str = BLOCKER) -> Finding:
     return Finding(code, severity, "Cluster", "", "version", message, remedy)
 
 
-def version_findings(cluster: Cluster, due: Collection[str], target: Version) -> Iterator[Finding]:
+def version_findings(
+    cluster: Cluster, due: Collection[str], target: Version, advice: str = STEPWISE
+) -> Iterator[Finding]:
     """Yields the findings on downgrades and skew. Mixed versions, as an interrupted upgrade leaves, are no fault."""
     upgrade = _Upgrade(cluster, due, target)
     yield from upgrade.downgrades()
     if not cluster.api_versions:
         yield _about("not_checked", "The API server's version is not known, so skew was not checked.", "", WARNING)
         return
-    yield from upgrade.skipped_minors()
+    yield from upgrade.skipped_minors(advice)
     yield from upgrade.kubelets_ahead()
     yield from upgrade.kubelets_behind()
 
@@ -56,19 +58,19 @@ class _Upgrade:
             message = f"{self._target} is older than {listed(newer)}."
             yield _about("version_downgrade", message, "Kubernetes has no downgrades.")
 
-    def skipped_minors(self) -> Iterator[Finding]:
+    def skipped_minors(self, advice: str) -> Iterator[Finding]:
         oldest = self._servers[0]
         if self._target.minor > oldest.minor + 1 or self._target.major != oldest.major:
             message = f"{self._target} skips a minor version: the oldest API server is {oldest}."
             yield _about(
-                "version_skipped", message, f"Upgrade to v{oldest.major}.{oldest.minor + 1} first. {_STEPWISE}"
+                "version_skipped", message, f"Upgrade to v{oldest.major}.{oldest.minor + 1} first. {advice}".strip()
             )
             return
         far = {name: v for name, v in self._kubelets.items() if name in self._due and self._target.minor > v.minor + 1}
         if far:
             nodes = listed(f"{name} ({version})" for name, version in far.items())
             message = f"{self._target} skips a minor version on {nodes}."
-            remedy = f"Upgrade those nodes to v1.{min(far.values()).minor + 1} first. {_STEPWISE}"
+            remedy = f"Upgrade those nodes to v1.{min(far.values()).minor + 1} first. {advice}".strip()
             yield Finding("version_skipped", BLOCKER, "Cluster", "", "kubelet", message, remedy)
 
     def kubelets_ahead(self) -> Iterator[Finding]:

@@ -84,6 +84,9 @@ def _changes(plan: Plan) -> Lines:
     for not_due in dict.fromkeys(plan.skipped.values()):
         names = [name for name, why in plan.skipped.items() if why == not_due]
         lines.append((0, f"{listed(names, most=12)}: skipped, {not_due.reason}"))
+    if components := plan.kubespray.components:
+        lines.append((0, "Kubespray's components"))
+        lines += [(1, str(item)) for item in sorted(components, key=lambda item: not item.changes)]
     return lines
 
 
@@ -197,7 +200,7 @@ def _notes(plan: Plan) -> Lines:
     routine = {f.name for f in plan.findings if f.code == "budget_waits" and f.severity == INFO and not f.allowed_by}
     text = f"Their operator is expected to open {counted(len(routine), 'PodDisruptionBudget')} after each cordon"
     budgets = [f"{text}: {listed(sorted(routine), most=2)}"] if routine else []
-    return [(0, line) for line in (*plan.unguarded, *budgets)]
+    return [(0, line) for line in (*plan.kubespray.notes, *budgets)]
 
 
 def readiness_section(plan: Plan) -> Section:
@@ -228,6 +231,7 @@ def outline_of(plan: Plan, how_to_apply: str, source: Json) -> Outline:
         readiness_section(plan),
         Section("Duration", _duration(plan)),
         Section("Blockers", blockers),
+        Section("Route", plan.kubespray.route),
         Section("Blockers that your rules accept", grouped_lines(accepted)),
         Section("Will be down", _down(plan) or none_foreseen),
         Section("Will be lost", _lost(plan) or none_foreseen),

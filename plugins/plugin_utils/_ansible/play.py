@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -23,9 +23,10 @@ from ...module_utils._operations.drain import DrainResult
 from ...module_utils._operations.operation import Operation
 from ...module_utils._runtime.local_controller import LocalController
 from ...module_utils._runtime.perform import failure
-from .._play import Play, TaskFile
+from .._play import Assignment, Play, TaskFile
 from .._variables import SPECS, Variables
 from .action import ControllerAction, briefly, plain, show
+from .assignments import assignments
 from .config import playbook_name
 from .internals import internals_problem
 from .interruption import note_interruption
@@ -102,6 +103,13 @@ class _Play:
                 return None  # one of kubespray's, which may lean on a role that is not in this play
 
         return Variables(look_up, source.keys())
+
+    def unrendered(self, host: str) -> Mapping[str, Any]:
+        return self._templar_of(host)[1]
+
+    def assignments(self) -> list[Assignment]:
+        sources, extra = self._task_vars["ansible_inventory_sources"], self._task.get_variable_manager().extra_vars
+        return list(assignments(self._inventory, self._action._loader, sources, extra))
 
     def is_from_inventory(self, name: str) -> bool:
         return name not in self._task.get_variable_manager().extra_vars and name not in self._play.vars

@@ -12,6 +12,7 @@ from ...module_utils._model.text import listed
 from ...module_utils._model.version import version_in
 from ...module_utils._operations.plan import PlanRequest
 from ...module_utils._plan.etcd_version import KubesprayEtcd, etcd_version_findings
+from ...module_utils._plan.kubespray.outlook import findings_with_no_drain
 from .._inventories import is_kubespray
 from .._play import Play
 from .._roll.settings import Driver
@@ -43,10 +44,12 @@ def etcd_upgrade(play: Play, variables: Variables, work: Work, driver: Driver) -
     return variables.text("etcd_version"), KubesprayEtcd(members, 1 if driver.is_ours else in_run, stops_members)
 
 
-def etcd_findings(request: PlanRequest) -> Iterator[Finding]:
-    """Judges etcd's step in a run that drains no node, and so has no plan."""
+def findings_without_a_plan(request: PlanRequest) -> Iterator[Finding]:
+    """Judges etcd's step and the inventory in a run that drains no node."""
     reports, wanted = request.health.etcd_reports or {}, version_in(request.etcd_version)
-    return etcd_version_findings(Cluster(), reports, wanted, request.policy, request.kubespray_etcd)
+    yield from etcd_version_findings(Cluster(), reports, wanted, request.policy, request.kubespray_etcd)
+    if request.kubespray:
+        yield from map(request.policy.judge, findings_with_no_drain(request.kubespray, reports))
 
 
 def member_order(hosts: Iterable[str], node_of: Mapping[str, str], reports: Mapping[str, EtcdReport]) -> list[str]:

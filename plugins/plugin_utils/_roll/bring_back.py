@@ -15,6 +15,7 @@ from ...module_utils._model.version import parse_version
 from ...module_utils._operations.cluster_health_check import Disturbance
 from ...module_utils._operations.roll import bring_back as calls
 from ...module_utils._operations.roll.bring_back import Returned, ReturnRequest
+from .._kubespray.reading import release_to_record
 from .failures import note_error, queue_after_node
 from .settings import HostSettings
 from .state import NodeRun, Phase
@@ -38,6 +39,7 @@ def _request(step: Step, runs: Sequence[NodeRun], unworked: Collection[str] = ()
         replace(step.health(), baseline=None, disturbance=Disturbance(restarts_pods=has_a_server)),
         # A rerun skips a finished node only in the play that took it out, so that play must hold all its work.
         {run.node: Finished(roll.name, digest=roll.work.digest) for run in worked if run.play == step.play.id},
+        release_to_record(step.variables) if roll.settings.driver.runs_kubespray else "",
     )
 
 

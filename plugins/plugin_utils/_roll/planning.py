@@ -22,8 +22,8 @@ from ...module_utils._operations.roll.plain import plan as make_plan
 from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
-from .._kubespray.etcd import etcd_findings, etcd_upgrade
-from .._kubespray.playbook import unguarded_steps
+from .._kubespray.etcd import etcd_upgrade, findings_without_a_plan
+from .._kubespray.reading import command_of, kubesprays_run
 from .._variables import Variables, version_to_install
 from . import failures, home
 from .opening import read_task_files
@@ -126,7 +126,7 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
         goal=Goal() if undoes else Goal(version, step.own.expected.kubelet_config),
         etcd_version=etcd_version,
         kubespray_etcd=kubespray_etcd,
-        unguarded=unguarded_steps(variables) if roll.settings.driver.runs_kubespray else (),
+        kubespray=kubesprays_run(step.play, roll, etcd_version),
         add_ons=variables.items("safeupgrade_add_ons"),
         networks={role: [variables.text(f"safeupgrade_{role}_cidr")] for role in ("pod", "service")},
         reserved_networks=variables.items("safeupgrade_reserved_networks"),
@@ -174,7 +174,7 @@ def _check_health_alone(step: Step, request: PlanRequest, users_plan: Json) -> J
     checked = step.send(look, request.health)
     step.roll.health.baseline, step.roll.nodes = checked.baseline, {}
     baseline = checked.baseline.as_dict() if checked.baseline else {}
-    findings = [*checked.findings, *(() if users_plan else etcd_findings(request))]
+    findings = [*checked.findings, *(() if users_plan else findings_without_a_plan(request))]
     return _report(step, result_of(findings, checked.subject, "never", baseline=baseline), users_plan)
 
 
@@ -226,10 +226,8 @@ def _apply_command(roll: Roll) -> str:
             "give the same inventory and variables to safeupgrade.k8s.rolling_upgrade, "
             "with -e safeupgrade_tasks=FILE -e safeupgrade_apply=true"
         )
-    inventories = " ".join(f"-i {quote(source)}" for source in roll.settings.inventories)
     version = f" -e kube_version={quote(roll.work.version)}" if roll.work.version else ""
-    command = f"ansible-playbook {inventories} -b safeupgrade.k8s.kubespray_upgrade{version}"
-    return f"run this in kubespray's checkout, with the same variables: {command}"
+    return f"run this in kubespray's checkout, with the same variables: {command_of(roll)}{version}"
 
 
 def _report_path(variables: Variables, roll: Roll, version: str) -> str:

@@ -17,7 +17,7 @@ from ..._health.issue import HealthIssue
 from ..._kube.errors import ApiError
 from ..._kube.kinds import path_of
 from ..._kube.reader import parallel_map, read_nodes
-from ..._model.annotations import HEARTBEAT_EXPIRY, Finished
+from ..._model.annotations import HEARTBEAT_EXPIRY, Annotation, Finished, KubesprayRelease
 from ..._model.cluster import Cluster
 from ..._model.errors import UserError
 from ..._model.finding import Finding, blockers
@@ -55,6 +55,7 @@ class ReturnRequest(NamedTuple):
     required_pod_timeout: float
     health: HealthRequest
     finished: dict[str, Finished]  # the mark for each node that gets one
+    kubespray: str = ""  # the release that has upgraded those
 
 
 @dataclass
@@ -134,8 +135,13 @@ def _uncordon(session: Session, request: ReturnRequest, seen: Cluster, result: R
         return
 
     def uncordon(name: str) -> None:
-        mark = replace(request.finished[name], at=int(api.now())) if name in request.finished else None
-        node_writes.return_to_service(api, cluster.nodes[name], session.holder, mark)
+        node = cluster.nodes[name]
+        marks: list[Annotation] = (
+            [replace(request.finished[name], at=int(api.now()))] if name in request.finished else []
+        )
+        if marks and request.kubespray:
+            marks.append(KubesprayRelease(request.kubespray, node.kubelet_version))
+        node_writes.return_to_service(api, node, session.holder, *marks)
 
     result.changed = bool(leftovers)
     result.versions = {name: cluster.nodes[name].versions for name in result.healthy}

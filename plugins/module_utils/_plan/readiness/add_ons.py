@@ -44,16 +44,27 @@ def add_ons_supported(facts: Facts) -> Iterator[Row]:
     if facts.target is None:
         yield unread(facts, "Add-ons", "")
         return
-    found = {*_running(facts), *(("etcd", version) for version in _etcd_versions(facts))}
+    found = {(name, version, facts.versions_after.get(key, version)) for name, version, key in _running(facts)}
     for add_on in facts.add_ons:
-        for version in sorted(version for name, version in found if name == add_on.name):
-            state, detail = _verdict(add_on, version, facts.target)
-            finding = _finding(add_on, version, detail, facts.target) if state == PROBLEM else None
-            yield Row(add_on.name, state, detail, finding, version)
+        for now, after in sorted((now, after) for name, now, after in found if name == add_on.name):
+            state, detail = _verdict(add_on, after, facts.target)
+            finding = _finding(add_on, after, detail, facts.target) if state == PROBLEM else None
+            yield Row(add_on.name, state, detail if after == now else f"{detail}, after the run", finding, after)
 
 
-def _running(facts: Facts) -> Iterator[tuple[str, str]]:
-    """Yields the name and the version of each add-on that runs."""
+def unsupported(facts: Facts, target: Version | None) -> dict[str, str]:
+    """Returns the name and the version of each add-on that does not support the target, by its image's repository."""
+    add_ons = {add_on.name: add_on for add_on in facts.add_ons}
+    return {
+        key: f"{name} {version}"
+        for name, version, key in sorted(set(_running(facts)))
+        if target and _verdict(add_ons[name], version, target)[0] == PROBLEM
+    }
+
+
+def _running(facts: Facts) -> Iterator[tuple[str, str, str]]:
+    """Yields the name, the version and the image's repository of each add-on that runs."""
+    yield from (("etcd", version, "etcd") for version in _etcd_versions(facts))
     known = [add_on for add_on in facts.add_ons if add_on.image]
     pattern = re.compile(f"(?:.*[/-])?(?:{'|'.join(f'(?P<n{n}>{item.image})' for n, item in enumerate(known))})")
     one_of_each = {pod.spec: pod for pod in facts.cluster.pods.values() if not pod.finished}
@@ -63,7 +74,7 @@ def _running(facts: Facts) -> Iterator[tuple[str, str]]:
             names = (image.repository, *(f"{program}/{image.name}" for program in _programs(pod)))
             if match := next(filter(None, map(match_of, names)), None):
                 version = image.tag or pod.labels.get("app.kubernetes.io/version", "")  # it may be pinned by digest
-                yield known[int(str(match.lastgroup)[1:])].name, version
+                yield known[int(str(match.lastgroup)[1:])].name, version, image.repository
 
 
 def _programs(pod: Pod) -> set[str]:

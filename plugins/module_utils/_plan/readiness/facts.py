@@ -33,6 +33,7 @@ class Facts:
     kubelets: Mapping[str, KubeletFacts] = field(default_factory=dict)
     etcd_reports: Mapping[str, EtcdReport] = field(default_factory=dict)
     etcd_quota: int = 0  # by the flags of its static pods
+    versions_after: Mapping[str, str] = field(default_factory=dict)  # what the work installs, by repository
 
     @property
     def why_no_member(self) -> str:

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""Which variables a checkout of kubespray declares, and which it reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ansible.module_utils.common.yaml import SafeLoader
+
+from ...module_utils._model.annotations import short_digest
+from ...module_utils._model.errors import UserError
+from ...module_utils._model.raw import Json
+
+LIST, MAPPING = "list", "mapping"
+_WORD = re.compile(r"\w+")
+_JINJA_COMMENT = re.compile(r"{#.*?#}", re.DOTALL)
+_BUILT_NAME = re.compile(r"""lookup\(['"](?:ansible\.builtin\.)?vars['"].*[+~]\s*['"](_\w+)['"]\s*\)""")
+_SAMPLE_VARIABLE = re.compile(r"^(?:# ?)?([a-z]\w+):", re.MULTILINE)
+
+
+class _Loader(SafeLoader):  # type: ignore[misc]
+    """Takes Ansible's own tags too."""
+
+
+_Loader.add_multi_constructor("!", lambda loader, tag, node: None)
+
+
+def load_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), _Loader)
+    except (OSError, yaml.YAMLError):
+        raise UserError(f"{path} cannot be read as YAML.") from None
+
+
+def release_of(kubespray: Path) -> str:
+    """Returns the checkout's version, which the branch master takes from the release that it will become."""
+    for name in ("galaxy.yml", "MANIFEST.json"):  # An installed collection has only the second.
+        if (kubespray / name).is_file():
+            content = load_yaml(kubespray / name)
+            return f"v{content.get('collection_info', content).get('version')}"
+    return ""
+
+
+def role_variables(role: Path, *folders: str) -> Json:
+    paths = (path for folder in folders for path in sorted((role / folder).rglob("*.y*ml")))
+    return {name: value for path in paths for name, value in (load_yaml(path) or {}).items()}
+
+
+def kind_of(value: object) -> str:
+    return LIST if isinstance(value, list) else MAPPING if isinstance(value, dict) else ""
+
+
+def declared_variables(kubespray: Path, defaults_role: Path) -> dict[str, str]:
+    """Returns the variables that are meant for users, each with the kind and the digest of any literal default."""
+    declared = {}
+    for path in sorted((kubespray / "inventory/sample/group_vars").rglob("*.yml")):
+        declared |= dict.fromkeys(_SAMPLE_VARIABLE.findall(path.read_text(encoding="utf-8")), ":")
+        declared |= {name: f"{kind_of(value)}:" for name, value in (load_yaml(path) or {}).items()}
+    for role in (*sorted(path.parent for path in (kubespray / "roles").rglob("defaults")), defaults_role):
+        for name, value in role_variables(role, "defaults").items():
+            text = str(value).lower()
+            declared[name] = f"{kind_of(value)}:{'' if '{{' in text or '{%' in text else short_digest(text)[:6]}"
+    return declared
+
+
+class ReadNames:
+    """The names that a checkout may read. A default can outlive its last use, so keys and comments do not count."""
+
+    def __init__(self, kubespray: Path) -> None:
+        self._words: set[str] = set()
+        self._built: list[tuple[str, set[str]]] = []  # the end of a name that is put together, and the file's words
+        paths = (path for folder in ("roles", "playbooks") for path in (kubespray / folder).rglob("*"))
+        for path in paths:
+            if path.is_file() and path.suffix != ".md" and "molecule" not in path.relative_to(kubespray).parts:
+                text = _text_that_is_read(path)
+                self._words.update(_WORD.findall(text))
+                self._built += [(end, set(re.findall("[a-z0-9]+", text))) for end in _BUILT_NAME.findall(text)]
+
+    def __contains__(self, name: str) -> bool:
+        parts = set(name.split("_"))
+        return name in self._words or any(name.endswith(end) and parts <= words for end, words in self._built)
+
+
+def _text_that_is_read(path: Path) -> str:
+    if path.suffix in (".yml", ".yaml") and not {"templates", "files"} & set(path.parts[-4:]):
+        try:
+            return "\n".join(strings_in(load_yaml(path)))
+        except UserError:
+            pass  # Its whole text counts, which can only spare a variable.
+    return _JINJA_COMMENT.sub("", path.read_text(encoding="utf-8", errors="replace"))
+
+
+def strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from (key for key in value if "{{" in str(key))
+        yield from strings_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from strings_in(item)
