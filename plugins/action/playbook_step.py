@@ -17,6 +17,7 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands import (
     image_archives,
     kubeadm,
     kubeadm_command,
+    kubespray,
     restore,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Play
@@ -27,6 +28,7 @@ _STEPS: dict[str, Callable[[Play], Json]] = {
     "recover": cluster.recover,
     "check_versions": cluster.check_versions,
     "check_kubeadm_node": partial(kubeadm.check_kubeadm_node, store=RUN),
+    "try_kubesprays_settings": partial(kubespray.try_kubesprays_settings, store=RUN),
     "choose_kubeadm_command": kubeadm_command.choose_kubeadm_command,
     "choose_image_archives": image_archives.choose_image_archives,
     "drain_for_runtime": cluster.drain_for_runtime,

@@ -13,7 +13,7 @@ description:
   - This is part of the collection's roles and playbooks. It may change in any release, so do not use it.
 options:
   _terms:
-    description: V(upgrade_playbook), V(remove_playbook) or V(defaults_role), for its path.
+    description: V(upgrade_playbook), V(prepare_playbook), V(remove_playbook) or V(defaults_role), for its path.
     type: list
     elements: str
     required: true
@@ -43,6 +43,7 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import 
 
 _ANSWERS = {
     "upgrade_playbook": files.upgrade_playbook,
+    "prepare_playbook": files.prepare_playbook,
     "remove_playbook": files.remove_playbook,
     "defaults_role": files.defaults_role,
 }

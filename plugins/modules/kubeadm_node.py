@@ -11,7 +11,7 @@ version_added: 0.2.0
 author:
   - The safeupgrade.k8s maintainers
 description:
-  - This is part of the collection's task file C(kubeadm_upgrade). It may change in any release, so do not use it.
+  - This is part of the collection's playbooks and task files. It may change in any release, so do not use it.
 extends_documentation_fragment:
   - safeupgrade.k8s.common.attributes
 attributes:
@@ -26,7 +26,7 @@ options:
   part:
     description: What to do.
     type: str
-    choices: [installation, configuration, try_kubelet, unpack, pull_images]
+    choices: [installation, configuration, try_programs, unpack, pull_images]
     required: true
   version:
     description: The wanted version.
@@ -46,9 +46,17 @@ options:
     description: Whether etcd is included.
     type: bool
     default: true
-  trials:
-    description: Lists of arguments to try the new kubelet with, by name.
+  settings:
+    description: By program, the flags, the configuration and the image to try.
     type: dict
+  kubelets:
+    description: Where the new kubelet may be.
+    type: list
+    elements: str
+  ctr:
+    description: The client of containerd, which runs the images.
+    type: str
+    default: ctr
   preflights:
     description: Lists of arguments to run the new C(kubeadm upgrade) with, for its checks.
     type: list

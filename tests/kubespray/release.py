@@ -86,10 +86,16 @@ class Release:
                 continue
             for folder in _ROLE_FOLDERS:
                 shutil.rmtree(role / folder, ignore_errors=True)
-            stub = {"name": "STUB", "ansible.builtin.debug": {"msg": _CALL.replace("ROLE", name)}}
-            _write(role / "tasks/main.yml", [stub])
+            _write(role / "tasks/main.yml", _stub(name))
+        checks = "kubernetes/preinstall/0040-verify-settings"
+        _write(roles / "kubernetes/preinstall/tasks/0040-verify-settings.yml", _stub(checks))
+        _write(roles / "kubernetes/preinstall/tasks/0020-set_facts.yml", [])
         if not self.has_old_names:  # its play has no other source for the defaults
             _write(roles / "bootstrap_os/meta/main.yml", {"dependencies": ["kubespray_defaults"]})
+
+
+def _stub(name):
+    return [{"name": "STUB", "ansible.builtin.debug": {"msg": _CALL.replace("ROLE", name)}}]
 
 
 def _write(path, content):

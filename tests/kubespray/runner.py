@@ -31,9 +31,11 @@ class Stubs(ThreadingHTTPServer):
     def __init__(self, lab):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.lab, self.calls, self.effects = lab, [], {}  # by role and node, what else happens
+        self.roles = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def called(self, role, node, version=""):
+        self.roles.add(role)
         self.effects.get((role, node), lambda: None)()
         if role not in ("kubernetes/node", "container-engine", "upgrade/system-upgrade", "reset"):
             return

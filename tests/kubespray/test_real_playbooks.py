@@ -33,8 +33,16 @@ def test_the_command_in_the_readme(lab, release, operator, stubs):
     observer = lab.observe()
     planned = operator.run("safeupgrade.k8s.plan")
     assert (planned.code, f"-b {UPGRADE} -e kube_version=" in planned.output) == (0, True), planned.output
-    assert_upgraded(lab, release, stubs, observer, operator.run(UPGRADE))
+    run = operator.run(UPGRADE)
+    assert_upgraded(lab, release, stubs, observer, run)
+    assert "were not tried on cp: it is not there" in run.output  # So the templates were rendered.
     assert f"last ran was {release.tag}, as recorded on the nodes" in operator.run("safeupgrade.k8s.plan").output
+
+
+def test_the_preparation_has_only_the_checks_and_the_downloads(operator, stubs):
+    run = operator.run("safeupgrade.k8s.kubespray_prepare")
+    assert (run.code, "were not tried on w1: it is not there" in run.output) == (0, True), run.output
+    assert stubs.roles - {"bootstrap_os", "bootstrap-os"} == {"kubernetes/preinstall/0040-verify-settings", "download"}
 
 
 def test_the_overlay_under_kubesprays_own_playbook(lab, release, operator, stubs):

@@ -77,7 +77,6 @@ _VARIABLES = {
     "kube_proxy_oom_score_adj": 0,
     "kubelet_config_extra_args": {"oomScoreAdj": 0, "imageGCHighThresholdPercent": 100},
     "eviction_hard": {"nodefs.available": "0%", "imagefs.available": "0%"},
-    "eviction_hard_control_plane": {"nodefs.available": "0%", "imagefs.available": "0%"},
 }
 
 

@@ -11,9 +11,9 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands.kubeadm 
     cgroup_findings,
     edit_findings,
     kubeadm_findings,
-    kubelet_trials,
     preflight_commands,
     refusal_findings,
+    trial_settings,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._commands.kubeadm_command import leads_upgrade
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
@@ -145,15 +145,24 @@ def test_the_new_kubelet_is_tried_with_what_it_will_be_given():
     pause = "--pod-infra-container-image=pause:3"
     files = {KUBELET: "featureGates: {Old: true}", API_SERVER: "    - --feature-gates=Other=false\n"}
     facts = found(regenerated=files, kubelet_arguments=[pause, "--v=2"], kubeadms_arguments=f'ARGS="{pause}"')
-    assert kubelet_trials(facts) == {
-        "kubelet": ["--feature-gates=Old=true", "--v=2"],
-        "kube-apiserver": ["--feature-gates=Other=false"],
+    facts["proxy"] = "mode: ipvs"
+    cluster = {"imageRepository": "mirror", "scheduler": {"extraArgs": {"v": "2"}}}
+    cluster["apiServer"] = {"extraArgs": [{"name": "profiling", "value": "false"}]}
+    assert trial_settings(facts, cluster, "v1.34.3") == {
+        "kubelet": {"flags": ["--v=2"], "config": {"featureGates": {"Old": True}}},
+        "kube-apiserver": {
+            "flags": ["--profiling=false", "--feature-gates=Other=false"],
+            "image": "mirror/kube-apiserver:v1.34.3",
+        },
+        "kube-controller-manager": {"flags": [], "image": "mirror/kube-controller-manager:v1.34.3"},
+        "kube-scheduler": {"flags": ["--v=2"], "image": "mirror/kube-scheduler:v1.34.3"},
+        "kube-proxy": {"flags": [], "config": {"mode": "ipvs"}, "image": "mirror/kube-proxy:v1.34.3"},
     }
-    assert pause in kubelet_trials({**facts, "kubeadms_arguments": ""})["kubelet"]
-    findings = refusal_findings("w1", {"kubelet": "unknown flag", "kube-apiserver": "unrecognized feature gate"})
+    assert pause in trial_settings({**facts, "kubeadms_arguments": ""}, None, "v1.34.3")["kubelet"]["flags"]
+    findings = refusal_findings("w1", [["kubelet", "refused", "a flag"], ["kube-apiserver", "refused", "a gate"]])
     assert [(item.code, item.severity) for item in findings] == [
         ("kubelet_would_fail", "blocker"),
-        ("feature_gate_ending", "warning"),
+        ("setting_refused", "blocker"),
     ]
 
 

@@ -22,16 +22,16 @@
     - name: Read the cluster's configuration
       ansible.builtin.import_tasks: read_configuration.yml
 
-    - name: Look for edits that would be lost, and for what would break the node
-      safeupgrade.k8s.playbook_step:
-        step: check_kubeadm_node
-
     - name: Pull the new images
       safeupgrade.k8s.kubeadm_node:
         part: pull_images
         version: "{{ kubeadm_upgrade_version }}"
         directory: "{{ __kubeadm_upgrade_staging }}"
       when: kubeadm_upgrade_pull_images | default(true) | bool
+
+    - name: Look for edits that would be lost, and for what would break the node
+      safeupgrade.k8s.playbook_step:
+        step: check_kubeadm_node
 
     - name: Save a snapshot of etcd, and /etc/kubernetes
       safeupgrade.k8s.playbook_step:

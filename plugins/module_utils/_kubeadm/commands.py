@@ -12,7 +12,9 @@ from .._model.errors import UserError
 _LONGEST = 1800
 
 
-def attempt(*command: str, environment: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+def attempt(
+    *command: str, environment: Mapping[str, str] | None = None, timeout: int = _LONGEST
+) -> subprocess.CompletedProcess[str]:
     """Runs a command and returns its result. A program that is missing or that hangs counts as one that failed."""
     try:
         return subprocess.run(
@@ -22,13 +24,13 @@ def attempt(*command: str, environment: Mapping[str, str] | None = None) -> subp
             encoding="utf-8",
             errors="replace",
             env=environment,
-            timeout=_LONGEST,
+            timeout=timeout,
             check=False,
         )
     except OSError as error:
         return subprocess.CompletedProcess(command, 127, "", f"{command[0]}: {error.strerror}")
     except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(command, 124, "", f"it did not end within {_LONGEST} seconds")
+        return subprocess.CompletedProcess(command, 124, "", f"it did not end within {timeout} seconds")
 
 
 def output_of(*command: str, environment: Mapping[str, str] | None = None) -> str:

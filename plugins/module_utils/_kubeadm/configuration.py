@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,7 +23,6 @@ KUBERNETES = Path("/etc/kubernetes")
 MANIFESTS = KUBERNETES / "manifests"
 KUBELET_CONFIG = Path("/var/lib/kubelet/config.yaml")
 KUBELET_FLAGS = Path("/var/lib/kubelet/kubeadm-flags.env")
-_NO_CONFIG = "/nonexistent/safeupgrade"
 _DRY_RUN_FILE = re.compile(r'^\[dryrun\] Would write file "([^"]+)" with content:\n((?:(?!\[).*\n)+)', re.MULTILINE)
 
 
@@ -43,14 +42,19 @@ def kubelet_arguments() -> list[str]:
     return text_of(Path(f"/proc/{process or 0}/cmdline")).split("\0")[1:-1]
 
 
+def config_map(directory: Path, name: str, key: str) -> str:
+    """Reads an entry of a ConfigMap in kube-system, with the node's own credentials."""
+    kubectl = str(directory / "kubectl") if (directory / "kubectl").exists() else "kubectl"
+    options = (f"--kubeconfig={KUBERNETES}/kubelet.conf", "--namespace=kube-system", "--request-timeout=30s")
+    return str(
+        json.loads(output_of(kubectl, "get", f"configmap/{name}", "--output=json", *options))["data"].get(key, "")
+    )
+
+
 @contextmanager
 def _kubeadm_config(directory: Path, settings: Json, version: Version | None = None) -> Iterator[str]:
     """Yields the path of a temporary file with the cluster's configuration, and these settings for this node."""
-    kubectl = str(directory / "kubectl") if (directory / "kubectl").exists() else "kubectl"
-    options = (f"--kubeconfig={KUBERNETES}/kubelet.conf", "--namespace=kube-system", "--request-timeout=30s")
-    text = output_of(
-        kubectl, "get", "configmap/kubeadm-config", "--output=jsonpath={.data.ClusterConfiguration}", *options
-    )
+    text = config_map(directory, "kubeadm-config", "ClusterConfiguration")
     if version:
         text = re.sub(r"(?m)^kubernetesVersion:.*$", f"kubernetesVersion: {version}", text)
     in_file = re.search(r"""(?m)^containerRuntimeEndpoint: *["']?([^\s"']+)""", text_of(KUBELET_CONFIG))
@@ -122,20 +126,6 @@ def preflight_refusal(kubeadm: Path, commands: Sequence[Sequence[str]]) -> str:
             lines = [line.strip() for line in done.stderr.splitlines() if line.strip() and "stack trace" not in line]
             return " ".join([line for line in lines if line.startswith(("[ERROR", "- "))] or lines[-1:])
     return ""
-
-
-def kubelet_refusals(kubelet: Path, trials: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Returns why the new kubelet refuses each list of arguments that it does not accept.
-
-    It checks its flags and feature gates before it reads its configuration file, so with a missing one it never runs.
-    """
-    refusals = {}
-    for name, arguments in trials.items():
-        errors = attempt(str(kubelet), *arguments, f"--config={_NO_CONFIG}").stderr
-        if _NO_CONFIG not in errors:
-            cause = re.search(r'err="(.*)"|^Error: (.*)', errors, re.MULTILINE)
-            refusals[name] = (cause[1] or cause[2]) if cause else errors.strip().partition("\n")[0]
-    return refusals
 
 
 def uses_cgroup_v1() -> bool:

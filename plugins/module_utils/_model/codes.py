@@ -74,6 +74,7 @@ CODES = {
     "edit_lost": Code((HOST,)),
     "kubeadm_refuses": Code((HOST,)),
     "kubelet_would_fail": Code((HOST,), is_grave=True),
+    "setting_refused": Code((HOST,), is_grave=True),
     "api_not_ready": Code((NODE, CLUSTER), is_grave=True),
     "api_server_version": Code((NODE,), is_grave=True),
     "control_plane_pod": Code((NODE, CLUSTER), is_grave=True),

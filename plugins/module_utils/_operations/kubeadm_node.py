@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._kubeadm import configuration
 from .._kubeadm.installation import installation, unpack
+from .._kubeadm.trial import try_programs
 from .._model.errors import UserError
 from .._model.raw import Json
 from .._model.version import Version, parse_version
@@ -51,18 +52,26 @@ def _configuration(params: Params, _version: Version, directory: Path) -> Json:
         "has_started": (directory / "started").exists(),
         "kubelet_arguments": configuration.kubelet_arguments(),
         "kubeadms_arguments": configuration.text_of(configuration.KUBELET_FLAGS),
+        "proxy": _proxy_configuration(directory) if (configuration.MANIFESTS / "kube-apiserver.yaml").exists() else "",
         "uses_cgroup_v1": configuration.uses_cgroup_v1(),
     }
 
 
-def _try_kubelet(params: Params, _version: Version, directory: Path) -> Json:
+def _proxy_configuration(directory: Path) -> str:
+    try:
+        return configuration.config_map(directory, "kube-proxy", "config.conf")
+    except UserError:  # The network plugin may have taken its place.
+        return ""
+
+
+def _try_programs(params: Params, version: Version, directory: Path) -> Json:
     return {
-        "refusals": configuration.kubelet_refusals(directory / "kubelet", params["trials"]),
+        "complaints": try_programs(params["settings"], version, params["kubelets"], params["ctr"]),
         "preflight": configuration.preflight_refusal(directory / "kubeadm", params["preflights"] or ()),
     }
 
 
-_READING = {"installation": _installation, "configuration": _configuration, "try_kubelet": _try_kubelet}
+_READING = {"installation": _installation, "configuration": _configuration, "try_programs": _try_programs}
 _CHANGING = {"unpack": _unpack, "pull_images": _pull_images}
 
 
@@ -84,7 +93,9 @@ OPERATION = Operation(
         "repository_file": {"type": "str"},
         "patches": {"type": "str"},
         "etcd": {"type": "bool", "default": True},
-        "trials": {"type": "dict"},
+        "settings": {"type": "dict"},
+        "kubelets": {"type": "list", "elements": "str"},
+        "ctr": {"type": "str", "default": "ctr"},
         "preflights": {"type": "list", "elements": "raw"},
     },
     run,

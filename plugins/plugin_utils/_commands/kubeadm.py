@@ -4,32 +4,38 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import yaml
 
 from ...module_utils._health.issue import about_node
-from ...module_utils._kubeadm.configuration import KUBELET_CONFIG, flag_in
+from ...module_utils._kubeadm.configuration import KUBELET_CONFIG, MANIFESTS, flag_in
 from ...module_utils._kubeadm.edits import edits_in
+from ...module_utils._kubeadm.trial import API_SERVER, CONTROLLER_MANAGER, KUBELET, PROXY, REFUSED, SCHEDULER
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.finding import BLOCKER, WARNING, Finding
-from ...module_utils._model.policy import parse_policy
 from ...module_utils._model.raw import Json, dig
 from ...module_utils._model.version import Version, parse_version
 from ...module_utils._operations import kubeadm_node
-from ...module_utils._operations.operation import result_of
 from ...module_utils._plan.breakage import NO_CGROUP_V1, on_cgroup_v1
-from ...module_utils._report.findings import listing
 from .._play import Play, Store
 from .._roll.state import Roll, Run, node_names
 from .._variables import Variables
 from .kubeadm_command import leads_upgrade
+from .trial import control_plane_flags, image_of, tell_of_host, trial_findings
 
 _KEEP_IT = {
     "kubelet": "Put it in the ConfigMap kube-system/kubelet-config, or in a patch (kubeadm_upgrade_patches).",
     "": "Put it in the ConfigMap kube-system/kubeadm-config, or in a patch (kubeadm_upgrade_patches).",
 }
+_PLACES = {
+    **dict.fromkeys((API_SERVER, CONTROLLER_MANAGER, SCHEDULER), "the ConfigMap kube-system/kubeadm-config"),
+    KUBELET: "the kubelet's flags, or the ConfigMap kube-system/kubelet-config",
+    PROXY: "the ConfigMap kube-system/kube-proxy",
+}
+_DEFAULT_KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
 
 def check_kubeadm_node(play: Play, store: Store[Run]) -> Json:
@@ -54,18 +60,14 @@ def check_kubeadm_node(play: Play, store: Store[Run]) -> Json:
     if not play.is_check:  # check mode has downloaded nothing
         # Once the upgrade has begun, the node may be in the very state that it is to be brought out of.
         preflights = [] if found["has_started"] else preflight_commands(shared["version"], arguments, leads=leads)
-        tried = on_node("try_kubelet", trials=kubelet_trials(found), preflights=preflights)
-        findings += refusal_findings(node, tried["refusals"])
+        cluster = _parsed(
+            "kubeadm's configuration", str(dig(variables.value("__kubeadm_upgrade_config"), "stdout") or "")
+        )
+        settings, kubelets = trial_settings(found, cluster, shared["version"]), [f"{shared['directory']}/kubelet"]
+        tried = on_node("try_programs", settings=settings, kubelets=kubelets, preflights=preflights)
+        findings += refusal_findings(node, tried["complaints"])
         findings += kubeadm_findings(node, tried["preflight"], shared["version"])
-    policy = parse_policy({"allow": variables.items("safeupgrade_allow")})
-    findings = list(map(policy.judge, findings))
-    result = result_of(findings, f"What the upgrade would do to {node}")
-    if others := [finding for finding in result["findings"] if finding["severity"] != BLOCKER]:
-        play.show(listing(f"On {node}, as warnings or as allowed:", others))
-    with store.edit() as run:
-        if run.current and play.host in run.current.nodes:
-            run.current.nodes[play.host].log.note_rules(node, findings)
-    return {"failed": result["failed"], "msg": result["msg"]}
+    return tell_of_host(play, store, node, findings)
 
 
 def _goes_first(variables: Variables, roll: Roll | None) -> bool:
@@ -150,28 +152,26 @@ def cgroup_findings(node: str, found: Json, target: Version | None) -> Iterator[
         yield on_cgroup_v1(node, target)
 
 
-def kubelet_trials(found: Json) -> dict[str, list[str]]:
-    """Returns the arguments to try the new kubelet with. It can try the control plane's feature gates too."""
+def trial_settings(found: Json, cluster: Json | None, version: str) -> Json:
+    """Returns what to try each program with. Only a node of the control plane has the `cluster`'s configuration."""
     arguments = found["kubelet_arguments"]
     if "--pod-infra-container-image" in found["kubeadms_arguments"]:  # kubeadm takes out the one that it put there
         own = f"--pod-infra-container-image={flag_in(found['kubeadms_arguments'], 'pod-infra-container-image')}"
         arguments = [word for word in arguments if word != own]
-    gates = dig(_kubelet_settings(found), "featureGates") or {}
-    trials = {
-        "kubelet": [*(f"--feature-gates={name}={str(value).lower()}" for name, value in gates.items()), *arguments]
-    }
-    for path, text in found["regenerated"].items():
-        if path != str(KUBELET_CONFIG) and PurePath(path).stem != "etcd" and flag_in(text, "feature-gates"):
-            trials[PurePath(path).stem] = [f"--feature-gates={flag_in(text, 'feature-gates')}"]
-    return trials
+    settings = {KUBELET: {"flags": arguments, "config": _kubelet_settings(found) or _DEFAULT_KUBELET}}
+    if cluster:
+        for program, flags in control_plane_flags(cluster).items():
+            # A patch can set the gates too.
+            gates = flag_in(found["regenerated"].get(f"{MANIFESTS}/{program}.yaml", ""), "feature-gates")
+            flags += [f"--feature-gates={gates}"] if gates else []
+            settings[program] = {"flags": flags, "image": image_of(program, cluster, version)}
+        if proxy := _parsed("kube-proxy's configuration", found["proxy"]):
+            settings[PROXY] = {"flags": [], "config": proxy, "image": image_of(PROXY, cluster, version)}
+    return settings
 
 
-def refusal_findings(node: str, refusals: dict[str, str]) -> Iterator[Finding]:
-    for component, cause in refusals.items():
-        if component == "kubelet":
-            message = f"The new kubelet would not start on {node}: {cause}."
-            yield about_node(node, "kubelet_would_fail", message, "First remove that flag or feature gate.")
-        else:
-            message = f"The new {component} may not start on {node}: {cause}."
-            remedy = "First remove that feature gate from the ConfigMap kube-system/kubeadm-config."
-            yield about_node(node, "feature_gate_ending", message, remedy, WARNING)
+def refusal_findings(node: str, complaints: Sequence[Sequence[str]]) -> Iterator[Finding]:
+    of_kubelet = [complaint for complaint in complaints if tuple(complaint[:2]) == (KUBELET, REFUSED)]
+    for finding in trial_findings(node, of_kubelet, _PLACES):
+        yield replace(finding, code="kubelet_would_fail")
+    yield from trial_findings(node, [complaint for complaint in complaints if complaint not in of_kubelet], _PLACES)

@@ -16,7 +16,7 @@ from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from .._ansible.config import roles_path, run_directory, run_tags
 from .._variables import COLLECTION
-from .playbook import derived_plays, derived_removal
+from .playbook import derived_plays, derived_preparation, derived_removal
 from .roles import with_kube_proxy_rolled_out
 
 OVERLAY = COLLECTION / "playbooks/kubespray/roles"
@@ -52,15 +52,21 @@ def upgrade_playbook(kubespray: Path) -> Path:
     return _derived_playbook(kubespray, "upgrade_cluster.yml", partial(derived_plays, chosen=run_tags()))
 
 
+def prepare_playbook(kubespray: Path) -> Path:
+    return _derived_playbook(kubespray, "upgrade_cluster.yml", derived_preparation, "prepare.yml")
+
+
 def remove_playbook(kubespray: Path) -> Path:
     return _derived_playbook(kubespray, "remove_node.yml", derived_removal)
 
 
-def _derived_playbook(kubespray: Path, name: str, derive: Callable[[Path, str], list[Json]]) -> Path:
+def _derived_playbook(
+    kubespray: Path, name: str, derive: Callable[[Path, str], list[Json]], own_name: str = ""
+) -> Path:
     stock = kubespray / "playbooks" / name
     try:
         plays = derive(stock, defaults_role(kubespray).name)
-        path = linked_playbooks(kubespray) / f"safeupgrade_{name}"
+        path = linked_playbooks(kubespray) / f"safeupgrade_{own_name or name}"
     except UserError as error:
         raise UserError(
             f"This collection does not know the shape of {stock}: {error} Nothing was changed. You can run "

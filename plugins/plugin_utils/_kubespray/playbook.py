@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Derives the plays of kubespray_upgrade and kubespray_remove_node from kubespray's own, which it reads as data."""
+"""Derives the plays of our playbooks for kubespray from kubespray's own, which it reads as data."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import yaml
@@ -15,6 +16,8 @@ from .roles import Tags, restarts_of, role_name, stops_etcd, tags_of
 
 _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
 _ETCD, _KUBELET, _KEEP = "etcd", "kubernetes/node", "upgrade/keep_previous"
+_DOWNLOAD, _PREINSTALL = "download", "kubernetes/preinstall"
+_PREINSTALL_CHECKS = ("0020-set_facts", "0040-verify-settings")  # Its other tasks can restart the kubelet.
 _TASKS = COLLECTION / "playbooks/tasks/kubespray"
 _PRE_REMOVE = {"remove_node/pre_remove", "remove-node/pre-remove"}
 _KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
@@ -60,6 +63,8 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
         if not earlier:
             backup = own_play("Back up etcd", "etcd:kube_control_plane", "safeupgrade", "back_up")
             plays.append(_held_back({**backup, "become": True, "any_errors_fatal": True, "vars": {}}))
+        if earlier and earlier is _last_download(stock):
+            plays.append(_held_back(_trial_play(defaults_role), "due_hosts"))
         if _ETCD in _role_names(play):
             plays += _etcd_plays(play)
             continue
@@ -73,6 +78,40 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
     plays.append(own_play("End the roll", f"{{{{ {first_host} }}}}", "finish"))
     shared = {"__safeupgrade_drain_tags": drain_tags}
     return [boilerplate, *({**play, "vars": {**play.get("vars", {}), **shared}} for play in plays)]
+
+
+def derived_preparation(playbook: Path, defaults_role: str) -> list[Json]:
+    """Returns kubespray's plays up to its downloads, with only the checks of its role preinstall, and the trial."""
+    boilerplate, *entries = _entries(playbook)
+    stock = list(_plays(entries, playbook.parent, {}))
+    last = _last_download(stock)
+    if last is None:
+        raise UserError(f"no play before the drains has the role {_DOWNLOAD}.")
+    plays = []
+    for play in stock[: stock.index(last) + 1]:
+        tasks = [task for role in play.get("roles", ()) for task in _as_harmless_tasks(_as_mapping(role))]
+        plays.append({**play, "roles": [], "tasks": [*tasks, *play.get("tasks", ())]})
+    return [boilerplate, *plays, _trial_play(defaults_role)]
+
+
+def _as_harmless_tasks(role: Json) -> Iterator[Json]:
+    name = role_name(role)
+    keywords = {key: role[key] for key in ("when", "tags") if key in role}
+    for part in _PREINSTALL_CHECKS if name == _PREINSTALL else ["main"]:
+        yield {"name": name, "ansible.builtin.import_role": {"name": name, "tasks_from": part}, **keywords}
+
+
+def _last_download(stock: list[Json]) -> Json | None:
+    before_any_drain = takewhile(lambda play: not _drains(play), stock)
+    return next(reversed([play for play in before_any_drain if _DOWNLOAD in _role_names(play)]), None)
+
+
+def _trial_play(defaults_role: str) -> Json:
+    play = _own_play(
+        defaults_role, "Try the new programs", "kube_control_plane:kube_node", "safeupgrade", "try_settings"
+    )
+    play["tasks"][0]["tags"] = ["node", "kubelet", "control-plane", "master"]
+    return {**play, "become": True, "any_errors_fatal": True, "vars": {}}
 
 
 def _etcd_plays(play: Json) -> list[Json]:

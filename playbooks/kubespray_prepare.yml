@@ -1,0 +1,10 @@
+---
+# Does beforehand what disturbs nothing. Run it as you would kubespray_upgrade.
+- name: Check the inventory
+  ansible.builtin.import_playbook: internal/kubespray_inventory.yml
+
+- name: Plan the upgrade
+  ansible.builtin.import_playbook: plan.yml
+
+- name: Check the hosts, download, and try the new programs
+  ansible.builtin.import_playbook: "{{ lookup('safeupgrade.k8s.kubespray', 'prepare_playbook') }}"

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""Tries on a host the settings that kubespray will give its new programs."""
+
+from __future__ import annotations
+
+from ...module_utils._kubeadm.trial import API_SERVER, CONTROLLER_MANAGER, KUBELET, PROXY, SCHEDULER, UNTRIED
+from ...module_utils._model.errors import UserError
+from ...module_utils._model.raw import Json, dig
+from ...module_utils._operations import kubeadm_node
+from .._ansible.scope import Scope
+from .._kubespray.files import find_kubespray
+from .._kubespray.settings import settings_of
+from .._play import Play, Store
+from .._roll.state import Run
+from .trial import tell_of_host, trial_findings
+
+_PLACES = {
+    KUBELET: "kubelet_custom_flags, kubelet_config_extra_args, kubelet_feature_gates or kube_feature_gates",
+    API_SERVER: "kube_kubeadm_apiserver_extra_args, kube_feature_gates or a variable that starts with kube_apiserver",
+    CONTROLLER_MANAGER: "kube_kubeadm_controller_extra_args, kube_controller_feature_gates or kube_feature_gates",
+    SCHEDULER: "kube_kubeadm_scheduler_extra_args, kube_feature_gates or a variable that starts with kube_scheduler",
+    PROXY: "kube_feature_gates or a variable that starts with kube_proxy",
+}
+
+
+def try_kubesprays_settings(play: Play, store: Store[Run]) -> Json:
+    variables, scope = play.variables(play.host), Scope(play.unrendered(play.host))
+    kubespray, node = find_kubespray(variables.text("kubespray_dir")), variables.text("safeupgrade_node")
+    version, programs = f"v{variables.text('kube_version').removeprefix('v')}", variables.text("bin_dir")
+    is_server = play.host in play.groups.get("kube_control_plane", ())
+    try:
+        settings = settings_of(kubespray, scope.raw, version, is_server=is_server)
+    except UserError as error:
+        complaints = [["the new programs", UNTRIED, str(error)]]
+    else:
+        kubelets = [str(scope.render(dig(scope.raw, "downloads", "kubelet", "dest"))), f"{programs}/kubelet"]
+        options = {"settings": settings, "kubelets": kubelets, "ctr": f"{programs}/ctr", "directory": programs}
+        result = play.call(kubeadm_node.OPERATION, {"part": "try_programs", "version": version, **options})
+        if result.get("failed"):
+            raise UserError(result["msg"])
+        complaints = result["complaints"]
+    return tell_of_host(play, store, node, trial_findings(node, complaints, _PLACES))
