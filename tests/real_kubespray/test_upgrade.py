@@ -115,6 +115,24 @@ def test_stock_upgrade():
     assert on_new_connections(figures), "the load cannot see a gap"
 
 
+def test_the_preparation_refuses_bad_settings_and_restarts_nothing():
+    def started():
+        units = ("systemctl", "show", "--property=MainPID", "kubelet", "containerd", "etcd")
+        pods = nodes.get("pods", "--all-namespaces")
+        containers = [status["containerID"] for pod in pods for status in pod["status"]["containerStatuses"]]
+        return [nodes.on(name, *units) for name in nodes.names], sorted(containers)
+
+    bad = {"kubelet_custom_flags": "{{ ['--cloud-config=/x'] if inventory_hostname == 'n4' else [] }}"}
+    bad["kube_apiserver_feature_gates"] = ["DevicePluginCDIDevices=true"]  # 1.34 has removed both
+    with serving("installed") as nodes:
+        before = started()
+        run = nodes.playbook(NEW, "safeupgrade.k8s.kubespray_prepare", "prepare", **bad)
+        assert (started(), set(installed(nodes).values())) == (before, {state_of(OLD)})
+    refused = set(re.findall(r"\[setting_refused\] The new (\S+) would not start on (\w+)", run.output))
+    assert refused == {("kubelet", "n4"), *(("kube-apiserver", name) for name in CONTROL_PLANE)}, run.output[-6000:]
+    assert (run.code, "were not tried" in run.output) == (2, False)
+
+
 def test_a_change_of_containerds_settings():
     with serving("upgraded") as nodes:
         with applications.load(nodes, "settings") as figures:
