@@ -80,6 +80,10 @@ _VARIABLES = {
 }
 
 
+def now():
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
 def _run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
@@ -147,7 +151,7 @@ class KubesprayNodes(Nodes):
     def __init__(self, disks=""):
         downloads.build()
         super().__init__((*CONTROL_PLANE, *WORKERS))
-        self._disks, self._booted = disks, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        self._disks, self.booted = disks, now()
         assert not disks or has_kept(disks), f"run the stage that leaves the cluster {disks} first"
 
     def _lay_out(self, directory, name, key):
@@ -201,15 +205,15 @@ class KubesprayNodes(Nodes):
             300,
         )
 
-    def wait_until_booted(self):
-        """The disks still say that every pod is Ready, so this waits until each has started again."""
+    def wait_until_restarted(self, since):
+        """Kept disks and snapshots still say that every pod is Ready, so this waits until each has started again."""
 
         def has_restarted():
             listing = "kubectl --kubeconfig=/etc/kubernetes/admin.conf get pods --all-namespaces --output=json"
             pods = json.loads(self.on("n1", "sh", "-c", f"{listing} || true") or "{}").get("items")
             statuses = [status for pod in pods or () for status in pod["status"].get("containerStatuses", ())]
             starts = [status["state"]["running"]["startedAt"] if status["ready"] else "" for status in statuses]
-            return starts and min(starts) >= self._booted
+            return starts and min(starts) >= since
 
         wait_for(has_restarted, "the pods to start again", 400)
 

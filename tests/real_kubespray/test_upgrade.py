@@ -16,7 +16,7 @@ from tests.e2e.node_files import ADDRESSES, CONTROL_PLANE
 from tests.lab.client import wait_for
 
 from . import applications, cluster, downloads
-from .cluster import KEPT, NEW, OLD, KubesprayNodes
+from .cluster import KEPT, NEW, OLD, KubesprayNodes, now
 
 UPGRADE = "safeupgrade.k8s.kubespray_upgrade"
 # The new kubelet restarts the controller manager, and kubeadm's test Job does not wait for it. Only we do.
@@ -35,7 +35,7 @@ def serving(disks):
     """After a failure the disks are kept too, for the logs on them."""
     with KubesprayNodes(disks) as nodes:
         try:
-            nodes.wait_until_booted()
+            nodes.wait_until_restarted(nodes.booted)
             applications.deploy(nodes)
             yield nodes
         except Exception:
@@ -209,12 +209,13 @@ def test_restore_etcd():
         told = passed(nodes.playbook(NEW, restore, "restore_planned"))
         assert not any((nodes.root(name) / "var/lib/etcd").exists() for name in CONTROL_PLANE)
         flags = shlex.split(re.search(r"To do it, run this again with (.*)", told)[1])
+        restored_at = now()
         passed(nodes.playbook(NEW, restore, "restore", *flags))
+        nodes.wait_until_restarted(restored_at)
         nodes.kubectl("get", "deployment/three", "service/three")
         nodes.kubectl("scale", "deployment/three", "--replicas=4")
         nodes.kubectl("rollout", "status", "deployment/three", "--timeout=300s")
-        nodes.wait_until_ready()
-        assert set(installed(nodes).values()) == {state_of(NEW)}
+        wait_for(lambda: set(installed(nodes).values()) == {state_of(NEW)}, "the kubelets to report")
         with applications.load(nodes, "restored") as figures:
             run = nodes.playbook(NEW, "safeupgrade.k8s.plan", "restored")
         passed(run)

@@ -18,6 +18,7 @@ _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
 _ETCD, _KUBELET, _KEEP = "etcd", "kubernetes/node", "upgrade/keep_previous"
 _DOWNLOAD, _PREINSTALL = "download", "kubernetes/preinstall"
 _PREINSTALL_CHECKS = ("0020-set_facts", "0040-verify-settings")  # Its other tasks can restart the kubelet.
+_ETCD_TOOLS = "etcdctl_etcdutl"
 _TASKS = COLLECTION / "playbooks/tasks/kubespray"
 _PRE_REMOVE = {"remove_node/pre_remove", "remove-node/pre-remove"}
 _KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
@@ -66,7 +67,8 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
         if earlier and earlier is _last_download(stock):
             plays.append(_held_back(_trial_play(defaults_role), "due_hosts"))
         if _ETCD in _role_names(play):
-            plays += _etcd_plays(play)
+            has_tools = (playbook.parents[1] / "roles" / _ETCD_TOOLS).is_dir()
+            plays += _etcd_plays(play, downloads=has_tools and not chosen[0] & {"all", _DOWNLOAD})
             continue
         if play not in draining:
             plays.append(_held_back(play))
@@ -114,10 +116,11 @@ def _trial_play(defaults_role: str) -> Json:
     return {**play, "become": True, "any_errors_fatal": True, "vars": {}}
 
 
-def _etcd_plays(play: Json) -> list[Json]:
+def _etcd_plays(play: Json, *, downloads: bool) -> list[Json]:
     """Splits the play in two, since its hosts must get their certificates together.
 
     The first leaves the members as they are, as scale.yml has it do. The second takes them one at a time.
+    It `downloads` etcd where the tags leave that out, since from v2.31 the role would fail halfway for want of it.
     """
     index = _role_names(play).index(_ETCD)
     role = _as_mapping(play["roles"][index])
@@ -126,8 +129,10 @@ def _etcd_plays(play: Json) -> list[Json]:
         changed = {**role, "vars": {**role.get("vars", {}), **variables}}
         return [*play["roles"][:index], changed, *play["roles"][index + 1 :]]
 
+    conditions: Json = {key: role[key] for key in ("when", "tags") if key in role}
+    tools = [{"name": "Download etcd", "ansible.builtin.import_role": {"name": _ETCD_TOOLS}, **conditions}]
+
     def guard(name: str) -> Json:
-        conditions: Json = {key: role[key] for key in ("when", "tags") if key in role}
         return {"name": "Guard etcd", "ansible.builtin.import_tasks": f"{_TASKS}/{name}.yml", **conditions}
 
     certificates = {**play, "roles": roles_with(etcd_cluster_setup=False, etcd_events_cluster_setup=False)}
@@ -138,7 +143,7 @@ def _etcd_plays(play: Json) -> list[Json]:
         "serial": 1,
         "strategy": _STRATEGY,
         "roles": roles_with(force_etcd_cert_refresh=False),
-        "pre_tasks": [guard("before_member"), *play.get("pre_tasks", ())],
+        "pre_tasks": [guard("before_member"), *(tools if downloads else ()), *play.get("pre_tasks", ())],
         "post_tasks": [*play.get("post_tasks", ()), guard("after_member")],
     }
     return [_held_back(certificates), members]
