@@ -47,8 +47,8 @@ options:
     type: bool
     default: true
   settings:
-    description: By program, the flags, the configuration and the image to try.
-    type: dict
+    description: By program, the flags, the configuration and the image to try, as JSON.
+    type: str
   kubelets:
     description: Where the new kubelet may be.
     type: list

@@ -29,6 +29,7 @@ GATE = {"featureGates": {"Gone": True}}
         ("kube-apiserver", ["--feature-gates=Gone=true"], None, "refused", "unrecognized feature gate: Gone"),
         ("kube-apiserver", ["--enable-admission-plugins=Gone"], None, "refused", '"Gone" is unknown'),
         ("kube-apiserver", ["--runtime-config=gone/v1=true"], None, "refused", "unknown api groups gone"),
+        ("kube-apiserver", ["--bind-address=$(POD_IP)"], None, "", ""),
         ("kube-controller-manager", ["--gone=1"], None, "refused", "unknown flag: --gone"),
         ("kube-scheduler", ["--config=/not/yet/written"], SCHEDULER, "", ""),
         ("kube-scheduler", [], SCHEDULER | {"gone": 1}, "refused", 'unknown field "gone"'),

@@ -99,6 +99,11 @@ def test_what_kubespray_would_refuse_is_refused(upgrade):
     assert ("hunter2" in output, "my_own_variable" in output) == (False, False)
 
 
+def test_cilium_with_its_defaults_passes_its_checks(upgrade):
+    output = upgrade.plan(kube_network_plugin="cilium", kube_owner="root", etcd_deployment_type="kubeadm")
+    assert ("[kubespray_refuses]" in output, "cannot be evaluated" in output) == (False, False), output
+
+
 def test_a_version_that_it_cannot_install_is_refused(upgrade):
     wanted = upgrade.after["kube_version"]
     other_spelling = wanted[1:] if wanted.startswith("v") else f"v{wanted}"

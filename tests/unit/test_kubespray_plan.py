@@ -23,6 +23,7 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import 
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.ignored import (
     changed_defaults,
     ignored_findings,
+    retyped_findings,
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.inventory import Inventory
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.releases import KnownRelease, known_releases
@@ -82,6 +83,7 @@ def etcd(version, **options):
             [("component_skips", "warning")],
         ),
         ([node("cri-o://1.34.0")], {"settings": runtime()}, [("component_replaced", "blocker")]),
+        ([node()], {"settings": runtime("", "docker")}, [("component_replaced", "blocker")]),
         ([node("cri-o://1.34.0")], {"settings": runtime("1.35.0", "crio")}, []),
         ([node()], {"etcd_runs": "3.5.21", "etcd": etcd("3.5.16")}, [("component_downgrade", "warning")]),
         ([node()], {"etcd_runs": "3.6.10", "etcd": etcd("3.5.29")}, [("component_downgrade", "blocker")]),
@@ -172,6 +174,17 @@ def test_which_release_last_ran(item, is_pinned, told, is_skipped):
     assert (("release_skipped", "blocker") in judged(found), bool(found.route)) == (is_skipped, is_skipped)
 
 
+def test_a_record_only_warns_where_a_later_release_may_have_run():
+    proxy = m.static_pod("nginx", "w1", containers=[m.container(image="docker.io/library/nginx:1.28.0-alpine")])
+    found = outlook(recorded("v2.29.1"), proxy, live="1.33.7", target="1.34.7", images=[NGINX])
+    assert judged(found) == [("release_skipped", "warning")]
+
+
+def test_no_route_crosses_a_release_that_is_not_known():
+    run = KubesprayRun(Release("v2.33.0", ["1.35.9", "1.36.5", "1.37.1"], {}), list(RELEASES.values()))
+    assert route(run, LastRelease(version_in("2.31.0"), ""), 35, version_in("1.36.5")) == []
+
+
 def test_a_release_that_was_never_seen_is_unknown():
     item = node("containerd://2.6.0", "v1.43.1")
     found = outlook(item, live="1.43.1", target="1.44.0", checkout=UNSEEN, settings=runtime("2.7.0"))
@@ -235,7 +248,10 @@ def inventory(**values):
 def test_variables_that_no_longer_work(values, expected):
     declared = {"kept": ":a", "patches": "list:b"}
     earlier = [KnownRelease(UNSEEN, {"gone": ":", "kept": ":a", "patches": "mapping:", "checksums": "mapping:c"})]
-    found = list(ignored_findings(inventory(**values), {*declared, "checksums"}, declared, {"checksums"}, earlier))
+    found = [
+        *ignored_findings(inventory(**values), {*declared, "checksums"}, {"checksums"}, earlier),
+        *retyped_findings(inventory(**values), lambda name: [values[name]], declared, earlier),
+    ]
     assert [(finding.code, finding.severity) for finding in found] == expected
     assert all("all.yml" in finding.message and "hunter2" not in str(finding) for finding in found)
 

@@ -62,17 +62,17 @@ def _kubelet(paths: Sequence[str], version: Version) -> list[str]:
 
 
 def complaints_of(program: str, command: Sequence[str], settings: Json, directory: Path) -> Iterator[tuple[str, str]]:
-    flags = settings["flags"]
+    flags = [flag for flag in settings["flags"] if "$(" not in flag]  # Only a pod has those variables.
+    gates = [flag for flag in flags if flag.startswith("--feature-gates=")]
     if program != KUBELET and program != PROXY:
         yield from _complaints(command, [*flags, "--version"])
     if program == API_SERVER and (names := [flag for flag in flags if flag.startswith(_NAMES)]):
-        gates = [flag for flag in flags if flag.startswith("--feature-gates=")]
         for kind, text in _complaints(command, [*names, *gates, *_WITHOUT_ETCD, f"--cert-dir={directory}"]):
             yield from ((kind, unknown) for unknown in _UNKNOWN_NAME.findall(text))
     if program in _READS_CONFIG and settings.get("config"):
         path = directory / f"{program}.json"
         path.write_text(json.dumps(settings["config"]))
-        own_flags = flags if program == KUBELET else ()
+        own_flags = flags if program == KUBELET else gates
         yield from _complaints(command, [*own_flags, f"--config={path}", *_READS_CONFIG[program]])
 
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def _proxy_configuration(directory: Path) -> str:
 
 def _try_programs(params: Params, version: Version, directory: Path) -> Json:
     return {
-        "complaints": try_programs(params["settings"], version, params["kubelets"], params["ctr"]),
+        "complaints": try_programs(json.loads(params["settings"]), version, params["kubelets"], params["ctr"]),
         "preflight": configuration.preflight_refusal(directory / "kubeadm", params["preflights"] or ()),
     }
 
@@ -93,7 +94,7 @@ OPERATION = Operation(
         "repository_file": {"type": "str"},
         "patches": {"type": "str"},
         "etcd": {"type": "bool", "default": True},
-        "settings": {"type": "dict"},
+        "settings": {"type": "str", "no_log": True},
         "kubelets": {"type": "list", "elements": "str"},
         "ctr": {"type": "str", "default": "ctr"},
         "preflights": {"type": "list", "elements": "raw"},

@@ -2,6 +2,7 @@
 # Private to this collection: it can change in any release.
 """Checks on a kubeadm node itself what the upgrade would lose, and what would break the node."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -64,7 +65,7 @@ def check_kubeadm_node(play: Play, store: Store[Run]) -> Json:
             "kubeadm's configuration", str(dig(variables.value("__kubeadm_upgrade_config"), "stdout") or "")
         )
         settings, kubelets = trial_settings(found, cluster, shared["version"]), [f"{shared['directory']}/kubelet"]
-        tried = on_node("try_programs", settings=settings, kubelets=kubelets, preflights=preflights)
+        tried = on_node("try_programs", settings=json.dumps(settings), kubelets=kubelets, preflights=preflights)
         findings += refusal_findings(node, tried["complaints"])
         findings += kubeadm_findings(node, tried["preflight"], shared["version"])
     return tell_of_host(play, store, node, findings)

@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+import json
+
 from ...module_utils._kubeadm.trial import API_SERVER, CONTROLLER_MANAGER, KUBELET, PROXY, SCHEDULER, UNTRIED
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json, dig
@@ -35,7 +37,12 @@ def try_kubesprays_settings(play: Play, store: Store[Run]) -> Json:
         complaints = [["the new programs", UNTRIED, str(error)]]
     else:
         kubelets = [str(scope.render(dig(scope.raw, "downloads", "kubelet", "dest"))), f"{programs}/kubelet"]
-        options = {"settings": settings, "kubelets": kubelets, "ctr": f"{programs}/ctr", "directory": programs}
+        options = {
+            "settings": json.dumps(settings),
+            "kubelets": kubelets,
+            "ctr": f"{programs}/ctr",
+            "directory": programs,
+        }
         result = play.call(kubeadm_node.OPERATION, {"part": "try_programs", "version": version, **options})
         if result.get("failed"):
             raise UserError(result["msg"])

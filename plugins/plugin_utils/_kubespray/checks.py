@@ -33,6 +33,7 @@ class Check(NamedTuple):
     message: str
     variables: Json
     loop: object
+    runs_once: bool
 
     @property
     def names(self) -> list[str]:
@@ -50,11 +51,15 @@ def _checks(tasks: Any, inherited: list[object]) -> Iterator[Check]:
         when = [*inherited, *_as_list(task.get("when"))]
         yield from _checks(task.get("block"), when)
         if isinstance(options := task.get("assert") or task.get("ansible.builtin.assert"), dict):
-            message, loop = (
+            yield Check(
+                task.get("name", ""),
+                when,
+                _as_list(options["that"]),
                 options.get("fail_msg") or options.get("msg", ""),
+                task.get("vars", {}),
                 task.get("loop") or task.get("with_items"),
+                bool(task.get("run_once")),
             )
-            yield Check(task.get("name", ""), when, _as_list(options["that"]), message, task.get("vars", {}), loop)
 
 
 def _as_list(value: Any) -> list[object]:

@@ -18,6 +18,8 @@ from .._ansible.scope import Scope, names_in, trusted
 
 # kubeadm installs these, so they are not among kubespray's downloads.
 _OF_KUBEADM = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
+# etcd is found in other ways, and other people's pods use the images of the rest.
+_NOT_ITS_OWN = (ETCD, "pod_infra", "csi_")
 
 
 def is_true(value: object) -> bool:
@@ -43,7 +45,7 @@ def enabled_downloads(scope: Scope) -> Json:
 def images(scope: Scope, downloads: Json, chosen: Container[str]) -> Iterator[Component]:
     """Yields the images among these downloads. `chosen` are the variables that the user has set."""
     for name, download in downloads.items():
-        if "repo" in download and name != ETCD:
+        if "repo" in download and not name.startswith(_NOT_ITS_OWN):
             with suppress(UserError):
                 repository = parse_image(str(scope.render(download["repo"]))).repository
                 is_network = "kube_network_plugin" in names_in(download.get("enabled"))
@@ -59,8 +61,15 @@ def kubeadms_images(scope: Scope) -> list[Component]:
     ]
 
 
+def etcd_component(scope: Scope, chosen: Container[str]) -> Component:
+    if scope.value("etcd_deployment_type") == "host":
+        return named_component(scope, ETCD, chosen)
+    found = component(scope, ETCD, scope.raw["downloads"][ETCD]["tag"], chosen)
+    return found._replace(version=found.version.partition("-")[0])
+
+
 def named_component(scope: Scope, name: str, chosen: Container[str]) -> Component:
-    """Returns etcd or a runtime, whose version is in a variable of its name."""
+    """Returns a program whose version is in a variable of its name."""
     return component(scope, name, trusted(f"{{{{ {name}_version }}}}"), chosen)
 
 

@@ -21,7 +21,7 @@ from .._roll.state import Roll
 from .._variables import Variables
 from . import checks, components
 from .files import defaults_role, find_kubespray
-from .ignored import changed_defaults, ignored_findings
+from .ignored import changed_defaults, ignored_findings, retyped_findings
 from .inventory import Inventory
 from .playbook import unguarded_steps
 from .releases import KnownRelease, known_releases, release_in
@@ -79,10 +79,13 @@ class _Reader:
         self._nodes = {run.host: run.node for run in roll.nodes.values()}
         self._inventory = Inventory(play.assignments(), play.groups)
         self._chosen = self._inventory.by_name
-        # The role that has the checks of the hosts brings its own defaults.
-        self._below = trusted(role_variables(kubespray / "roles/kubernetes/preinstall", "defaults"))
         self._above: Json = {}
         self._server = next(iter(play.groups.get("kube_control_plane", ())), play.host)
+        self._network = play.variables(self._server).text("kube_network_plugin", "none")
+        # The roles that have checks bring their own defaults.
+        roles = ("kubernetes/preinstall", f"network_plugin/{self._network}", f"network_plugin/{self._network}_defaults")
+        defaults = (role_variables(kubespray / "roles" / role, "defaults") for role in roles)
+        self._below = trusted({name: value for own in defaults for name, value in own.items()})
         self._checkout = release_in(self._scope(self._server), release_of(kubespray))
         self._above = _planned_version(self._scope(self._server), self._checkout, roll.work.version)
 
@@ -104,10 +107,13 @@ class _Reader:
         declared, fixed = declared_variables(self._kubespray, role), role_variables(role, "vars")
         findings += [
             *self._failed_checks(),
-            *checks.checksum_findings(scope, enabled, self._inventory),
-            *ignored_findings(self._inventory, ReadNames(self._kubespray), declared, fixed, earlier),
+            *checks.checksum_findings(scope, enabled if self._play.selects(["download"]) else {}, self._inventory),
+            *ignored_findings(self._inventory, ReadNames(self._kubespray), fixed, earlier),
+            *retyped_findings(self._inventory, self._values_in_force, declared, earlier),
         ]
-        etcd = components.named_component(scope, ETCD, self._chosen)
+        etcd = components.etcd_component(scope, self._chosen)
+        if scope.value("etcd_deployment_type") == "kubeadm":
+            changes_etcd = changes_etcd and self._selects(etcd)
         images = (*components.kubeadms_images(scope), *components.images(scope, enabled, self._chosen))
         run = replace(
             run,
@@ -120,22 +126,30 @@ class _Reader:
         )
         return run if is_installable else _with_nothing_installed(run)
 
+    def _values_in_force(self, name: str) -> list[object]:
+        return [self._scope(hosts[0]).raw.get(name) for hosts in self._inventory.alike(self._nodes, [name])]
+
     def _failed_checks(self) -> Iterator[Finding]:
         found = checks.read_checks(self._kubespray / checks.ALWAYS)
         if self._play.selects(["preinstall", "asserts"]):
             found += checks.read_checks(self._kubespray / checks.PREINSTALL)
+        if self._play.selects(["network", self._network]):
+            found += checks.read_checks(self._kubespray / f"roles/network_plugin/{self._network}/tasks/check.yml")
         names = {name for check in found for name in check.names}
-        for hosts in self._inventory.alike(self._nodes, names):
+        for number, hosts in enumerate(self._inventory.alike(self._nodes, names)):
             scope = self._scope(hosts[0])
             for check in found:
-                yield from checks.check_findings(check, scope, self._inventory)
+                if number == 0 or not check.runs_once:
+                    yield from checks.check_findings(check, scope, self._inventory)
 
     def _selects(self, image: Component) -> bool:
         """Says whether the run has the tasks that install it, most of which run on the first control-plane host."""
-        if image.variable == "kube_version":
+        if image.variable == "kube_version" or image.name == ETCD:
             tags = ["control-plane", "master"]
+        elif image.is_network or image.name.startswith(self._network):
+            tags = ["network", self._network]
         else:
-            tags = ["network"] if image.is_network else ["apps", image.name]
+            tags = ["apps", image.name]
         return self._server in self._play.hosts_in("kube_control_plane") and self._play.selects(tags)
 
     def _settings(self, hosts: Sequence[str]) -> NodeSettings:

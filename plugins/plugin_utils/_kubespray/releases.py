@@ -69,7 +69,8 @@ def known_releases(kubespray: Path | None) -> list[KnownRelease]:
     known = list(decoded(json.loads(DATA.read_bytes())))
     if kubespray and (kubespray / ".git").exists():
         with suppress(OSError, KeyError, UserError, subprocess.SubprocessError):  # Such a release stays unknown.
-            for tag in tags_after(kubespray, known[-1].release.version)[-_MOST_FROM_GIT:]:
+            newest_patches = {tag.split(".")[1]: tag for tag in tags_after(kubespray, known[-1].release.version)}
+            for tag in list(newest_patches.values())[:_MOST_FROM_GIT]:
                 known.append(describe_tag(kubespray, tag))
     return known
 

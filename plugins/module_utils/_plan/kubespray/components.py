@@ -32,20 +32,27 @@ class Running(NamedTuple):
     is_due: bool = True
 
     @property
-    def after(self) -> str:
-        return self.wanted.version if self.wanted.is_selected and self.is_due else ""
+    def is_installed(self) -> bool:
+        return self.wanted.is_selected and self.is_due
+
+    @property
+    def is_replaced(self) -> bool:
+        return self.is_installed and self.name != self.wanted.name
 
     @property
     def changes(self) -> bool:
-        return bool(self.after) and (self.name, self.versions) != (self.wanted.name, [self.after])
+        return self.is_replaced or (self.is_installed and self.wanted.version != "" and self.versions != [self.after])
+
+    @property
+    def after(self) -> str:
+        return self.wanted.version
 
     def __str__(self) -> str:
         now = listed(self.versions) or "(unknown)"
-        if self.changes:
-            after = self.after if self.name == self.wanted.name else f"{self.wanted.name} {self.after}"
-            return f"{self.name}: {now} -> {after}, {self.way}"
-        is_unknown = self.wanted.is_selected and self.is_due and not self.after
-        return f"{self.name}: {now} -> (unknown), {self.way}" if is_unknown else f"{self.name}: stays at {now}"
+        if not self.is_installed or (self.after and not self.changes):
+            return f"{self.name}: stays at {now}"
+        other = f"{self.wanted.name} " if self.is_replaced else ""
+        return f"{self.name}: {now} -> {other}{self.after or '(unknown)'}, {self.way}"
 
 
 def plain_version(text: str) -> str:
@@ -86,17 +93,11 @@ def _runtimes(cluster: Cluster, run: KubesprayRun, due: Collection[str]) -> Iter
 
 def _pods_by_image(cluster: Cluster) -> dict[str, list[tuple[Pod, str]]]:
     found: dict[str, list[tuple[Pod, str]]] = {}
-    for pod in {pod.spec: pod for pod in cluster.pods.values() if not pod.finished and not pod.static}.values():
-        _index(found, pod)
-    for pod in cluster.pods.values():
-        if pod.static:
-            _index(found, pod)
+    one_of_each = {(pod.spec, pod.static and pod.node): pod for pod in cluster.pods.values() if not pod.finished}
+    for pod in one_of_each.values():
+        for image in (parse_image(item.image) for item in pod.spec.containers if item.role == "main"):
+            found.setdefault(image.repository, []).append((pod, image.tag))
     return found
-
-
-def _index(found: dict[str, list[tuple[Pod, str]]], pod: Pod) -> None:
-    for image in (parse_image(item.image) for item in pod.spec.containers if item.role == "main"):
-        found.setdefault(image.repository, []).append((pod, image.tag))
 
 
 def _pods_of(wanted: Component, pods_by_image: Mapping[str, list[tuple[Pod, str]]]) -> list[tuple[Pod, str]]:
@@ -109,7 +110,7 @@ def _pods_of(wanted: Component, pods_by_image: Mapping[str, list[tuple[Pod, str]
 
 def component_findings(cluster: Cluster, run: KubesprayRun, components: Collection[Running]) -> Iterator[Finding]:
     for running in components:
-        if running.changes and running.name != running.wanted.name:
+        if running.is_replaced:
             message = f"The run would replace the runtime {running.name} with {running.wanted.name}."
             remedy = f"Set container_manager to {running.name}. Kubespray changes a runtime only by a manual procedure."
             yield about_cluster(running.name, "component_replaced", message, remedy)

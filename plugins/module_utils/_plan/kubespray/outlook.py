@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._health.issue import about_cluster
 from ..._model.cluster import Cluster
@@ -50,13 +50,18 @@ def outlook_of(run: KubesprayRun, facts: Facts, due: Collection[str]) -> Outlook
     if facts.target and run.releases:
         steps = route(run, last, oldest_minor(cluster), facts.target)
         lines = list(_route_lines(run, steps, facts, components))
+        if lines and last is None:
+            lines.append(
+                (0, "If a later release than that of step 1 has run already, use it in place of the earlier ones.")
+            )
     return Outlook(components, findings, rows, notes, lines)
 
 
 def findings_with_no_drain(run: KubesprayRun, reports: Mapping[str, EtcdReport]) -> list[Finding]:
     """Judges a run that has no plan, and so has read no node and no pod."""
     cluster = Cluster()
-    return [*run.findings, *component_findings(cluster, run, running_components(cluster, run, reports, ()))]
+    of_inventory = [replace(f, severity=WARNING) if f.code == "variable_ignored" else f for f in run.findings]
+    return [*of_inventory, *component_findings(cluster, run, running_components(cluster, run, reports, ()))]
 
 
 def _releases_text(checkout: Version, last: LastRelease | None) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..._health.issue import about_cluster
 from ..._model.cluster import Cluster
-from ..._model.finding import WARNING, Finding
+from ..._model.finding import BLOCKER, WARNING, Finding
 from ..._model.text import listed
 from ..._model.version import Version, version_in
 from .components import Running, plain_version
@@ -19,6 +19,7 @@ from .run import KubesprayRun, Release, numbers_in
 class LastRelease(NamedTuple):
     version: Version
     source: str  # how it is known
+    may_be_later: bool = False  # what runs fits a later release too
 
 
 class RouteStep(NamedTuple):
@@ -28,30 +29,31 @@ class RouteStep(NamedTuple):
 
 def last_release(cluster: Cluster, releases: Sequence[Release], components: Collection[Running]) -> LastRelease | None:
     """Takes the later of the recorded release and the inferred one, since kubespray's own playbook records nothing."""
-    found = [item for item in (_recorded(cluster), _inferred(cluster, releases, components)) if item]
-    return max(found, key=lambda item: item.version.series, default=None)
+    recorded, evidence = _recorded(cluster), _evidence(releases, components)
+    fitting = [release.version for release in releases if _fits(release, oldest_minor(cluster), evidence)]
+    if len({version.series for version in fitting}) == 1 and not (recorded and recorded.series >= fitting[0].series):
+        return LastRelease(fitting[-1], f"to judge by the versions of {listed(item.name for item in evidence)}")
+    if recorded:
+        may_be_later = any(version.series > recorded.series for version in fitting)
+        return LastRelease(recorded, "as recorded on the nodes", may_be_later)
+    return None
 
 
-def _recorded(cluster: Cluster) -> LastRelease | None:
+def _recorded(cluster: Cluster) -> Version | None:
     nodes = cluster.nodes.values()
     marks = (node.kubespray for node in nodes if node.kubespray and node.kubespray.kubelet == node.kubelet_version)
-    oldest = min(filter(None, (numbers_in(mark.release) for mark in marks)), default=None)
-    return LastRelease(oldest, "as recorded on the nodes") if oldest else None
+    return min(filter(None, (numbers_in(mark.release) for mark in marks)), default=None)
 
 
-def _inferred(cluster: Cluster, releases: Sequence[Release], components: Collection[Running]) -> LastRelease | None:
-    """Finds the one release whose defaults are what runs."""
+def _evidence(releases: Sequence[Release], components: Collection[Running]) -> list[Running]:
     known = {name for release in releases for name in release.versions}
-    evidence = [item for item in components if item.name in known and item.versions and not item.wanted.is_pinned]
-    minor = oldest_minor(cluster)
-    fitting = [
-        release.version
-        for release in releases
-        if release.kubernetes_of(minor) and all(item.versions == [release.versions.get(item.name)] for item in evidence)
-    ]
-    if not evidence or len({version.series for version in fitting}) != 1:
-        return None
-    return LastRelease(fitting[-1], f"to judge by the versions of {listed(item.name for item in evidence)}")
+    return [item for item in components if item.name in known and item.versions and not item.wanted.is_pinned]
+
+
+def _fits(release: Release, minor: int, evidence: Sequence[Running]) -> bool:
+    """Says whether the release's defaults are what runs."""
+    has_defaults = all(item.versions == [release.versions.get(item.name)] for item in evidence)
+    return bool(evidence and release.kubernetes_of(minor) and has_defaults)
 
 
 def oldest_minor(cluster: Cluster) -> int:
@@ -65,8 +67,8 @@ def release_findings(run: KubesprayRun, last: LastRelease | None) -> Iterator[Fi
     checkout, old = run.checkout.version, last.version
     if checkout.series > (old.major, old.minor + 1):
         message = f"This is kubespray {checkout}, and {old} last ran, {last.source}. No release may be skipped."
-        remedy = f"First upgrade with v{old.major}.{old.minor + 1}. The plan has the route."
-        yield about_cluster("kubespray", "release_skipped", message, remedy)
+        remedy = f"First upgrade with v{old.major}.{old.minor + 1}, unless kubespray's own playbook has since."
+        yield about_cluster("kubespray", "release_skipped", message, remedy, WARNING if last.may_be_later else BLOCKER)
     tags = (release.tag for release in run.releases if release.version.series == old.series)
     for name in next((run.changed_defaults[tag] for tag in tags if tag in run.changed_defaults), ()):
         message = f"The default of {name} has changed since kubespray {old}, and the inventory does not set it."
@@ -87,7 +89,7 @@ def route(run: KubesprayRun, last: LastRelease | None, live_minor: int, target: 
         first = next((n for n, release in enumerate(releases) if release.kubernetes_of(live_minor)), 0)
         releases = releases[first:]
     ends = [release for release in releases if _has(release, target)]
-    if not ends or live_minor > target.minor:
+    if not ends or (last and releases[0].version.series != last.version.series) or live_minor > target.minor:
         return []
     end = run.checkout if run.checkout in ends else ends[0]
     if last is None and end == run.checkout and target.minor <= live_minor + 1:
@@ -97,6 +99,8 @@ def route(run: KubesprayRun, last: LastRelease | None, live_minor: int, target: 
     while not steps or releases[place] != end or minor < target.minor:
         wanted = min(minor + 1, target.minor)
         following = place if releases[place] == end else place + 1
+        if releases[following].version.minor > releases[place].version.minor + 1:
+            return []  # The release in between is not known.
         choices = ((following, wanted), (following, minor), (place, wanted))
         possible = [
             (n, m) for n, m in choices if releases[n].kubernetes_of(m) and (not steps or (n, m) != (place, minor))
