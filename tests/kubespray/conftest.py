@@ -47,8 +47,16 @@ def old(release):
 
 
 @pytest.fixture
-def operator(lab, release, home, stubs, old):
-    lab.nodes(m.control_plane_node("cp", version=old), *(m.node(name, version=old) for name in ("w1", "w2")))
+def runtime():
+    return "containerd://1.7.0"  # No release would take that back.
+
+
+@pytest.fixture
+def operator(lab, release, home, stubs, old, runtime):
+    nodes = [m.control_plane_node("cp", version=old), *(m.node(name, version=old) for name in ("w1", "w2"))]
+    for node in nodes:
+        node["status"]["nodeInfo"]["containerRuntimeVersion"] = runtime
+    lab.nodes(*nodes)
     lab.run(*m.istiod(), m.deployment("web", 2), m.budget("web", maxUnavailable=1), on="w1")
     operator = Operator(lab, release, home, stubs)
     operator.inventory(GROUPS)

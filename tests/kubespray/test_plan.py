@@ -80,8 +80,7 @@ def codes_in(title, output):
 
 def test_the_sample_of_the_release_before_has_no_false_blocker(release, upgrade):
     output = upgrade.plan()
-    print(output)
-    assert codes_in("Blockers", output) == TRUE_BLOCKERS.get(release.tag.rpartition(".")[0], set())
+    assert codes_in("Blockers", output) == TRUE_BLOCKERS.get(release.tag.rpartition(".")[0], set()), output
     assert f"The release that last ran was {upgrade.tag}, to judge by" in output
     assert "cannot be evaluated" not in output
     for name in ("containerd", "etcd", *IMAGES, "nginx"):

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import (
     derived_plays,
     stops_etcd_together,
@@ -110,6 +112,7 @@ def test_patching_the_system_does_not_wait_for_a_new_kubelet(lab, operator, stub
     assert (set(lab.versions().values()), lab.cordoned(), lab.leftovers()) == ({old}, [], [])
 
 
+@pytest.mark.parametrize("runtime", ["docker://26.1.0"])
 def test_the_runtimes_tag_drains_each_node_and_still_reaches_a_host_that_is_none(lab, operator, stubs, old):
     operator.inventory({**GROUPS, "etcd": ["store"]})
     run = operator.run(UPGRADE, "--tags=container-engine", etcd_deployment_type="docker", container_manager="docker")

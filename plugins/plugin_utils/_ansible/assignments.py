@@ -17,13 +17,13 @@ from .._play import COMMAND_LINE, Assignment
 def assignments(inventory: Any, loader: Any, sources: Sequence[str], extra: Mapping[str, Any]) -> Iterator[Assignment]:
     def read(path: str, host: str = "") -> list[Assignment]:
         content = loader.load_from_file(path) or {}
-        return [Assignment(str(name), value, os.path.relpath(path), host) for name, value in content.items()]
+        return [Assignment(str(name), value, _shown(path), host) for name, value in content.items()]
 
     directories = dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, sources) if path.exists())
     for folder, owners in (("group_vars", inventory.groups), ("host_vars", inventory.hosts)):
         for name, owner in owners.items():
             host = name if folder == "host_vars" else ""
-            file = os.path.relpath(owner.vars.get("inventory_file") or sources[0])
+            file = _shown(owner.vars.get("inventory_file") or sources[0])
             yield from (Assignment(str(key), value, file, host) for key, value in owner.vars.items())
             for directory in directories:
                 for path in loader.find_vars_files(str(directory / folder), name):
@@ -34,3 +34,7 @@ def assignments(inventory: Any, loader: Any, sources: Sequence[str], extra: Mapp
     in_files = {item.name for item in from_files}
     for name in extra.keys() - in_files:
         yield Assignment(str(name), extra[name], COMMAND_LINE, is_extra=True)
+
+
+def _shown(path: str) -> str:
+    return os.path.abspath(path).removeprefix(f"{os.getcwd()}/")

@@ -49,6 +49,8 @@ class Running(NamedTuple):
 
     def __str__(self) -> str:
         now = listed(self.versions) or "(unknown)"
+        if not self.is_installed and not self.versions:
+            return f"{self.name}: stays as it is"
         if not self.is_installed or (self.after and not self.changes):
             return f"{self.name}: stays at {now}"
         other = f"{self.wanted.name} " if self.is_replaced else ""
