@@ -98,7 +98,7 @@ def derived_preparation(playbook: Path, defaults_role: str) -> list[Json]:
 
 def _as_harmless_tasks(role: Json) -> Iterator[Json]:
     name = role_name(role)
-    keywords = {key: role[key] for key in ("when", "tags") if key in role}
+    keywords: Json = {key: role[key] for key in ("when", "tags") if key in role}
     for part in _PREINSTALL_CHECKS if name == _PREINSTALL else ["main"]:
         yield {"name": name, "ansible.builtin.import_role": {"name": name, "tasks_from": part}, **keywords}
 

@@ -28,7 +28,7 @@ def settings_of(kubespray: Path, variables: Json, version: str, *, is_server: bo
     node = _Role(kubespray / "roles/kubernetes/node", variables)
     lines = re.findall(r'^KUBE\w+="(.*)"$', node.text("kubelet.env.*").replace("\\\n", " "), re.MULTILINE)
     flags = [flag for line in lines for flag in shlex.split(line)]
-    settings = {KUBELET: {"flags": flags, "config": node.documents("kubelet-config.*")["KubeletConfiguration"]}}
+    settings: Json = {KUBELET: {"flags": flags, "config": node.documents("kubelet-config.*")["KubeletConfiguration"]}}
     if is_server:
         role = _Role(kubespray / "roles/kubernetes/control-plane", variables)
         documents = role.documents(f"kubeadm-config.{role.scope.value('kubeadm_config_api_version', '*')}.*")

@@ -23,7 +23,7 @@ _BUILT_NAME = re.compile(r"""lookup\(['"](?:ansible\.builtin\.)?vars['"].*[+~]\s
 _SAMPLE_VARIABLE = re.compile(r"^(?:# ?)?([a-z]\w+):", re.MULTILINE)
 
 
-class _Loader(SafeLoader):  # type: ignore[misc]
+class _Loader(SafeLoader):
     """Takes Ansible's own tags too."""
 
 
@@ -57,7 +57,7 @@ def kind_of(value: object) -> str:
 
 def declared_variables(kubespray: Path, defaults_role: Path) -> dict[str, str]:
     """Returns the variables that are meant for users, each with the kind and the digest of any literal default."""
-    declared = {}
+    declared: dict[str, str] = {}
     for path in sorted((kubespray / "inventory/sample/group_vars").rglob("*.yml")):
         declared |= dict.fromkeys(_SAMPLE_VARIABLE.findall(path.read_text(encoding="utf-8")), ":")
         declared |= {name: f"{kind_of(value)}:" for name, value in (load_yaml(path) or {}).items()}
@@ -81,7 +81,8 @@ class ReadNames:
                 self._words.update(_WORD.findall(text))
                 self._built += [(end, set(re.findall("[a-z0-9]+", text))) for end in _BUILT_NAME.findall(text)]
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, item: object) -> bool:
+        name = str(item)
         parts = set(name.split("_"))
         return name in self._words or any(name.endswith(end) and parts <= words for end, words in self._built)
 
