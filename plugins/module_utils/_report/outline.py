@@ -80,7 +80,7 @@ def _changes(plan: Plan) -> Lines:
     lines = []
     for texts, names in alike.items():
         lines.append((0, listed(names, most=12)))
-        lines += [(1, text) for text in texts or ["no version or setting to change: the tasks run all the same"]]
+        lines += [(1, text) for text in texts or ["no change is known beforehand, and the tasks run all the same"]]
     for not_due in dict.fromkeys(plan.skipped.values()):
         names = [name for name, why in plan.skipped.items() if why == not_due]
         lines.append((0, f"{listed(names, most=12)}: skipped, {not_due.reason}"))

@@ -51,7 +51,10 @@ def status_of(cluster: Cluster, homes: Sequence[Home], ownership: Ownership) -> 
 
 def _roll_lines(mark: RollStatus, state: str, ownership: Ownership, now: float) -> Iterator[str]:
     verdict = _VERDICTS.get(state, f"has {state}")
-    yield f"The roll {mark.roll} {verdict}: {mark.done} of {counted(mark.total, 'node')} done."
+    tally = (
+        f"{mark.done} of {counted(mark.total, 'node')} done" if mark.total else "it takes no node out, as with --tags"
+    )
+    yield f"The roll {mark.roll} {verdict}: {tally}."
     yield f"{mark.operator} started it at {mark.started}, as {describe(mark.run)}."
     yield from (*mark.outages, *mark.losses)
     if state == "succeeded":

@@ -51,4 +51,8 @@ def admit_etcd_member(play: Play, store: Store[Run]) -> Json:
     roll = store.read().rolls[-1]
     if problem := why_not_restart(roll.access.node_of[play.host], roll.health.etcd_reports):
         raise UserError(problem)
+    turn = f"member {roll.notes.etcd_turns + 1} of {len(play.hosts)}"
+    play.show(timed(f"{play.host}: the work on etcd begins, with {turn}", play.now()))
+    with store.edit() as run:
+        run.rolls[-1].notes.etcd_turns += 1
     return {}

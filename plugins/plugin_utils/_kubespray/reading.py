@@ -34,9 +34,10 @@ _OF_A_NODE = (
 )
 
 
-def command_of(roll: Roll) -> str:
+def command_of(roll: Roll, version: str = "") -> str:
     inventories = " ".join(f"-i {quote(source)}" for source in roll.settings.inventories)
-    return f"ansible-playbook {inventories} -b safeupgrade.k8s.kubespray_upgrade"
+    command = f"ansible-playbook {inventories} -b safeupgrade.k8s.kubespray_upgrade"
+    return f"{command} -e kube_version={quote(version)}" if version else command
 
 
 def kubesprays_run(play: Play, roll: Roll, etcd_version: str) -> KubesprayRun | None:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
-from shlex import quote
 
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
@@ -107,8 +106,7 @@ def plan(step: Step, later_versions: int | None) -> Json:
 
 
 def _request(step: Step, variables: Variables) -> PlanRequest:
-    roll, undoes = step.roll, step.roll.settings.driver.undoes
-    needless = failures.take_inspection(step)
+    roll, needless = step.roll, failures.take_inspection(step)
     present = [run for run in roll.nodes.values() if run.node in roll.access.survey.addresses]
     hosts = step.settings_of(present)
     by_node = {node: own.forecast for node, own in hosts.items()}
@@ -123,7 +121,7 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
         replace(step.health(), timeout=0, gate_timeout=None, expected_nodes=expected, etcd_reports=reports),
         nodes=list(hosts),
         needless=needless,
-        goal=Goal() if undoes else Goal(version, step.own.expected.kubelet_config),
+        goal=Goal() if roll.settings.driver.undoes else Goal(version, step.own.expected.kubelet_config),
         etcd_version=etcd_version,
         kubespray_etcd=kubespray_etcd,
         kubespray=kubesprays_run(step.play, roll, etcd_version),
@@ -226,8 +224,7 @@ def _apply_command(roll: Roll) -> str:
             "give the same inventory and variables to safeupgrade.k8s.rolling_upgrade, "
             "with -e safeupgrade_tasks=FILE -e safeupgrade_apply=true"
         )
-    version = f" -e kube_version={quote(roll.work.version)}" if roll.work.version else ""
-    return f"run this in kubespray's checkout, with the same variables: {command_of(roll)}{version}"
+    return f"run this in kubespray's checkout, with the same variables: {command_of(roll, roll.work.version)}"
 
 
 def _report_path(variables: Variables, roll: Roll, version: str) -> str:

@@ -188,6 +188,7 @@ class Notes:
     loads: dict[str, float] = field(default_factory=dict)
     has_changed_cluster: bool = False
     backup: str = ""  # the name of this run's snapshot of etcd
+    etcd_turns: int = 0  # how many of its members this run has come to
 
 
 @dataclass(eq=False)

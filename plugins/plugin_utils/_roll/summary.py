@@ -39,7 +39,9 @@ def _total(roll: Roll) -> int:
 
 
 def tally(roll: Roll) -> str:
-    return f"{len(roll.done)} of {counted(_total(roll), 'node')} done."
+    members = f"It came to {roll.notes.etcd_turns} of etcd's {counted(len(roll.access.etcd_nodes), 'member')}."
+    nodes = f"{len(roll.done)} of {counted(_total(roll), 'node')} done."
+    return members if roll.notes.etcd_turns and not _total(roll) else nodes
 
 
 def _harm(roll: Roll) -> tuple[list[str], list[str]]:

@@ -48,7 +48,7 @@ def members_asked(context: ClusterContext) -> Iterator[HealthIssue]:
             yield HealthIssue(about_cluster("etcd", "not_checked", message, remedy, WARNING))
         return
     concerns_a_member = any(name in context.members for name in context.leaving) or (
-        context.is_roll and not context.leaving
+        context.is_roll and not context.leaving and not context.rolls_back  # which takes only workers
     )
     unasked = [name for name in context.members if not _is_vouched_for(context, name)]
     # A single member is as healthy as the API server that has just answered.
