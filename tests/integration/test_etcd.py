@@ -127,6 +127,7 @@ def test_kubespray_takes_the_members_one_at_a_time_and_pauses_between_them(lab, 
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
     assert (rolls.worked, "PAUSED" in rolls.output, lab.cordoned()) == ([first, second], True, []), rolls.output
+    assert f"{second}: the work on etcd begins, with member 2 of 3" in rolls.output
 
     etcd.stop(leader)
     wait_for(lambda: ask(etcd, first)["healthy"] and ask(etcd, second)["healthy"], "a new leader")

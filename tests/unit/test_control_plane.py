@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.cluster_health import quorum_findings
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.cluster_health import assess, quorum_findings
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.context import ClusterContext
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Cordon, Finished, RollRecord
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.node import parse_node
@@ -63,6 +63,13 @@ def test_members_go_first_and_alone_and_two_never_pass_together(plan, tmp_path, 
     assert codes(check(node="s1"), "blocker") == []
     assert codes(check(node=["s1", "s2"]), "blocker") == ["etcd_quorum"]
     assert ("not_checked" in codes(check(node="s1"))) == (name not in ("stacked", "k3s"))
+
+
+@pytest.mark.parametrize(("rolls_back", "expected"), [(False, ["not_checked"]), (True, [])])
+def test_a_way_back_does_not_warn_of_members_that_it_leaves_alone(rolls_back, expected):
+    cluster = cluster_of(*map(m.control_plane_node, TRIO))
+    context = ClusterContext(cluster, etcd_nodes=TRIO, is_roll=True, rolls_back=rolls_back)
+    assert [item.code for item in assess(context, Policy(), tolerate_existing=True)[0]] == expected
 
 
 def test_a_member_that_is_no_voter_fails_the_plan_and_goes_first_once_allowed(plan, tmp_path):
