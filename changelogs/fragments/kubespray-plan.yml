@@ -9,7 +9,8 @@ major_changes:
 breaking_changes:
   - >-
     The plan has the new blockers ``release_skipped``, ``component_downgrade``, ``component_skips``, ``component_replaced``,
-    ``variable_ignored`` and ``setting_refused``. Run ``plan`` and ``kubespray_prepare`` before your window, and fix or allow them.
+    ``variable_ignored`` and ``setting_refused``. Run ``plan`` and ``kubespray_prepare`` before your window,
+    and fix or allow them.
 minor_changes:
   - The playbook ``kubespray_upgrade`` leaves the annotation ``safeupgrade.k8s/kubespray`` on each Node, with its release.
   - Under kubespray, the plan honours ``kubelet_fail_cgroup_v1``, and judges add-ons at the versions that the run installs.

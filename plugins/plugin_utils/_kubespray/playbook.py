@@ -87,10 +87,8 @@ def derived_preparation(playbook: Path, defaults_role: str) -> list[Json]:
     boilerplate, *entries = _entries(playbook)
     stock = list(_plays(entries, playbook.parent, {}))
     last = _last_download(stock)
-    if last is None:
-        raise UserError(f"no play before the drains has the role {_DOWNLOAD}.")
     plays = []
-    for play in stock[: stock.index(last) + 1]:
+    for play in stock[: stock.index(last) + 1] if last else ():  # With no downloads, the trial says what it lacks.
         tasks = [task for role in play.get("roles", ()) for task in _as_harmless_tasks(_as_mapping(role))]
         plays.append({**play, "roles": [], "tasks": [*tasks, *play.get("tasks", ())]})
     return [boilerplate, *plays, _trial_play(defaults_role)]
