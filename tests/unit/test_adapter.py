@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,6 +44,23 @@ def test_a_result_waits_for_a_busy_controller_but_not_for_ever(monkeypatch, sile
     later = relay.time.monotonic() + silence
     monkeypatch.setattr(relay.time, "monotonic", lambda: later)
     assert (controller.is_over, controller.result) == (not is_kept, {"changed": True})
+
+
+def test_a_signal_in_the_middle_of_a_fork_is_not_lost():
+    script = """
+import multiprocessing, os, signal, time
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible import ending
+signal.signal(signal.SIGTERM, ending._interrupt)
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
+try:
+    multiprocessing.get_context("fork").Process().start()
+    time.sleep(30)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    options = {"cwd": ROOT / ".dev", "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    done = subprocess.run([sys.executable, "-c", script], **options)
+    assert (done.stdout, "Exception ignored" in done.stderr) == ("interrupted\n", False), done.stderr
 
 
 def test_each_checkout_of_kubespray_gets_its_own_roles(tmp_path, monkeypatch):

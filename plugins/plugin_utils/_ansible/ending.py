@@ -15,6 +15,8 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import partialmethod
+from threading import Timer
+from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
@@ -29,6 +31,7 @@ from .listener import LISTENER
 from .store import SharedValue
 
 RUN = SharedValue("run", Run)
+_AFTER_THE_FORK = 0.05  # seconds
 _SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "a hang-up"}
 _FINISH = {"ansible.builtin.import_role": {"name": "safeupgrade.k8s.finish", "rolespec_validate": False}}
 
@@ -107,11 +110,17 @@ def _drop_dead_streams() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
-def _interrupt(number: int, _frame: FrameType | None) -> None:
+def _interrupt(number: int, frame: FrameType | None) -> None:
     """Heeds only the first signal, since one often comes twice. Every wait of the ending has a bound."""
-    if not LISTENER.events.interruption:
-        LISTENER.events.interruption = _SIGNALS[signal.Signals(number)]
-        raise KeyboardInterrupt
+    if LISTENER.events.interruption:
+        return
+    callers = {(caller.f_globals.get("__name__"), caller.f_code.co_name) for caller, _ in walk_stack(frame)}
+    if ("multiprocessing.popen_fork", "_launch") in callers:
+        # Python swallows an exception in the hooks of a fork, and Ansible's lock would stay held for ever.
+        Timer(_AFTER_THE_FORK, os.kill, (os.getpid(), number)).start()
+        return
+    LISTENER.events.interruption = _SIGNALS[signal.Signals(number)]
+    raise KeyboardInterrupt
 
 
 def _attach(queue_manager: Any) -> None:
