@@ -51,8 +51,8 @@ def test_links_lead_somewhere():
 
 
 def test_each_package_imports_only_those_before_it():
-    order = ["_model", "_admission", "_scheduler", "_forecast", "_health", "_plan", "_kube", "_kubeadm", "_drain"]
-    order += ["_report", "_operations", "_runtime"]
+    order = ["_model", "_admission", "_scheduler", "_forecast", "_health", "_plan", "_kube", "_kubeadm", "_backup"]
+    order += ["_drain", "_report", "_operations", "_runtime"]
     for place, package in enumerate(order):
         sources = "".join(path.read_text() for path in (ROOT / "plugins/module_utils" / package).rglob("*.py"))
         assert set(re.findall(r"from \.\.+(_\w+)", sources)) <= set(order[:place]), package
