@@ -54,7 +54,7 @@ def test_a_play_that_drains_nothing_is_checked_and_named(lab, oldest_ansible):
     lab.kubelets.failing["cni"] = "CrashLoopBackOff"
     run = rolls.run(safeupgrade_health_timeout="3s")
     assert (run.code, rolls.worked, lab.cordoned()) == (2, [], []), run.output
-    assert "The cluster got worse after the play 'Install etcd'" in run.output
+    assert "The cluster got worse after the play 'Install etcd, one member at a time'" in run.output
 
 
 def test_kubeadm_waits_for_the_leaders_and_the_node_for_its_handlers(lab, each_ansible, proxy):
