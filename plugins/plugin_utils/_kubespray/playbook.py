@@ -55,6 +55,7 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
     own_play = partial(_own_play, defaults_role)
     first_host = f"{_LOOKUP}'first_host')"
     plays = [own_play("Plan the roll", planned_hosts, "preflight", __safeupgrade_driver="kubespray_upgrade")]
+    last_download = _last_download(stock)
     for earlier, play in zip([{}, *stock], stock, strict=False):
         checking_host = f"{{{{ {_LOOKUP}'hosts', among={first_host}) }}}}"
         asks_etcd = _ETCD in _role_names(earlier) or str(earlier.get("hosts")).startswith("etcd")
@@ -64,7 +65,7 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
         if not earlier:
             backup = own_play("Back up etcd", "etcd:kube_control_plane", "safeupgrade", "back_up")
             plays.append(_held_back({**backup, "become": True, "any_errors_fatal": True, "vars": {}}))
-        if earlier and earlier is _last_download(stock):
+        if earlier is last_download:
             plays.append(_held_back(_trial_play(defaults_role), "due_hosts"))
         if _ETCD in _role_names(play):
             has_tools = (playbook.parents[1] / "roles" / _ETCD_TOOLS).is_dir()

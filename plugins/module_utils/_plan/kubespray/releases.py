@@ -30,7 +30,8 @@ class RouteStep(NamedTuple):
 def last_release(cluster: Cluster, releases: Sequence[Release], components: Collection[Running]) -> LastRelease | None:
     """Takes the later of the recorded release and the inferred one, since kubespray's own playbook records nothing."""
     recorded, evidence = _recorded(cluster), _evidence(releases, components)
-    fitting = [release.version for release in releases if _fits(release, oldest_minor(cluster), evidence)]
+    minor = oldest_minor(cluster)
+    fitting = [release.version for release in releases if _fits(release, minor, evidence)]
     if len({version.series for version in fitting}) == 1 and not (recorded and recorded.series >= fitting[0].series):
         return LastRelease(fitting[-1], f"to judge by the versions of {listed(item.name for item in evidence)}")
     if recorded:
