@@ -7,6 +7,7 @@ from __future__ import annotations
 import re
 import time
 import uuid
+from collections.abc import Iterable
 
 from .._kube.api import Api
 from .._kube.errors import ApiError
@@ -32,7 +33,7 @@ def start_pod_on(api: Api, controller: AnsibleController, node: Node, timeout: f
     name = f"safeupgrade-k8s-canary-{uuid.uuid4().hex[:8]}"
     try:
         # Deleting the name that is not in use yet shows that the pod can be deleted afterwards.
-        for leftover in (name, *_pods_on(api, node)):
+        for leftover in (name, *_pods_on(api, node.name)):
             _delete(api, leftover)
     except ApiError as error:
         if not error.lacks_permission:
@@ -49,6 +50,12 @@ def start_pod_on(api: Api, controller: AnsibleController, node: Node, timeout: f
             return api.with_retries(lambda: _create(api, pod)) or _await_start(api, controller, node, name, timeout)
         finally:
             _delete(api, name)
+
+
+def remove_leftover_pods(api: Api, nodes: Iterable[str]) -> None:
+    """Deletes those that a killed run has left, which would pass for an application's."""
+    for name in (name for node in nodes for name in _pods_on(api, node)):
+        _delete(api, name)
 
 
 def _runs_windows(node: Node) -> bool:
@@ -111,7 +118,7 @@ def _await_start(api: Api, controller: AnsibleController, node: Node, name: str,
     deadline = time.monotonic() + timeout
     while True:
         controller.check()
-        raw = _pods_on(api, node).get(name)
+        raw = _pods_on(api, node.name).get(name)
         if raw is None:
             return "something else deleted the pod before it ran"
         pod = PodParser().parse(raw)
@@ -143,8 +150,8 @@ def _cause(api: Api, raw: Json, reason: str) -> str:
     return f"{reason} ({last.get('reason')}: {last.get('message')})" if last else reason
 
 
-def _pods_on(api: Api, node: Node) -> dict[str, Json]:
-    query = {"labelSelector": LABEL, "fieldSelector": f"spec.nodeName={node.name}"}
+def _pods_on(api: Api, node: str) -> dict[str, Json]:
+    query = {"labelSelector": LABEL, "fieldSelector": f"spec.nodeName={node}"}
     return {raw["metadata"]["name"]: raw for raw in api.items(_PODS, query)}
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._drain import node_writes
-from ..._drain.canary_pod import start_pod_on
+from ..._drain.canary_pod import remove_leftover_pods, start_pod_on
 from ..._drain.run import DrainRun
 from ..._forecast.canary import application_pods, trial_for
 from ..._forecast.forecast import simulated_cluster_of
@@ -37,6 +37,7 @@ def try_canary(session: Session, canaries: list[str], health: HealthRequest, don
     def has_pods() -> bool:
         return bool(application_pods(Reader(session.api).read(("Pod",), {"Pod": on_nodes(canaries)}), canaries))
 
+    remove_leftover_pods(session.api, canaries)
     for taints in _TAINTS_BY_ATTEMPT:
         if has_pods() or not (request := _partial_drain(session, canaries, donors, taints)):
             break
