@@ -44,14 +44,18 @@ options:
     choices: [drained, cordoned, uncordoned]
     default: drained
   timeout:
-    description: How long the drain may take before it is undone.
+    description:
+      - How long the drain may take before it is undone.
+      - By default it has ten minutes, beside the time that pods take to stop within their grace periods, and up to
+        three hours for a Job that an eviction would fail.
     type: str
-    default: 10m
   grace_period:
     description: Time that pods get to stop, and at least a second. By default each keeps its own.
     type: str
   wait_for_jobs:
-    description: Time that running Jobs get to finish before their pods are evicted. It counts against O(timeout).
+    description:
+      - Time that running Jobs get to finish before their pods are evicted.
+      - It counts against O(timeout), if you set that.
     type: str
   backup_dir:
     description: Directory on the controller for the manifests of unmanaged pods, which are saved with mode 0600.

@@ -233,6 +233,14 @@ estimated_seconds:
   description: A rough estimate of the roll's duration.
   returned: when the cluster was read
   type: float
+longest_wait_seconds:
+  description: The most that Jobs and pods with long grace periods can add to RV(estimated_seconds).
+  returned: when the cluster was read
+  type: float
+rebalance_moves:
+  description: A rough count of the pods that a roll would move back at its end.
+  returned: when the cluster was read
+  type: int
 changes:
   description: For each node that is due, a list of C(setting), C(old) and C(new).
   returned: when the cluster was read

@@ -127,6 +127,7 @@ def test_the_preparation_refuses_bad_settings_and_restarts_nothing():
     with serving("installed") as nodes:
         before = started()
         run = nodes.playbook(NEW, "safeupgrade.k8s.kubespray_prepare", "prepare", **bad)
+        passed(nodes.playbook(NEW, "safeupgrade.k8s.kubespray_prepare", "prepare_again"))
         assert (started(), set(installed(nodes).values())) == (before, {state_of(OLD)})
     refused = set(re.findall(r"\[setting_refused\] The new (\S+) would not start on (\w+)", run.output))
     assert refused == {("kubelet", "n4"), *(("kube-apiserver", name) for name in CONTROL_PLANE)}, run.output[-6000:]

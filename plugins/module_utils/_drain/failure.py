@@ -21,7 +21,7 @@ from .steps import Wait
 _RAISE_TIMEOUT = "raise pre_upgrade_timeout (timeout, for a module)"
 _REMEDIES = {
     "handover_failed": "Fix what keeps the new pod from starting. The old one has served throughout. "
-    f"If it cannot get Ready beside the old one, annotate its Deployment {HANDOVER_SETTING}=never, or set "
+    f"If it cannot get Ready beside the old one, annotate its workload {HANDOVER_SETTING}=never, or set "
     "safeupgrade_handover: never (handover: never, for a module).",
     "job_interrupted": f"Drain again once it has finished, or {_RAISE_TIMEOUT}.",
     "workload_not_recovered": f"Fix what keeps the new pod from starting, or {_RAISE_TIMEOUT}.",
@@ -52,7 +52,7 @@ def refusal_finding(pod_drain: PodDrain, refusal: Refusal) -> Finding:
 def impossible_handover(move: Move, message: str) -> Finding:
     pod, workload = move.pod, move.workload
     remedy = (
-        f"Turn the hand-over off: kubectl -n {pod.namespace} annotate deployment {workload.name} "
+        f"Turn the hand-over off: kubectl -n {pod.namespace} annotate {workload.kind.lower()} {workload.name} "
         f"{HANDOVER_SETTING}=never. For all workloads, set safeupgrade_handover: never (handover: never, for a "
         "module). The pod is then evicted, so a single replica is down until its replacement is Ready, and a "
         "PodDisruptionBudget that needs it blocks the drain."
@@ -97,7 +97,7 @@ def timeout_findings(
             workload.namespace,
             name,
             message,
-            _WITHIN_GRACE if wait.is_within_grace else _REMEDIES[code],
+            _WITHIN_GRACE if code == "pod_terminating" and wait.only_needs_time else _REMEDIES[code],
             workload.key,
             pod.node if pod else "",
         )

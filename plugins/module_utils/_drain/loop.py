@@ -10,13 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from .._forecast.forecast import forecast
+from .._forecast.handover import release_label
 from .._forecast.move import HAND_OVER, STAY, Move, is_drained
 from .._kube.api import Api
 from .._kube.watch import Watcher, WatchSpec
-from .._model.annotations import HASH_LABEL, Released
+from .._model.annotations import Released, ReleasedByLabel
 from .._model.cluster import Cluster
 from .._model.codes import POD_CODES
 from .._model.controller import AnsibleController
+from .._model.endpoints import endpoints_of
 from .._model.errors import UserError
 from .._model.finding import Finding, blockers
 from .._model.pod import Pod
@@ -37,9 +39,12 @@ _SENDERS = 8
 _FORECAST_EVERY = 2.0
 
 
-def _mark_of(move: Move, ready: int) -> Released:
-    owner = move.workload
-    return Released(move.pod.labels[HASH_LABEL], owner.name, owner.uid, owner.generation, ready, owner.template_digest)
+def _mark_of(cluster: Cluster, move: Move, ready: int) -> Released:
+    owner, label = move.workload, release_label(cluster, move)
+    facts = (move.pod.labels[label], owner.name, owner.uid, owner.generation, ready, owner.template_digest)
+    if (owner.kind, label) == (Released.kind, Released.label):
+        return Released(*facts)
+    return ReleasedByLabel(*facts, kind=owner.kind, label=label)
 
 
 class Drain:
@@ -100,6 +105,8 @@ class Drain:
                 progress.update(step, self._watcher.problem)
                 time.sleep(max(_LEAST_TICK, min(time.monotonic() - began, _TICK)))
                 self._watcher.apply_events(_TICK)
+                if self._policy.gives_time and any(wait.only_needs_time for wait in step.waits):
+                    deadline += time.monotonic() - began
         finally:
             self._watcher.close()
             senders.shutdown(cancel_futures=True)
@@ -145,9 +152,11 @@ class Drain:
         for workload_drain in self._drain_state.workload_drains.values():
             if workload_drain.ready:
                 members = self._cluster.members(workload_drain.workload)
-                workload_drain.note_ready(any(pod.healthy for pod in members), now)
+                workload_drain.downtime.note(any(pod.healthy for pod in members), now)
             if workload_drain.services:
                 self._note_routed(workload_drain, now)
+        for port, (_, downtime) in self._drain_state.ports_down.items():
+            downtime.note(any(endpoints_of(self._cluster, port)), now)
         arrived = {p.uid for name in self._nodes for p in self._cluster.pods_on(name) if is_drained(p, self._policy)}
         if arrived - self._seen:
             self._seen |= arrived
@@ -231,13 +240,13 @@ class Drain:
             )
         if request.action == WITHDRAW:
             # With no replacement to wait for, the pod is needed again only if its workload has no Ready pod left.
-            return self._withdrawal(request, pod, pod.released or _mark_of(pod_drain.move, ready=1))
+            return self._withdrawal(request, pod, pod.released or _mark_of(self._cluster, pod_drain.move, ready=1))
         if pod.released:
             return partial(
                 pod_requests.put_back if request.action == PUT_BACK else pod_requests.adopt, api, pod, pod.released
             )
         workload_drain = self._drain_state.workload_drains[pod_drain.move.workload.uid]
-        return partial(pod_requests.release, api, pod, _mark_of(pod_drain.move, workload_drain.ready))
+        return partial(pod_requests.release, api, pod, _mark_of(self._cluster, pod_drain.move, workload_drain.ready))
 
     def _withdrawal(self, request: Request, pod: Pod, mark: Released) -> Callable[[], Json]:
         keys, delay = request.pod_drain.move.withdrawn_labels, self._policy.traffic_delay

@@ -13,11 +13,12 @@ from typing import NamedTuple
 from .._kube.api import STRATEGIC, Api
 from .._kube.errors import ApiError
 from .._kube.kinds import path_of
-from .._model.annotations import HASH_LABEL, Released, annotate
+from .._model.annotations import Released, annotate
 from .._model.cluster import Cluster
 from .._model.errors import UserError
 from .._model.pod import Pod
 from .._model.raw import Json
+from .._model.replica_set_owners import REPLICA_SET_OWNERS
 
 BUDGET, STALE, WEBHOOK, NO_ANSWER, BUSY, FATAL = "budget", "stale", "webhook", "no answer", "busy", "fatal"
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -90,10 +91,11 @@ def _patch(api: Api, pod: Pod, patch: Json) -> Json:
 def release(api: Api, pod: Pod, mark: Released) -> Json:
     """Takes the pod from its ReplicaSet, which makes another, and removes the labels that the mark has withdrawn.
 
-    The owner reference has the pod collected with its Deployment.
+    The owner reference has the pod collected with its workload.
     """
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": mark.deployment, "uid": mark.deployment_uid}
-    labels = dict.fromkeys((HASH_LABEL, *mark.withdrawn))
+    api_version = REPLICA_SET_OWNERS[mark.kind].api
+    owner = {"apiVersion": api_version, "kind": mark.kind, "name": mark.deployment, "uid": mark.deployment_uid}
+    labels = dict.fromkeys((mark.label, *mark.withdrawn))
     return _patch(api, pod, {"metadata": {"labels": labels, "annotations": annotate(mark), "ownerReferences": [owner]}})
 
 

@@ -10,7 +10,7 @@ from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.raw import epoch
 from .._model.workload import Workload
-from .state import RELEASE, REMOVE, WITHDRAW, PodDrain, WorkloadDrain
+from .state import RELEASE, REMOVE, PodDrain, WorkloadDrain
 
 _MOST_DISCARDS = 3
 NO_NEW_POD = "no new pod has been created yet"
@@ -74,13 +74,12 @@ def _desired(cluster: Cluster, workload_drain: WorkloadDrain, workload: Workload
 
 def ready_counts_of(cluster: Cluster, workload_drain: WorkloadDrain, now: float) -> ReadyCounts:
     workload = cluster.workloads.get(workload_drain.workload.uid, workload_drain.workload)
-    going = {pod_drain.move.pod.uid for pod_drain in workload_drain.pod_drains if _is_going(pod_drain)}
+    going = {pod_drain.move.pod.uid for pod_drain in workload_drain.pod_drains if pod_drain.is_leaving}
     releasing = {
         pod_drain.move.pod.uid
         for pod_drain in workload_drain.pod_drains
         if RELEASE in (pod_drain.sent, pod_drain.in_doubt)
     }
-    going.update(item.move.pod.uid for item in workload_drain.pod_drains if WITHDRAW in (item.sent, item.in_doubt))
     # An old pod that is withdrawn waits out the delay itself, and goes on serving those who still send to it.
     delay = 0 if workload_drain.withdraws else workload_drain.traffic_delay
     serving, in_handover, starting = 0, [], []

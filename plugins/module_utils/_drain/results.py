@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypedDict
 
 from .._forecast.move import Move
@@ -84,14 +84,13 @@ def workload_reports(
     for uid, workload_drain in drain_state.workload_drains.items():
         nodes = {item.move.pod.node for item in workload_drain.pod_drains if item.move.serves}
         nodes.update(filter(None, [workload_drain.preempted_for]))
-        ongoing = now - workload_drain.down_since if workload_drain.down_since else 0
         if nodes:
             reports[uid] = {
                 "workload": workload_drain.workload.key,
                 "nodes": sorted(nodes),
                 "forecast_outage": foreseen.get(uid, "none"),
-                "seconds_down": round(workload_drain.down_for + ongoing, 1),
-                "is_still_down": bool(workload_drain.down_since),
+                "seconds_down": round(workload_drain.downtime.seconds(now), 1),
+                "is_still_down": bool(workload_drain.downtime.since),
                 "was_preempted": bool(workload_drain.preempted_for),
             }
     for shortfall in shortfalls:
@@ -106,4 +105,18 @@ def workload_reports(
             )
             report = reports.setdefault(shortfall.workload.uid, stayed)
             report.update({"forecast_outage": "until_uncordon", "is_still_down": True})
-    return list(reports.values())
+    return [*reports.values(), *_service_reports(drain_state, now)]
+
+
+def _service_reports(drain_state: DrainState, now: float) -> Iterator[WorkloadReport]:
+    """Reports on each Service that went without an endpoint while its workload kept running."""
+    for port, (move, downtime) in drain_state.ports_down.items():
+        if downtime.since or downtime.earlier:
+            yield {
+                "workload": str(port),
+                "nodes": [move.pod.node],
+                "forecast_outage": "until_uncordon" if move.unschedulable else "brief",
+                "seconds_down": max(0.1, round(downtime.seconds(now), 1)),
+                "is_still_down": move.unschedulable,
+                "was_preempted": False,
+            }

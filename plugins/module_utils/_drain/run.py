@@ -33,6 +33,8 @@ from .pod_requests import pod_path
 from .state import DrainState
 from .undo import end_handovers, released_pods
 
+_UNFINISHED = ("waiting", "draining")
+
 
 class DrainRun:
     def __init__(self, api: Api, controller: AnsibleController, policy: Policy, backup_dir: str) -> None:
@@ -54,14 +56,19 @@ class DrainRun:
                 self._controller.say(f"saved the unmanaged pod {pod.key} as {pod_drain.manifest}")
 
     def cordon(
-        self, cluster: Cluster, nodes: Sequence[str], drain_state: DrainState | None, records: Mapping[str, RollRecord]
+        self,
+        cluster: Cluster,
+        nodes: Sequence[str],
+        drain_state: DrainState | None,
+        records: Mapping[str, RollRecord],
+        phase: str = "cordoned",
     ) -> None:
         """Cordons the nodes. Without a `drain_state`, no drain follows. Only a roll has `records`."""
 
         def write(name: str) -> None:
             node, adopt = cluster.nodes[name], self._policy.on(name).adopt_cordon
             # A rerun keeps the first record: by now the node may be half upgraded, or broken.
-            record = node.cordon or self._first_record(cluster, name, manual=name not in records)
+            record = node.cordon or self._first_record(cluster, name, phase, manual=name not in records)
             marks: list[Annotation] = []
             if name in records:
                 marks.append(records[name])
@@ -76,11 +83,17 @@ class DrainRun:
 
         parallel_map(write, nodes)
 
-    def _first_record(self, cluster: Cluster, name: str, *, manual: bool) -> Cordon:
+    def enter(self, nodes: Sequence[str]) -> None:
+        """Says on these nodes that the run moves some of their pods, and leaves them in service."""
+        self._before, self.changed = dict.fromkeys(nodes), True
+        beat = Heartbeat(self.name, int(self._api.now()))
+        parallel_map(lambda name: node_writes.set_mark(self._api, name, beat), nodes)
+
+    def _first_record(self, cluster: Cluster, name: str, phase: str, *, manual: bool) -> Cordon:
         facts = node_health.facts_of(cluster, cluster.nodes[name])
         return Cordon(
             owned=True,
-            phase="cordoned",
+            phase=phase,
             by=describe(self.name),
             at=timestamp(self._api.now()),
             boot_id=facts.boot_id,
@@ -103,9 +116,7 @@ class DrainRun:
         api, nodes = self._api, sorted(self._before)
         records = [cluster.nodes[name] for name in nodes]
         count = counted(sum(pod_drain.move.method != STAY for pod_drain in drain_state.pod_drains.values()), "pod")
-        parallel_map(
-            lambda node: node_writes.record_event(api, node, "DrainStarted", f"Cordoned; moving {count}"), records
-        )
+        parallel_map(lambda node: node_writes.record_event(api, node, "DrainStarted", f"Moving {count}"), records)
         is_partial = self._policy.only_pods is not None
         balancers = LoadBalancers(api, cluster, nodes, 0 if is_partial else self._policy.traffic_delay)
         with renewing(lambda: parallel_map(lambda name: node_writes.beat(api, name, self.name), nodes)):
@@ -156,13 +167,13 @@ class DrainRun:
         A cordon from an earlier run that ended was meant to stay, as the node may be sick.
         """
         before = self._before.get(name)
-        return not self._policy.on(name).uncordon_on_failure or (before is not None and before.phase != "draining")
+        return not self._policy.on(name).uncordon_on_failure or (before is not None and before.phase not in _UNFINISHED)
 
     def _give_back(self, name: str) -> None:
         before = self._before[name]
         if self.keeps_cordon(name):
             node_writes.set_phase(
-                self._api, name, before.phase if before and before.phase != "draining" else "cordoned"
+                self._api, name, before.phase if before and before.phase not in _UNFINISHED else "cordoned"
             )
         else:
             node_writes.uncordon(self._api, name)

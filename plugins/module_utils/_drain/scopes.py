@@ -11,6 +11,7 @@ from .._model.cluster import Cluster
 from .._model.network import SERVICE_NAME_LABEL
 from .._model.pod import Pod
 from .._model.raw import dig
+from .._model.replica_set_owners import REPLICA_SET_OWNERS
 from .._model.selector import Requirement, Selector
 from .state import WorkloadDrain
 
@@ -39,7 +40,7 @@ def _shared_labels(pods: Sequence[Pod]) -> list[Requirement]:
 def _anchor(cluster: Cluster, workload_drain: WorkloadDrain) -> Requirement | None:
     """Returns the narrowest label requirement that all of a workload's pods will meet."""
     workload = workload_drain.workload
-    anchors = workload.selector.anchors() if workload.known else _shared_labels(cluster.members(workload))
+    anchors = workload.selector.anchors() if workload.raw_selector else _shared_labels(cluster.members(workload))
     return min(anchors, key=lambda one: len(cluster.index.select(workload.namespace, Selector((one,)))), default=None)
 
 
@@ -99,7 +100,10 @@ def whole_kinds(cluster: Cluster, workload_drains: Iterable[WorkloadDrain]) -> l
     if cluster.quotas:
         kinds.add("ResourceQuota")
     for workload_drain in workload_drains:
-        if workload_drain.workload.kind in ("StatefulSet", "ReplicationController"):
+        if (
+            workload_drain.workload.kind in (*REPLICA_SET_OWNERS, "StatefulSet", "ReplicationController")
+            and workload_drain.workload.known
+        ):
             kinds.add(workload_drain.workload.kind)
         if any(pod_drain.volumes for pod_drain in workload_drain.pod_drains):
             kinds.add("VolumeAttachment")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from .._forecast.move import AWAIT, HAND_OVER, STAY, Move
 from .._forecast.withdrawal import is_for_some_pods
 from .._model.cluster import Cluster
+from .._model.network import ServicePort
 from .._model.workload import Workload
 from .pod_requests import Refusal
 
@@ -40,6 +41,28 @@ class PodDrain:
     def started(self) -> bool:
         return bool(self.outcome or self.sent or self.in_doubt)
 
+    @property
+    def is_leaving(self) -> bool:
+        """Whether it gets no more requests, though the cluster may not show that yet."""
+        return bool(self.outcome or self.gone_at or {REMOVE, WITHDRAW} & {self.sent, self.in_doubt})
+
+
+@dataclass
+class Downtime:
+    """For how long something has had no Ready pod."""
+
+    since: float = 0.0
+    earlier: float = 0.0  # the seconds of the spells that are over
+
+    def note(self, has_a_ready_pod: bool, now: float) -> None:
+        if has_a_ready_pod:
+            self.earlier, self.since = self.seconds(now), 0.0
+        else:
+            self.since = self.since or now
+
+    def seconds(self, now: float) -> float:
+        return self.earlier + (now - self.since if self.since else 0)
+
 
 @dataclass(eq=False)
 class WorkloadDrain:
@@ -57,19 +80,11 @@ class WorkloadDrain:
     replacement_ready: bool = False  # a replacement has come up
     is_owed: bool = False  # an interrupted drain or a preemption may leave it short, with no pod of its own moving
     preempted_for: str = ""  # the node whose pod's replacement is expected to preempt one of its pods
-    down_since: float = 0.0  # since when it has had no Ready pod
-    down_for: float = 0.0  # the seconds of earlier such spells
+    downtime: Downtime = field(default_factory=Downtime)
 
     @property
     def withdraws(self) -> bool:
         return not self.patch_refusal and any(pod_drain.move.withdrawn_labels for pod_drain in self.pod_drains)
-
-    def note_ready(self, has_a_ready_pod: bool, now: float) -> None:
-        if has_a_ready_pod and self.down_since:
-            self.down_for += now - self.down_since
-            self.down_since = 0.0
-        elif not has_a_ready_pod and not self.down_since:
-            self.down_since = now
 
 
 def _stage(cluster: Cluster, move: Move, leaving: set[str]) -> int:
@@ -94,6 +109,9 @@ class DrainState:
         self._cluster, self._traffic_delay = cluster, traffic_delay
         self.pod_drains: dict[str, PodDrain] = {}
         self.workload_drains: dict[str, WorkloadDrain] = {}
+        self.ports_down: dict[
+            ServicePort, tuple[Move, Downtime]
+        ] = {}  # those that were foreseen to lose their endpoint
         self._resumed: dict[str, int] = {}  # by workload, the Ready count that an interrupted drain had to reach
         for node in (cluster.nodes[name] for name in nodes):
             if node.cordon and node.cordon.phase == "draining":
@@ -124,6 +142,8 @@ class DrainState:
                 self._add(workload_drain, move, stage)
             elif not (known.started or move.pod.released or move.pod.deletion_due or known.move.method == STAY):
                 known.move, known.stage = move, stage
+            for port in () if move.outage else move.ports_down:
+                self.ports_down.setdefault(port, (move, Downtime()))
             for victim in move.victims:
                 preempted = self._workload_drain(victim.workload)
                 preempted.preempted_for = move.pod.node

@@ -11,6 +11,8 @@ from .._admission.budgets import budget_status_of, ignores_budgets
 from .._forecast.move import AWAIT, DELETE, HAND_OVER, STAY
 from .._model.budget import Budget
 from .._model.cluster import Cluster
+from .._model.endpoints import endpoints_of, is_endpoint, ports_of
+from .._model.network import ServicePort
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._model.raw import epoch
@@ -47,7 +49,7 @@ class Wait(NamedTuple):
     workload_drain: WorkloadDrain
     pod: Pod | None
     text: str
-    is_within_grace: bool = False  # the pod is stopping, and has yet to use up its grace period
+    only_needs_time: bool = False  # The pod is finishing, and has yet to use up the time that it may take.
 
 
 @dataclass
@@ -77,6 +79,7 @@ class Decision:
         self._refilling: set[str] = set()  # budgets that wait for the replacement of a pod that was evicted
         self._lagging: set[str] = set()  # budgets whose status may still count a pod that was withdrawn first
         self._evicted = {uid for uid, pod_drain in drain_state.pod_drains.items() if pod_drain.outcome}
+        self._going = {uid for uid, pod_drain in drain_state.pod_drains.items() if pod_drain.is_leaving}
         for workload_drain in drain_state.workload_drains.values():
             counts = self._counts[workload_drain] = ready_counts_of(cluster, workload_drain, now)
             for pod_drain in workload_drain.pod_drains:
@@ -173,7 +176,7 @@ class Decision:
         elif left < -2:
             text = f"it is Terminating past its grace period, and the kubelet on {pod.node} has not confirmed its end"
         else:
-            is_within_grace = True
+            is_within_grace = bool(pod.deletion_due)
             until = f", which ends at {pod.deletion_due}" if pod.deletion_due else ""
             text = f"it is still stopping, within its grace period{until}"
         self._step.waits.append(Wait("pod_terminating", workload_drain, pod, text, is_within_grace))
@@ -201,7 +204,7 @@ class Decision:
         changed = workload.template_digest != pod_drain.move.workload.template_digest or counts.desired == 0
         if workload.rolling_out or changed or not pod.ready or self._is_offline(pod):
             self._step.stuck = True
-            text = "its Deployment or the pod has changed, and is to settle first"
+            text = f"its {workload.kind} or the pod has changed, and is to settle first"
             self._wait("drain_timeout", workload_drain, pod, text)
         elif under_way >= workload.max_surge or counts.total < counts.desired:
             self._wait("", workload_drain, pod, "its turn within maxSurge")
@@ -258,16 +261,32 @@ class Decision:
         move = pod_drain.move
         serves = pod.ready and move.serves
         if move.awaited_for and not pod.finished:
-            self._wait("job_interrupted", workload_drain, pod, "it runs once, and has yet to finish")
+            is_in_time = self._elapsed < self._policy.job_timeout
+            self._step.waits.append(
+                Wait("job_interrupted", workload_drain, pod, "it runs once, and has yet to finish", is_in_time)
+            )
         elif pod.runs_once and not pod.finished and self._elapsed < self._policy.wait_for_jobs:
-            self._wait("drain_timeout", workload_drain, pod, "its Job is given time to finish")
+            self._step.waits.append(Wait("drain_timeout", workload_drain, pod, "its Job is given time to finish", True))
         elif serves and counts.total - 1 < self._floor(workload_drain, pod_drain, counts):
             self._step.stuck |= not counts.starting and not any(other.outcome for other in workload_drain.pod_drains)
             code = "" if counts.total < counts.desired else "drain_timeout"
             self._wait(code, workload_drain, pod, "another of its workload's pods to be Ready")
+        elif serves and (port := self._port_to_keep(pod_drain, pod)):
+            self._step.stuck |= self._is_still
+            self._wait("drain_timeout" if self._is_still else "", workload_drain, pod, f"another endpoint of {port}")
         elif self._begin_eviction(workload_drain, pod_drain, pod, counts) and serves:
             return counts._replace(serving=counts.serving - 1, desired=counts.desired - move.unschedulable)
         return counts
+
+    def _port_to_keep(self, pod_drain: PodDrain, pod: Pod) -> ServicePort | None:
+        """Returns a port of a Service that would be left with no Ready endpoint, and was not foreseen to."""
+        cluster = self._cluster
+        for port in ports_of(cluster, pod):
+            if is_endpoint(cluster, pod, port) and port not in pod_drain.move.ports_down:
+                others = (other.uid for other in endpoints_of(cluster, port) if other is not pod)
+                if all(uid in self._going for uid in others):
+                    return port
+        return None
 
     def _begin_eviction(
         self, workload_drain: WorkloadDrain, pod_drain: PodDrain, pod: Pod, counts: ReadyCounts
@@ -327,6 +346,7 @@ class Decision:
         if action == REMOVE or not pod.released:
             self._contended |= keys
         self._step.requests.append(Request(action, pod_drain, bypass, version))
+        self._going.add(pod.uid)
         return True
 
     def _is_spent(self, budget: Budget) -> bool:

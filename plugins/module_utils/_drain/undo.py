@@ -18,7 +18,7 @@ from .._kube.errors import ApiError
 from .._kube.kinds import path_of
 from .._kube.policies import read_other_policies
 from .._kube.reader import Reader, on_nodes, parallel_map, put_all
-from .._model.annotations import HASH_LABEL, Released
+from .._model.annotations import Released
 from .._model.cluster import Cluster
 from .._model.duration import parse_duration
 from .._model.errors import UserError
@@ -38,19 +38,20 @@ DEFAULT_DELAY = parse_duration(TRAFFIC_DELAY, "traffic_delay")
 def released_pods(api: Api, nodes: Sequence[str] | None) -> list[Pod]:
     """Lists the pods in hand-over on these nodes, or on all."""
     cluster = Cluster()
-    places = [{}] if nodes is None else on_nodes(nodes)
+    places: list[dict[str, str]] = [{}] if nodes is None else on_nodes(nodes)
     for place in places:
-        for page in api.pages(path_of("Pod"), {"labelSelector": f"!{HASH_LABEL}", **place}):
+        for page in api.pages(path_of("Pod"), place):
             put_all(cluster, "Pod", page["items"] or (), None)
     return [pod for pod in cluster.pods.values() if pod.released and not pod.deletion_due]
 
 
-def _read_deployment(api: Api, pod: Pod) -> Cluster:
+def _read_owner(api: Api, pod: Pod) -> Cluster:
     cluster, mark = Cluster(), _mark_of(pod)
-    raw = api.find(path_of("Deployment", pod.namespace, mark.deployment))
+    raw = api.find(path_of(mark.kind, pod.namespace, mark.deployment))
     if raw and raw["metadata"]["uid"] == mark.deployment_uid:
-        cluster.put("Deployment", raw)
-        query = {"labelSelector": str(cluster.workload_of(pod).selector)}
+        cluster.put(mark.kind, raw)
+        owner = cluster.workload_of(pod)
+        query = {"labelSelector": str(owner.selector)} if owner.raw_selector else {}
         for kind in ("Pod", "ReplicaSet"):
             put_all(cluster, kind, api.items(path_of(kind, pod.namespace), query), None)
         with suppress(ApiError):
@@ -98,11 +99,11 @@ def _restore(api: Api, pod: Pod, counts: ReadyCounts) -> str:
 
 
 def _in_turns(work: Callable[[Pod], None], pods: Iterable[Pod]) -> None:
-    """Takes one Deployment's pods in turn, because each changes the count for the next."""
-    by_deployment: dict[str, list[Pod]] = {}
+    """Takes one workload's pods in turn, because each changes the count for the next."""
+    by_workload: dict[str, list[Pod]] = {}
     for pod in sorted(pods, key=lambda pod: not pod.is_withdrawn):
-        by_deployment.setdefault(pod.owner_uid, []).append(pod)
-    parallel_map(lambda siblings: list(map(work, siblings)), by_deployment.values())
+        by_workload.setdefault(pod.owner_uid, []).append(pod)
+    parallel_map(lambda siblings: list(map(work, siblings)), by_workload.values())
 
 
 class _Ending:
@@ -141,8 +142,8 @@ class _Ending:
         self._outcomes[pod.uid] = _restore(self._api, pod, counts)
 
     def _count(self, pod: Pod) -> tuple[Cluster, ReadyCounts]:
-        """Reads the pod's Deployment, and counts what would serve without this pod and those that are leaving."""
-        cluster = _read_deployment(self._api, pod)
+        """Reads the pod's workload, and counts what would serve without this pod and those that are leaving."""
+        cluster = _read_owner(self._api, pod)
         for uid in (pod.uid, *self._leaving.copy()):
             cluster.drop("Pod", uid)
         services = services_to_join(cluster, move_of(SimulatedCluster(cluster), pod))

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .._model.cluster import Cluster
+from .._model.endpoints import is_leader
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._model.workload import Workload
@@ -39,9 +40,15 @@ def trial_for(simulated: SimulatedCluster, canaries: Collection[str], donor: str
     rivals: set[str] = set()
 
     def risk(move: Move) -> tuple[bool, bool]:
-        return bool(why_no_handover(cluster, move, policy)), simulated.ready(move.workload) == 1
+        return bool(why_no_handover(cluster, move, policy)), simulated.ready(move.workload) == 1 or bool(
+            simulated.ports_held_by(move.pod)
+        )
 
-    moves = [move for move in moves_from(simulated, [donor], policy) if _is_light(move, policy) and not all(risk(move))]
+    moves = [
+        move
+        for move in moves_from(simulated, [donor], policy)
+        if _is_light(cluster, move, policy) and not all(risk(move))
+    ]
     for move in sorted(moves, key=risk):
         feasible = {node_info.name for node_info in PodScheduler(simulated, move.replacement()).feasible_nodes()}
         if len(chosen) < _MOST_PODS and feasible.intersection(canaries):
@@ -50,7 +57,7 @@ def trial_for(simulated: SimulatedCluster, canaries: Collection[str], donor: str
     return Trial(list(chosen.values()), sorted(rivals, key=lambda name: (load_of(cluster, [name]), name)))
 
 
-def _is_light(move: Move, policy: Policy) -> bool:
+def _is_light(cluster: Cluster, move: Move, policy: Policy) -> bool:
     objection, _ = permission_for(move, policy)
-    has_a_cost = move.evict_last or objection or data_volumes(move.pod) or spreads_that_count(move)
-    return move.method == EVICT and move.serves and not has_a_cost
+    has_a_cost = move.evict_last or objection or data_volumes(move.pod) or spreads_that_count(cluster, move)
+    return move.method == EVICT and move.serves and not has_a_cost and not is_leader(cluster, move.pod)

@@ -20,6 +20,7 @@ from .findings.notes import about_move
 from .findings.pods import pod_findings
 from .findings.quota import quota_findings
 from .findings.removal import stranded_volumes
+from .findings.services import promotion_findings, service_findings
 from .findings.traffic import balancer_findings, traffic_findings
 from .missing_pods import missing_pods
 from .move import STAY, Move, moves_from
@@ -134,11 +135,13 @@ def findings_of(
     findings = list(budget_findings(simulated, drain.moves, policy))
     for move in drain.moves:
         findings += pod_findings(simulated, move, policy)
+    findings += service_findings(simulated, drain.moves, policy)
+    findings += promotion_findings(drain.moves, policy)
     findings += traffic_findings(simulated.cluster, drain.moves, policy)
     findings += balancer_findings(simulated.cluster, drain.nodes, policy)
     findings += _crowding(drain, policy)
     findings += shortfall_findings(drain.shortfalls, policy)
-    findings += own_pod_findings(simulated.cluster, drain.nodes)
+    findings += own_pod_findings(simulated.cluster, drain.nodes, policy)
     if policy.permanent:
         findings += stranded_volumes(simulated.cluster, drain.nodes, policy)
     findings += quota_findings(simulated, drain.moves, drain.loses_quota, policy)

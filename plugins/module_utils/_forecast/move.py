@@ -11,6 +11,8 @@ from .._admission.budgets import ignores_budgets
 from .._model import ecosystem
 from .._model.budget import Budget
 from .._model.cluster import Cluster
+from .._model.endpoints import is_leader
+from .._model.network import ServicePort
 from .._model.pod import CRITICAL_PRIORITY, TIER_SETTING, Pod
 from .._model.policy import Policy, Rule
 from .._model.workload import Workload
@@ -42,6 +44,7 @@ class Move:
     blocked: bool = False  # its budget never opens
     outage: bool = False  # its workload has no Ready pod for a while
     down_until_uncordon: bool = False  # ... and has none until the node is back
+    ports_down: tuple[ServicePort, ...] = ()  # these have no Ready endpoint once it has left
     no_handover_reason: str = ""  # why it could not be handed over
     handover_first: bool = False  # its hand-over depends on no other move
     withdrawn_labels: tuple[str, ...] = ()  # these are removed to take it out of its Services before it stops
@@ -130,13 +133,18 @@ def _could_come_back(simulated: SimulatedCluster, pod: Pod, replacement_spec: Re
 def moves_from(simulated: SimulatedCluster, nodes: list[str], policy: Policy) -> list[Move]:
     """Returns the moves off these nodes, in the order of a drain.
 
-    Unready pods cost no budget so go first, and a StatefulSet goes from the top down.
+    Unready pods cost no budget so go first, a leader goes after its siblings, and a StatefulSet from the top down.
     """
     cluster = simulated.cluster
     pods = [pod for name in nodes for pod in simulated.node_infos[name].pods]
     pods += [pod for name in nodes for pod in cluster.pods_on(name, lambda pod: pod.finished)]
     moves = [move_of(simulated, pod) for pod in pods if is_drained(pod, policy)]
-    moves.sort(key=lambda m: (m.evict_last, m.pod.ready, m.workload.key, -m.workload.ordinal(m.pod.name), m.pod.name))
+
+    def order(move: Move) -> tuple[object, ...]:
+        pod, workload = move.pod, move.workload
+        return move.evict_last, pod.ready, workload.key, is_leader(cluster, pod), -workload.ordinal(pod.name), pod.name
+
+    moves.sort(key=order)
     _protect_runs(moves, policy, cluster.now)
     return moves
 

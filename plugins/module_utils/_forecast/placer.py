@@ -17,6 +17,8 @@ from .move import Move, move_of
 class SchedulingOrder:
     """The choices that are the cluster's to make. This one takes the likeliest."""
 
+    is_likeliest = True
+
     def order(self, moves: list[Move]) -> list[Move]:
         return moves
 
@@ -62,9 +64,9 @@ class Placer:
         """
         replacement = move.replacement()
         if not self._creation_refusal(move, replacement):
-            node_info = self._scheduling.choose(PodScheduler(self._simulated, replacement))
-            if node_info:
-                self._land(move, replacement, node_info)
+            scheduler = PodScheduler(self._simulated, replacement)
+            if node_info := self._scheduling.choose(scheduler):
+                self._land(move, replacement, self._steered(move, scheduler, node_info))
             elif replacement.spec.unpredictable or self._simulated.cluster.has_no_nodes:  # the benefit of the doubt
                 self._simulated.add(replace(replacement, node="?"))
                 move.target = "?"
@@ -133,6 +135,16 @@ class Placer:
             if elsewhere:
                 simulated.add(replace(victim, node=elsewhere.name))
         return placed
+
+    def _steered(self, move: Move, scheduler: PodScheduler, chosen: NodeInfo) -> NodeInfo:
+        """Returns the node that a drain's taints lead a pod to, where it has a reason to prefer some."""
+        simulated = self._simulated
+        if not chosen.node.is_balanced and any(port.is_from_outside for port in simulated.ports_of(scheduler.pod)):
+            return next((other for other in scheduler.feasible_nodes() if other.node.is_balanced), chosen)
+        if scheduler.pod.spec.prefers_zones_apart and self._scheduling.is_likeliest:
+            zone = simulated.node_infos[move.pod.node].node.zone
+            return next(scheduler.feasible_nodes(zone), chosen) if zone else chosen
+        return chosen
 
     def _land(self, move: Move, replacement: Pod, node_info: NodeInfo) -> None:
         if move in self._pending:

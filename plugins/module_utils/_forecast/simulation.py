@@ -6,17 +6,19 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 from .._admission.budgets import BudgetStatus, budget_status_of
 from .._admission.operators import opener_of
-from .._model.annotations import HASH_LABEL
 from .._model.budget import Budget
 from .._model.ecosystem import NODE_HELPER_APPS
+from .._model.endpoints import endpoints_of
+from .._model.network import ServicePort
 from .._model.policy import Policy
 from .._scheduler.cluster import Cache, SimulatedCluster
 from .._scheduler.scheduler import PINNED_BY_SELECTOR
-from .handover import handover_mode, permission_for, why_no_handover
+from .handover import handover_mode, permission_for, release_label, why_no_handover
 from .move import AWAIT, DELETE, EVICT, HAND_OVER, Move
 from .placer import Placer, SchedulingOrder
 from .withdrawal import spreads_that_count, withdrawal_of
@@ -91,7 +93,26 @@ class Simulation:
         return move.serves and self._simulated.ready(move.workload) <= 1
 
     def _must_wait(self, move: Move) -> bool:
-        return self._budget_refuses(move) or self._is_last(move)
+        return (
+            self._budget_refuses(move)
+            or self._is_last(move)
+            or any(map(partial(self._keeps, move), self._held_ports(move)))
+        )
+
+    def _held_ports(self, move: Move) -> list[ServicePort]:
+        """Returns the ports of Services that have no Ready endpoint but this pod."""
+        simulated = self._simulated
+        if not (simulated.cluster.services and move.serves):
+            return []
+        # No simulated pod takes up a role, such as that of a replica, so only the real ones can be counted for that.
+        return [
+            port
+            for port in simulated.ports_held_by(move.pod)
+            if self._keeps(move, port) or list(endpoints_of(simulated.cluster, port)) == [move.pod]
+        ]
+
+    def _keeps(self, move: Move, port: ServicePort) -> bool:
+        return move.replacement_spec is not None and port in self._simulated.ports_of(move.replacement())
 
     def _is_quicker_by_surge(self, move: Move) -> bool:
         """Says whether the pod's budget would let the pods go only in several rounds, and maxSurge in fewer."""
@@ -102,7 +123,7 @@ class Simulation:
 
     def _is_eviction_better(self, move: Move) -> bool:
         """Tells whether a hand-over would upset a spread that an eviction keeps, or would take more rounds."""
-        if spreads_that_count(move):
+        if spreads_that_count(self._simulated.cluster, move):
             return True
         workload, leaving = move.workload, self._leaving[move.workload]
         if leaving <= workload.max_surge or not workload.max_surge:
@@ -157,6 +178,7 @@ class Simulation:
     def _evict(self, move: Move) -> None:
         if len(move.budgets) > 1:
             move.method = DELETE
+        move.ports_down = tuple(self._held_ports(move))
         self._simulated.remove(move.pod)
         self._started.append(move)
         self._placer.schedule_pending_pods()
@@ -206,7 +228,8 @@ class Simulation:
             move.no_handover_reason = no_handover_reason
             return False
         start = simulated.checkpoint()
-        released = replace(pod, labels={key: value for key, value in pod.labels.items() if key != HASH_LABEL})
+        label, held = release_label(simulated.cluster, move), self._held_ports(move)
+        released = replace(pod, labels={key: value for key, value in pod.labels.items() if key != label})
         simulated.remove(pod)
         simulated.add(released)
         if not self._placer.place(move, evicted=False):
@@ -217,6 +240,7 @@ class Simulation:
             simulated.roll_back(start)
             return False
         simulated.remove(released)
+        move.ports_down = tuple(port for port in held if not simulated.endpoints(port))
         self._placer.schedule_pending_pods()
         move.method, move.permitting_rules, move.no_handover_reason = HAND_OVER, permitting_rules, ""
         move.withdrawn_labels = withdrawal_of(simulated.cluster, move, self._policy).labels

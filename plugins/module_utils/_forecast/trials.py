@@ -42,6 +42,8 @@ ALL_TRIALS, NO_TRIALS = Trials(), Trials(0)
 class _Packing(SchedulingOrder):
     """Looks for a packing: the hardest pods first, each on the fullest node that takes it."""
 
+    is_likeliest = False
+
     def __init__(self, simulated: SimulatedCluster) -> None:
         self._simulated = simulated
 
@@ -59,6 +61,8 @@ class _Packing(SchedulingOrder):
 
 class _Random(SchedulingOrder):
     """Any order, and any node that might be picked. A starved move goes last, and the others take its room."""
+
+    is_likeliest = False
 
     def __init__(self, seed: int, starved_move: Move | None, wanted: set[NodeInfo], outages: set[Pod]) -> None:
         self._seed, self._starved_move, self._wanted, self._outages = seed, starved_move, wanted, outages
@@ -128,7 +132,7 @@ def problems_of(move: Move) -> Iterator[str]:
         yield "preempts"
     if any(map(is_lost_to_preemption, move.victims)):
         yield "stranded"
-    if move.outage:
+    if move.outage or move.ports_down:
         yield "outage"
 
 

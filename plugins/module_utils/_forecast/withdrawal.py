@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from .._model.annotations import HASH_LABEL
 from .._model.cluster import Cluster
 from .._model.constraints import HOSTNAME
 from .._model.data_plane import is_istio_gateway
@@ -19,6 +18,7 @@ from .._model.policy import Policy
 from .._model.raw import Labels
 from .._model.selector import Selector
 from .._model.spec import Container
+from .handover import release_label
 from .move import Move
 
 
@@ -49,7 +49,7 @@ def withdrawal_of(cluster: Cluster, move: Move, policy: Policy, *, is_first: boo
         if any(term.topology_key != HOSTNAME for term in move.pod.spec.anti_affinity):
             # The scheduler can overlook for minutes that a pod has gone, if that pod had lost its labels.
             return Withdrawal(obstacle="its anti-affinity would keep its replacement waiting")
-        selectors += [("spread constraint", selector) for selector in spreads_that_count(move)]
+        selectors += [("spread constraint", selector) for selector in spreads_that_count(cluster, move)]
         selectors += [("PDB", budget.selector) for budget in move.budgets]
     return _leave(cluster, move.pod, selectors)
 
@@ -77,12 +77,11 @@ def _servers(containers: Sequence[Container], port: int | str) -> list[Container
     return [container for container in own if not container.declared_ports] or own
 
 
-def spreads_that_count(move: Move) -> list[Selector]:
+def spreads_that_count(cluster: Cluster, move: Move) -> list[Selector]:
     """Returns the selectors of the replacement's spread constraints that would count the old pod in a hand-over."""
-    if move.replacement_spec is None:
-        return []
-    selectors = move.replacement_spec.spec.spread_selectors
-    return [selector for selector in selectors if selector.matches(_without(move.pod.labels, HASH_LABEL))]
+    selectors = move.replacement_spec.spec.spread_selectors if move.replacement_spec else ()
+    released = _without(move.pod.labels, release_label(cluster, move)) if selectors else {}
+    return [selector for selector in selectors if selector.matches(released)]
 
 
 def is_for_some_pods(cluster: Cluster, move: Move, service: Service) -> bool:

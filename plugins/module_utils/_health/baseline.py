@@ -11,7 +11,7 @@ from typing import Any
 from .._model.annotations import FORMAT, RollRecord, short_digest
 from .._model.cluster import Cluster
 from .._model.errors import UserError
-from .._model.finding import BLOCKER, WARNING, Finding
+from .._model.finding import BLOCKER, INFO, WARNING, Finding
 from .._model.policy import Policy
 from .._model.raw import Json
 from .issue import HealthIssue
@@ -76,7 +76,8 @@ def judged(issues: Iterable[HealthIssue], baseline: Baseline | None, policy: Pol
         finding = issue.finding
         if baseline is not None and issue.key:
             if issue.level <= baseline.damage.get(issue.key, 0):
-                finding = replace(finding, severity=WARNING, message=f"{finding.message} It was so before.")
+                severity = INFO if finding.severity == INFO else WARNING
+                finding = replace(finding, severity=severity, message=f"{finding.message} It was so before.")
             else:
                 finding = replace(finding, severity=BLOCKER)
         names = [finding.workload.partition("/")[2]] if finding.workload else []

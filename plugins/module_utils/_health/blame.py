@@ -15,7 +15,14 @@ from .issue import HealthIssue
 from .rollouts import counts_against_its_rollout
 from .starting import cause_of, fails_on_any_node
 
-_OF_WORKLOADS = ("workload_degraded", "pod_pending", "critical_pod", "daemonset_not_ready", "budget_degraded")
+_OF_WORKLOADS = (
+    "workload_degraded",
+    "pod_pending",
+    "critical_pod",
+    "daemonset_not_ready",
+    "budget_degraded",
+    "service_down",
+)
 OF_JOINING_NODES = ("node_not_ready", "node_pressure", "daemonset_not_ready")
 
 

@@ -17,7 +17,7 @@ from .._model.policy import Policy
 from . import node_health
 from .baseline import Baseline, judged, recorded_on
 from .blame import OF_JOINING_NODES, note_joining_nodes, suspects_of, unrelated_workload
-from .cluster_checks import api, ceph, failures, gates, nodes, quorum, workloads
+from .cluster_checks import api, ceph, failures, gates, nodes, quorum, services, workloads
 from .context import ClusterContext
 from .history import History
 from .issue import HealthIssue
@@ -42,6 +42,8 @@ CLUSTER_CHECKS: list[ClusterCheck] = [
     workloads.workloads_ready,
     workloads.rollouts_succeed,
     workloads.budgets_met,
+    services.services_answer,
+    services.leaders_are_elected,
     failures.steady_since_the_work,
     failures.no_reboot_since_the_work,
     failures.pods_start_since_the_work,
@@ -90,7 +92,7 @@ def _as_warning(issue: HealthIssue, note: str) -> HealthIssue:
 
 def _excuse_maintenance(context: ClusterContext, issues: Iterable[HealthIssue]) -> Iterator[HealthIssue]:
     """Excuses a node that we have taken out, and the pods that wait for it, until it is returned."""
-    cordoned = {name for name, node in context.cluster.nodes.items() if node.cordon}
+    cordoned = {name for name, node in context.cluster.nodes.items() if node.is_in_maintenance}
     waiting: Counter[str] = Counter()
     for node in context.cluster.nodes.values():
         waiting.update({key: counts.before - counts.meanwhile for key, counts in node.displaced.items()})

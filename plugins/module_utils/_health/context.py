@@ -79,7 +79,7 @@ class ClusterContext:
     @property
     def awaits_a_node(self) -> bool:
         """Says whether a node is out that has to return before the storage can recover."""
-        has_a_node_out = any(node.cordon for node in self.cluster.nodes.values())
+        has_a_node_out = any(node.is_in_maintenance for node in self.cluster.nodes.values())
         return bool(self.resuming) or (has_a_node_out and not self.leaving)
 
     def was_known(self, key: str) -> bool:

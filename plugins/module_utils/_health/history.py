@@ -7,6 +7,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .._model.cluster import Cluster
+from .._model.endpoints import leader_services
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.raw import epoch, timestamp
@@ -23,6 +24,7 @@ class History:
     """Times are API timestamps, which compare as text."""
 
     replicas: dict[str, int] = field(default_factory=dict)  # by workload, when the roll began
+    leader_services: dict[str, str] = field(default_factory=dict)  # with the workload whose leader each had then
     unsteady: list[str] = field(default_factory=list)  # what had failed in the day before that
     restart_at_start: list[str] = field(default_factory=list)  # the workloads whose pods did so before the roll
     fail_elsewhere: list[str] = field(default_factory=list)  # those that have failed on a node without the work
@@ -86,6 +88,11 @@ class History:
     def _begin(self, cluster: Cluster, now: str) -> None:
         self.counts_from = self.passed_at = now
         self.replicas = {w.key: w.replicas for w in cluster.workloads.values() if w.replicas and w.kind != "ReplicaSet"}
+        self.leader_services = {
+            service.key: cluster.workload_of(pod).key
+            for pod in cluster.pods.values()
+            for service in leader_services(cluster, pod)
+        }
         self.returned = {name: now for name, node in cluster.nodes.items() if node.finished or node.roll}
         untouched = [pod for pod in cluster.pods.values() if self._lacks_the_work(pod)]
         yesterday = timestamp(cluster.now - _DAY)

@@ -7,6 +7,9 @@ from __future__ import annotations
 from typing import NamedTuple
 from urllib.parse import quote
 
+from .._model.replica_set_owners import REPLICA_SET_OWNERS
+from .._model.workload import WORKLOAD_GROUPS
+
 
 class Kind(NamedTuple):
     api: str
@@ -23,7 +26,7 @@ KINDS = {
     "Node": Kind("v1", "nodes", required=True),
     "Pod": Kind("v1", "pods", required=True),
     "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets", required=True),
-    "Deployment": Kind("apps/v1", "deployments", required=True),
+    **{kind: Kind(row.api, row.resource, required=row.group == "apps") for kind, row in REPLICA_SET_OWNERS.items()},
     "ReplicaSet": Kind("apps/v1", "replicasets", required=True),
     "StatefulSet": Kind("apps/v1", "statefulsets", required=True),
     "DaemonSet": Kind("apps/v1", "daemonsets"),
@@ -51,7 +54,7 @@ KINDS = {
     "Lease": Kind("coordination.k8s.io/v1", "leases", namespace="kube-node-lease"),
 }
 FOR_FORECAST = tuple(name for name in KINDS if name not in ("APIService", "ServiceCIDR", "Lease"))
-WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Job")
+WORKLOAD_KINDS = tuple(WORKLOAD_GROUPS)
 
 
 def path_of(kind: str, namespace: str = "", name: str = "") -> str:

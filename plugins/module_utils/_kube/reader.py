@@ -9,11 +9,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from .._model.cluster import Cluster
 from .._model.raw import Json
+from .._model.replica_set_owners import REPLICA_SET_OWNERS
 from .._model.version import version_in
 from .api import Api
 from .errors import ApiError
@@ -79,12 +80,19 @@ class Reader:
         with gc_paused():
             for kind in first:
                 fetch(kind)
-            rest = [kind for kind in kinds if kind not in first]
-            if not any(pod.runs_a_virtual_machine for pod in self.cluster.pods.values()):
-                rest = [kind for kind in rest if kind != "VirtualMachineInstance"]
-            parallel_map(fetch, rest, 4)
+            parallel_map(fetch, [kind for kind in kinds if kind not in first and self._may_exist(kind)], 4)
         self.cluster.now, self.finished_at = self._api.now(), time.monotonic()
         return self.cluster
+
+    def _may_exist(self, kind: str) -> bool:
+        """Another project's kind is read only if a pod points to it, so that nobody else needs the right to."""
+        pods = self.cluster.pods.values()
+        if kind == "VirtualMachineInstance":
+            return any(pod.runs_a_virtual_machine for pod in pods)
+        if kind in REPLICA_SET_OWNERS and not KINDS[kind].required:
+            label = REPLICA_SET_OWNERS[kind].hash_label
+            return any(label in pod.labels or (pod.released and pod.released.kind == kind) for pod in pods)
+        return True
 
     def complete(self, kinds: Sequence[str]) -> Cluster:
         """Reads those of the kinds that have not been read yet."""
@@ -109,6 +117,14 @@ class Reader:
                 raise
             elif error.code == 403:
                 self.cluster.unread[kind] = f"Missing permission: list {KINDS[kind].resource}."
+
+
+def read_leader_leases(api: Api, cluster: Cluster) -> None:
+    """Adds the Leases that programs elect their leaders with. They only decide an order, so they may be missing."""
+    lease = KINDS["Lease"]
+    with suppress(ApiError):
+        query = {"fieldSelector": f"metadata.namespace!={lease.namespace}"}
+        put_all(cluster, "Lease", api.items(f"/apis/{lease.api}/{lease.resource}", query), None)
 
 
 def by_name(names: Sequence[str]) -> list[dict[str, str]]:

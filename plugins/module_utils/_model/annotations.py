@@ -11,10 +11,10 @@ from functools import cache
 from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
 
 from .raw import Json, Labels
+from .replica_set_owners import HASH_LABEL
 
 FORMAT = 1
 FIELD_MANAGER = "safeupgrade.k8s"
-HASH_LABEL = "pod-template-hash"
 SOFT_TAINT = "safeupgrade.k8s/upgrade-pending"
 HANDOVER_SETTING = "safeupgrade.k8s/handover"
 EXCLUDE_FROM_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
@@ -68,7 +68,7 @@ class Cordon(Annotation):
 
     KEY = "safeupgrade.k8s/cordon"
     owned: bool  # False: someone else had cordoned it, and it stays cordoned
-    phase: str  # cordoned, draining or drained
+    phase: str  # cordoned, waiting (for a Job, before any drain), draining or drained
     adopted: bool = False  # someone else had cordoned it, and the user asked us to lift it all the same
     by: str = ""
     at: str = ""
@@ -209,8 +209,10 @@ class Released(Annotation):
     """A pod in hand-over."""
 
     KEY = "safeupgrade.k8s/released"
-    hash: str
-    deployment: str
+    kind = "Deployment"  # of its owner
+    label = HASH_LABEL  # the one that it has lost, so that its ReplicaSet lets go of it
+    hash: str  # that label's value
+    deployment: str  # its owner's name
     deployment_uid: str
     generation: int
     ready: int  # the Ready count to keep
@@ -219,7 +221,7 @@ class Released(Annotation):
     evict_after: int = 0  # by the API server's clock, when the proxies will have followed that
 
     def is_outdated(self, generation: int, template_digest: str) -> bool:
-        """Says whether the Deployment has been scaled or rolled out since the pod was released."""
+        """Says whether the owner has been scaled or rolled out since the pod was released."""
         if self.template_digest:
             return template_digest != self.template_digest
         return generation != self.generation
@@ -228,11 +230,29 @@ class Released(Annotation):
         """Returns the strategic merge patch that gives the pod back to its ReplicaSet."""
         return {
             "metadata": {
-                "labels": {HASH_LABEL: self.hash, **self.withdrawn},
+                "labels": {self.label: self.hash, **self.withdrawn},
                 "annotations": {self.KEY: None},
                 "ownerReferences": [{"$patch": "delete", "uid": self.deployment_uid}],
             }
         }
+
+
+@dataclass(frozen=True)
+class ReleasedByLabel(Released):
+    """One of another owner, or without another label. Under the first key, release 0.3.0 would restore it wrongly."""
+
+    KEY = "safeupgrade.k8s/released-by-label"
+    kind: str = ""
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class SpreadBaseline(Annotation):
+    """How widely each workload's pods were spread when an unfinished roll began."""
+
+    KEY = "safeupgrade.k8s/spread"
+    at: int
+    workloads: dict[str, str]  # by the counts that they share, their digests in a row
 
 
 @dataclass(frozen=True)
@@ -242,7 +262,7 @@ class Relaxed(Annotation):
     nodes: list[str]
 
 
-_ANNOTATIONS = Annotation.__subclasses__()
+_ANNOTATIONS: list[type[Annotation]] = [*Annotation.__subclasses__(), ReleasedByLabel]
 
 
 def unreadable_annotations(annotations: Labels) -> list[str]:

@@ -58,6 +58,7 @@ class Cluster:
         self.api_services: dict[str, network.ApiService] = {}
         self.service_cidrs: dict[str, list[str]] = {}
         self.lease_renewals: dict[str, float] = {}
+        self.lease_holders: set[str] = set()  # by name, which for a leader is its pod's
         self.virtual_machines: dict[str, VirtualMachine] = {}
         self.admission_refusals: dict[str, str] = {}  # by a pod's owner: why a dry run of a new pod was refused
         self.missing_references: dict[str, list[str]] = {}  # likewise: the ConfigMaps and Secrets that are gone
@@ -111,6 +112,8 @@ class Cluster:
             table, parse = self._tables[kind]
             table[key_of(raw)] = parse(raw)
             self._changed(kind)
+        if kind == "Lease":  # Many programs add an underscore and a random part to their name.
+            self.lease_holders.add((dig(raw, "spec", "holderIdentity") or "").partition("_")[0])
 
     def put_other_policy(self, raw: Json) -> None:
         """Adds a policy of another project, such as Calico or Istio."""
@@ -181,7 +184,7 @@ class Cluster:
     def workload_of(self, pod: Pod) -> Workload:
         """Returns the topmost controller that keeps the pod's count. A pod without one is its own workload."""
         if pod.released:
-            owner = Owner("Deployment", pod.released.deployment, pod.released.deployment_uid, "apps")
+            owner = Owner(pod.released.kind, pod.released.deployment, pod.released.deployment_uid, "")
         elif pod.owner is None or pod.static:
             owner = Owner("Pod", pod.name, pod.uid, "")
         else:

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .raw import Json, Labels
+from .raw import Json, Labels, dig
 from .selector import NOTHING, Requirement, Selector, requirements_of, selector_of
 
 
@@ -18,6 +18,7 @@ class Taint(NamedTuple):
 
 
 HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
 CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
@@ -138,6 +139,15 @@ def spread_selectors_of(raw: Iterable[Json] | None, labels: Labels) -> tuple[Sel
         for item in raw or ()
         if item.get("whenUnsatisfiable") == "DoNotSchedule" or item["topologyKey"] != HOSTNAME
     )
+
+
+def prefers_zones_apart(spec: Json) -> bool:
+    """Says whether a soft spread constraint or anti-affinity has the scheduler keep a pod's siblings in other zones."""
+    soft = [
+        item for item in spec.get("topologySpreadConstraints") or () if item.get("whenUnsatisfiable") != "DoNotSchedule"
+    ]
+    weighted = dig(spec, "affinity", "podAntiAffinity", "preferredDuringSchedulingIgnoredDuringExecution") or ()
+    return any(term["topologyKey"] == ZONE for term in (*soft, *(item["podAffinityTerm"] for item in weighted)))
 
 
 def _spread_selector(raw: Json, labels: Labels) -> Selector:

@@ -32,6 +32,18 @@ class Service(NamedTuple):
         return host in self.addresses or f"{host}.".startswith(f"{self.name}.{self.namespace}.")
 
 
+class ServicePort(NamedTuple):
+    """Ports of a Service that have the same endpoints. Every pod that it selects serves those with a number."""
+
+    service: str
+    name: str = ""  # of a target port, which only the pods that declare it serve
+    is_from_outside: bool = False  # Only the pods on a node that the load balancers send to serve it.
+
+    def __str__(self) -> str:
+        port = f" on the port {self.name}" if self.name else ""
+        return f"Service {self.service}{port}{' from outside' if self.is_from_outside else ''}"
+
+
 class EndpointSlice(NamedTuple):
     service: str
     ready: frozenset[str]  # pod UIDs, or addresses where an endpoint is no pod

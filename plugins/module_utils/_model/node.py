@@ -9,6 +9,7 @@ from sys import intern
 from typing import NamedTuple
 
 from .annotations import (
+    EXCLUDE_FROM_BALANCERS,
     FIELD_MANAGER,
     Cordon,
     Finished,
@@ -18,7 +19,7 @@ from .annotations import (
     SoftTaint,
     unreadable_annotations,
 )
-from .constraints import CORDON_TAINT, Taint
+from .constraints import CORDON_TAINT, ZONE, Taint
 from .distributions import CONTROL_PLANE_LABELS, DATASTORE_LABELS, Distribution, distribution_of
 from .home import MARKS, Home, parse_home
 from .quantity import Resources, parse_resources
@@ -98,6 +99,25 @@ class Node:
         """Whether it takes pods that have no tolerations."""
         repels = any(taint.effect != "PreferNoSchedule" for taint in self.taints)
         return not (self.unschedulable or self.condition_taint or repels)
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE, "")
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether load balancers send to it while it is in service."""
+        replaced = self.cordon.replaced_labels if self.cordon else {}
+        return EXCLUDE_FROM_BALANCERS not in self.labels or replaced.get(EXCLUDE_FROM_BALANCERS) == []
+
+    @property
+    def waits_for_jobs(self) -> bool:
+        """Whether a roll has only cordoned it, so that its Jobs can finish. Its pods are all still there."""
+        return self.cordon is not None and self.cordon.phase == "waiting"
+
+    @property
+    def is_in_maintenance(self) -> bool:
+        return self.cordon is not None and not self.waits_for_jobs
 
     @property
     def is_parked(self) -> bool:

@@ -63,7 +63,8 @@ class Ownership:
 
     def is_resumable(self, node: Node) -> bool:
         """Says whether a roll left the node cordoned, for the next run to finish."""
-        return node.cordon is not None and not node.cordon.manual and not self.is_anothers(node)
+        is_a_rolls = node.cordon is not None and not node.cordon.manual
+        return is_a_rolls and node.is_in_maintenance and not self.is_anothers(node)
 
     def is_back(self, node: Node) -> bool:
         """Says whether a roll took the node out, and now only the cluster's check keeps its record there."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from . import ecosystem
-from .annotations import Released
+from .annotations import Released, ReleasedByLabel
 from .image import Image, parse_image
 from .job import INDEX_FAILURES
 from .quantity import Resources, parse_resources, raise_into
@@ -16,7 +16,14 @@ from .spec import PodSpec, effective, parse_spec
 
 TIER_SETTING = "safeupgrade.k8s/order"
 _MIRROR = "kubernetes.io/config.mirror"
-_KEPT_ANNOTATIONS = {TIER_SETTING, _MIRROR, INDEX_FAILURES, Released.KEY, *ecosystem.POD_ANNOTATIONS}
+_KEPT_ANNOTATIONS = {
+    TIER_SETTING,
+    _MIRROR,
+    INDEX_FAILURES,
+    Released.KEY,
+    ReleasedByLabel.KEY,
+    *ecosystem.POD_ANNOTATIONS,
+}
 _KEPT_FLAGS = ("--cluster-cidr=", "--service-cluster-ip-range=")
 CRITICAL_PRIORITY = 2_000_000_000
 RUNNING_UNREADY = "running but not Ready"
@@ -99,7 +106,7 @@ class Pod:
 
     @property
     def owner_uid(self) -> str:
-        """The UID that it is filed under: its controller's or, in hand-over, its Deployment's."""
+        """The UID that it is filed under: its controller's or, in hand-over, its topmost owner's."""
         if self.released:
             return self.released.deployment_uid
         return self.owner.uid if self.owner and not self.static else self.uid
@@ -157,7 +164,7 @@ def _without_own_names(spec: Json) -> Json:
 
 def _add_annotations(pod: Pod, raw: Json) -> None:
     pod.annotations = {key: value for key, value in raw["metadata"]["annotations"].items() if key in _KEPT_ANNOTATIONS}
-    pod.released = Released.read(pod.annotations)
+    pod.released = Released.read(pod.annotations) or ReleasedByLabel.read(pod.annotations)
     if pod.static:
         _add_static_details(pod, raw)
 

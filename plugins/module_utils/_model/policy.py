@@ -20,6 +20,8 @@ from .raw import Json
 from .selector import EVERYTHING, Selector, equal_to, parse_selector
 
 TRAFFIC_DELAY = "5s"
+LONG_GRACE_PERIOD = 120
+_LONGEST_JOB = 3 * 3600.0
 _RULE_KEYS = ("finding", "namespace", "name", "labels", "node", "volume", "where")
 _BLANKETS = {
     "delete_emptydir_data": ("emptydir_data",),
@@ -73,6 +75,7 @@ class Policy:
     by_node: Mapping[str, Settings] = field(default_factory=dict)
     operator_budgets: tuple[str, ...] = ()
     timeout: float | None = None
+    gives_time: bool = False  # The user has set no timeout, so the time that pods take to finish does not count.
     wait_for_jobs: float = 0
     traffic_delay: float = 0  # what proxies and load balancers need to follow a change
     permanent: bool = False  # the nodes will not return
@@ -82,10 +85,24 @@ class Policy:
     def on(self, node: str) -> Settings:
         return self.by_node.get(node, self.default)
 
+    @property
+    def job_timeout(self) -> float:
+        """For how long a node waits for a Job that an eviction would fail."""
+        return _LONGEST_JOB if self.gives_time else self.timeout or 0
+
     @cached_property
     def all_rules(self) -> tuple[Rule, ...]:
         every = (self.default, *self.by_node.values())
         return tuple({rule: None for settings in every for rule in settings.rules})
+
+    def moving_only(self, pods: Sequence[Pod]) -> Policy:
+        """Returns the policy that moves only these pods, by hand-over wherever that is not switched off."""
+        by_node = {}
+        for pod in pods:
+            own = self.on(pod.node)
+            handover = "never" if own.handover == "never" else "always"
+            by_node[pod.node] = replace(own, handover=handover, uncordon_on_failure=True)
+        return replace(self, by_node=by_node, only_pods=frozenset(pod.uid for pod in pods))
 
     def cluster_wide(self) -> Policy:
         """Returns a policy with the rules of all nodes, as health checks look at the whole cluster on their behalf."""

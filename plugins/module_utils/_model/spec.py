@@ -17,6 +17,7 @@ from .constraints import (
     Toleration,
     node_terms_of,
     pod_terms_of,
+    prefers_zones_apart,
     spread_selectors_of,
     spreads_of,
     tolerations_of,
@@ -121,6 +122,7 @@ class PodSpec:
     anti_affinity: tuple[PodTerm, ...]
     spreads: tuple[Spread, ...]  # the hard ones
     spread_selectors: tuple[Selector, ...]
+    prefers_zones_apart: bool
     volumes: Volumes
     priority: int
     priority_class: str
@@ -193,6 +195,7 @@ def parse_spec(raw: Json, namespace: str, labels: Labels, *, template: bool) -> 
         anti_affinity=pod_terms_of(affinity.get("podAntiAffinity"), namespace, unmerged),
         spreads=spreads_of(raw.get("topologySpreadConstraints"), labels),
         spread_selectors=spread_selectors_of(raw.get("topologySpreadConstraints"), labels),
+        prefers_zones_apart=prefers_zones_apart(raw),
         volumes=_volumes(raw),
         priority=whole(raw.get("priority")),
         priority_class=raw.get("priorityClassName") or "",

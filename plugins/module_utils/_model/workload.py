@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,10 +13,11 @@ from .annotations import HANDOVER_SETTING, short_digest
 from .job import Retries, retries_of
 from .quantity import count_or_percent, scaled
 from .raw import Json, Owner, condition, controller_of, dig, whole
+from .replica_set_owners import REPLICA_SET_OWNERS, Path
 from .selector import Selector, equal_to, selector_of
 
 WORKLOAD_GROUPS = {
-    "Deployment": "apps",
+    **{kind: row.group for kind, row in REPLICA_SET_OWNERS.items()},
     "ReplicaSet": "apps",
     "StatefulSet": "apps",
     "DaemonSet": "apps",
@@ -39,7 +41,7 @@ class Workload:
     raw_selector: Json | None = None
     template: Json | None = None
     generation: int = 0
-    template_digest: str = ""  # of a Deployment's template and replicas. Its generation also counts annotations
+    template_digest: str = ""  # of the template and the replicas, since the generation also counts annotations
     pod_template_digest: str = ""  # of the template alone, for the kinds that roll a new one out
     outdated: int | None = None  # the pods that a rollout has yet to make or remove. None: its status is stale
     deleting: bool = False
@@ -48,6 +50,8 @@ class Workload:
     rolling: dict[str, int | str | None] = field(default_factory=dict)
     paused: bool = False
     rolling_out: bool = False
+    awaits_promotion: bool = False  # It runs a new version beside the stable one, for as long as its steps say.
+    routes_traffic: bool = False
     handover: str = ""
     failure: str = ""  # why it cannot create pods
     ordered: bool = False
@@ -98,10 +102,14 @@ def parse_workload(kind: str, raw: Json) -> Workload:
     wanted = status.get("desiredNumberScheduled", 0) if kind == "DaemonSet" else spec.get("replicas")
     replicas = None if kind == "Job" else whole(wanted, 1)
     strategy = spec.get("strategy") or spec.get("updateStrategy") or {}
+    row = REPLICA_SET_OWNERS.get(kind)
     # Old ReplicaSets and finished Jobs outnumber the rest, and make no pods.
-    makes_pods = kind == "DaemonSet" or (kind != "Deployment" and replicas != 0 and not status.get("completionTime"))
+    makes_pods = kind == "DaemonSet" or (not row and replicas != 0 and not status.get("completionTime"))
     generation = whole(meta.get("generation"))
-    is_stale = whole(status.get("observedGeneration"), generation) < generation
+    observed = status.get("observedGeneration", generation)
+    is_stale = str(observed).isdecimal() and int(observed) < generation  # Argo writes text, which was once a hash.
+    revisions = [status.get(name) for name in row.revisions] if row else []
+    awaits_promotion = len(set(revisions)) > 1
     return Workload(
         kind=kind,
         namespace=meta.get("namespace", "default"),
@@ -113,15 +121,19 @@ def parse_workload(kind: str, raw: Json) -> Workload:
         raw_selector=spec.get("selector"),
         template=spec.get("template") if makes_pods else None,
         generation=generation,
-        template_digest=_digest([spec.get("template"), spec.get("replicas")]) if kind == "Deployment" else "",
+        template_digest=_digest([spec.get("template"), spec.get("replicas"), *revisions]) if row else "",
         pod_template_digest=_digest(spec.get("template")) if kind in _ROLLED_OUT else "",
         outdated=None if is_stale else _outdated(kind, status, replicas or 0),
         deleting=bool(meta.get("deletionTimestamp")),
         min_ready_seconds=whole(spec.get("minReadySeconds")),
         recreates=strategy.get("type") == "Recreate",
-        rolling={name: count_or_percent(value) for name, value in (strategy.get("rollingUpdate") or {}).items()},
+        rolling=_rolling_update(spec, row.strategies if row else [("updateStrategy", "rollingUpdate")]),
         paused=bool(spec.get("paused")),
-        rolling_out=is_stale or (strategy.get("type") != "OnDelete" and _has_old_pods(kind, status)),
+        rolling_out=is_stale
+        or awaits_promotion
+        or (strategy.get("type") != "OnDelete" and _has_old_pods(kind, status)),
+        awaits_promotion=awaits_promotion,
+        routes_traffic=bool(row and row.traffic_routing and dig(spec, *row.traffic_routing)),
         handover=dig(meta, "annotations", HANDOVER_SETTING) or "",
         failure=condition(raw, "ReplicaFailure").get("message", ""),
         ordered=kind == "StatefulSet" and spec.get("podManagementPolicy") != "Parallel",
@@ -129,6 +141,11 @@ def parse_workload(kind: str, raw: Json) -> Workload:
         update_revision=status.get("updateRevision", ""),
         retries=retries_of(spec, status) if kind == "Job" else None,
     )
+
+
+def _rolling_update(spec: Json, places: Iterable[Path]) -> dict[str, int | str | None]:
+    given = {name: value for place in places for name, value in (dig(spec, *place) or {}).items()}
+    return {name: count_or_percent(given.get(name)) for name in ("maxSurge", "maxUnavailable", "partition")}
 
 
 def _has_old_pods(kind: str, status: Json) -> bool:

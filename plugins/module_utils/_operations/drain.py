@@ -15,7 +15,7 @@ from .._drain.lock import cluster_lock
 from .._drain.recovery import drain_leftovers, undo_all
 from .._drain.results import PodReport, WorkloadReport, pod_report, without_spared_jobs, workload_reports
 from .._drain.run import DrainRun
-from .._drain.soft_taints import nodes_to_taint
+from .._drain.soft_taints import nodes_to_taint, unbalanced_nodes
 from .._forecast.findings.pods import staying
 from .._forecast.findings.traffic import requests_at_risk
 from .._forecast.move import STAY
@@ -107,14 +107,21 @@ class Drainer:
         return self._claim.records(self._plan.cluster, self._plan.nodes) if self._claim else {}
 
     def _avoided(self) -> list[str]:
-        if all(move.method == STAY for move in self._plan.moves):
+        plan, request = self._plan, self._request
+        moves = [move for move in plan.moves if move.method != STAY]
+        if not moves:
             return []
         if self._policy.only_pods:
-            return list(self._request.avoid)
-        if self._request.avoid:
-            return self._plan.worth_avoiding(set(self._request.avoid))
-        upcoming = self._plan.worth_avoiding(set(self._request.upcoming))
-        return nodes_to_taint(self._plan.cluster, self._plan.nodes, upcoming) if upcoming else []
+            avoided = list(request.avoid)
+        elif request.avoid:
+            avoided = plan.worth_avoiding(set(request.avoid))
+        else:
+            upcoming = plan.worth_avoiding(set(request.upcoming))
+            avoided = nodes_to_taint(plan.cluster, plan.nodes, upcoming, moves) if upcoming else []
+        if unbalanced := [name for name in unbalanced_nodes(plan.cluster, moves) if name not in plan.nodes]:
+            # A taint on every node that would do as well steers nothing.
+            return list({*unbalanced, *avoided}) if self._policy.only_pods else unbalanced
+        return avoided
 
     def drain(self) -> DrainResult:
         call, api = self._call, self._api
@@ -157,7 +164,10 @@ class Drainer:
             plan = self._plan
             run.save_bare_pods(plan.cluster, plan.drain_state)
             controller.check()
-            run.cordon(plan.cluster, plan.nodes, plan.drain_state, self._records())
+            if self._request.cordons:
+                run.cordon(plan.cluster, plan.nodes, plan.drain_state, self._records())
+            else:
+                run.enter(plan.nodes)
         return self._move_pods()
 
     def _move_pods(self) -> DrainResult:
@@ -176,7 +186,7 @@ class Drainer:
         self._run.drain(plan.cluster, plan.versions, plan.drain_state, self._avoided(), self._deadline)
         took = time.monotonic() - self._started
         subject = f"Drained {listed(plan.nodes)} ({counted(moved, 'pod')} in {took:.1f}s)"
-        if self._claim is None:  # a roll has a line for each node
+        if self._claim is None and self._request.cordons:  # A roll has lines of its own.
             controller.say(subject[0].lower() + subject[1:])
         findings = [f for f in plan.findings if f.code != "handover_unfinished" or f.node not in plan.nodes]
         foreseen = {move.pod.uid for move in plan.moves}

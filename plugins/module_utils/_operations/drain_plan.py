@@ -37,6 +37,7 @@ class DrainRequest:
     skips_blocked: bool = False
     etcd_nodes: Sequence[str] = ()
     told: Collection[str] = ()  # the topics of warnings that need not be repeated
+    cordons: bool = True  # Without that, only taints keep the policy's few pods from coming back.
 
 
 @dataclass

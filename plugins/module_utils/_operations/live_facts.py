@@ -11,7 +11,7 @@ from .._forecast.move import is_drained
 from .._kube import probes
 from .._kube.api import Api
 from .._kube.policies import read_other_policies
-from .._kube.reader import parallel_map
+from .._kube.reader import parallel_map, read_leader_leases
 from .._model.cluster import Cluster
 from .._model.pod import Pod
 from .._model.policy import Policy
@@ -33,6 +33,8 @@ def add_live_facts(
     for sizes in parallel_map(lambda name: probes.volume_sizes(api, name), sorted(blocked)[:_MOST_KUBELETS], 16):
         cluster.volume_sizes.update(sizes)
     _look_for_references(api, cluster, pods)
+    if any(len(cluster.members(cluster.workload_of(pod))) > 1 for pod in pods):
+        read_leader_leases(api, cluster)
     if policy.hands_over and any(map(cluster.services_of, pods)):
         read_other_policies(api, cluster)
     if asks_admission:

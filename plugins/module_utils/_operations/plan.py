@@ -31,7 +31,7 @@ from .._model.raw import Json, timestamp
 from .._model.text import listed
 from .._model.version import Version, parse_version, version_in
 from .._plan.breakage import breakage_findings
-from .._plan.estimate import estimated_seconds
+from .._plan.estimate import estimated_seconds, longest_waits
 from .._plan.etcd_version import KubesprayEtcd, bundled_etcd, etcd_version_findings
 from .._plan.kubespray.outlook import Outlook, outlook_of
 from .._plan.kubespray.run import KubesprayRun
@@ -42,7 +42,7 @@ from .._plan.pools import Pool, empty_pool_findings, selected, share_out, wave_w
 from .._plan.readiness.checks import readiness_of
 from .._plan.readiness.facts import Facts
 from .._plan.versions import ROUTE, STEPWISE, version_findings
-from .._plan.waves import Wave, WavePlanner
+from .._plan.waves import Wave, WavePlanner, stranded_on_the_way
 from .._report import outline
 from .._report.findings import allow_rules
 from .._report.markdown import as_markdown
@@ -70,6 +70,7 @@ class WaveRules(NamedTuple):
     canary_soak: float = 60
     wave_soak: float = 0
     had_the_work: Collection[str] = ()  # The pools of these nodes have had their canary.
+    rebalances: bool = True
 
 
 @dataclass(frozen=True)
@@ -177,14 +178,36 @@ def _progress(call: Call, total: int) -> Callable[[int], None]:
     return say
 
 
-def _waves(
-    call: Call, request: PlanRequest, health: ClusterContext, pools: Sequence[Pool], due: list[str]
-) -> list[Wave]:
-    members = {name: not is_down(health, name) for name in health.members}
-    planner = WavePlanner(health.cluster, due, request.policy, members, _progress(call, len(due)))
+class _Waves(NamedTuple):
+    waves: list[Wave]
+    moves_to_rebalance: int = 0
+    notes: Sequence[str] = ()
+
+
+def _waves(call: Call, request: PlanRequest, health: ClusterContext, pools: Sequence[Pool], due: list[str]) -> _Waves:
+    members, rules = {name: not is_down(health, name) for name in health.members}, request.waves
+
+    def planner() -> WavePlanner:
+        return WavePlanner(health.cluster, due, request.policy, members, _progress(call, len(due)))
+
+    def planned(*, by_zone: bool) -> _Waves:
+        own = planner()
+        waves = own.plan(pools, rules.widths, by_zone=by_zone)
+        zones = listed(own.narrowed_zones)
+        notes = [f"No wave takes all the nodes of a zone ({zones}), so that pods can stay in it."] if zones else []
+        rebalances = rules.rebalances and not request.policy.permanent
+        return _Waves(waves, own.spread.moves_to_rebalance() if rebalances else 0, notes)
+
     if request.batches is not None:
-        return planner.each_alone(request.batches)
-    return planner.plan(pools, request.waves.widths, by_zone=request.waves.by_zone)
+        return _Waves(planner().each_alone(request.batches))
+    first = planned(by_zone=rules.by_zone)
+    if len({wave.zone for wave in first.waves if wave.zone}) > 1 and (stranded := stranded_on_the_way(first.waves)):
+        second = planned(by_zone=False)
+        if stranded_on_the_way(second.waves) < stranded:
+            return second._replace(
+                notes=["The waves do not go zone by zone, since that would leave pods with no room."]
+            )
+    return first
 
 
 def _pools(request: PlanRequest, cluster: Cluster, due: Collection[str]) -> list[Pool]:
@@ -249,7 +272,7 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
         )
     whole_pools, own = _pools(request, cluster, changes), set(names)
     pools = [pool._replace(nodes=own.intersection(pool.nodes)) for pool in whole_pools]
-    waves = _waves(call, request, health, pools, list(changes))
+    waves, moves_to_rebalance, notes = _waves(call, request, health, pools, list(changes))
     findings = findings_of_waves(waves)
     if request.skips_blocked:  # never the control plane: the workers would overtake it
         skippable = changes.keys() - serial_nodes(cluster, health.etcd_nodes)
@@ -275,7 +298,9 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
     seconds = estimated_seconds(waves, pools, request.waves.canary_soak, request.waves.wave_soak)
     findings = in_order(findings)
-    return Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, outlook), baseline
+    plan = Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, outlook)
+    waits = longest_waits(waves, policy)
+    return replace(plan, longest_waits=waits, moves_to_rebalance=moves_to_rebalance, notes=notes), baseline
 
 
 def _data(plan: Plan, hosts: Mapping[str, str]) -> Json:
@@ -286,6 +311,8 @@ def _data(plan: Plan, hosts: Mapping[str, str]) -> Json:
         "wave_pools": [wave.pool for wave in plan.waves],
         "wave_zones": [wave.zone for wave in plan.waves],
         "estimated_seconds": plan.seconds,
+        "longest_wait_seconds": plan.longest_waits,
+        "rebalance_moves": plan.moves_to_rebalance,
         "changes": {name: [change._asdict() for change in changes] for name, changes in plan.changes.items()},
         "skipped_nodes": {name: not_due.reason for name, not_due in plan.skipped.items()},
         "skip_codes": {name: not_due.code for name, not_due in plan.skipped.items()},

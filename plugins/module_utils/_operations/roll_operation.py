@@ -7,7 +7,9 @@ from __future__ import annotations
 from .._model.raw import Json
 from .._model.transfer import decode, encode
 from .operation import CONNECTION, TAKE_OVER, Call, Operation
-from .roll import bring_back, canary, check, home, plain, take_out  # noqa: F401  (Ansible ships only what is imported)
+
+# Ansible ships only what is imported.
+from .roll import bring_back, canary, check, home, plain, rebalance, take_out  # noqa: F401
 from .roll.session import Envelope, Session
 
 

@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._model.policy import parse_policy
 from .._model.raw import Json
 from . import cordoning
@@ -11,9 +13,13 @@ from .drain import Drainer, deadline_of
 from .drain_plan import DrainRequest
 from .operation import CONNECTION, NODES, PERMANENT, POLICY, TAKE_OVER, Call, Operation, api_of, node_names
 
+_TIMEOUT = 600
+
 
 def run(call: Call) -> Json:
     nodes, policy = node_names(call.params), parse_policy(call.params)
+    if policy.timeout is None:
+        policy = replace(policy, timeout=_TIMEOUT, gives_time=True)
     deadline = deadline_of(policy)
     with call.controller.shielded(), api_of(call) as api:
         if call.params["state"] == "cordoned":
@@ -33,7 +39,7 @@ OPERATION = Operation(
         **TAKE_OVER,
         "node": {**NODES, "required": True},
         "state": {"type": "str", "choices": ["drained", "cordoned", "uncordoned"], "default": "drained"},
-        "timeout": {"type": "str", "default": "10m"},
+        "timeout": {"type": "str"},
         "grace_period": {"type": "str"},
         "wait_for_jobs": {"type": "str"},
         "backup_dir": {"type": "str", "default": "~/.ansible/safeupgrade/pods"},

@@ -5,15 +5,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from .._model.node import Node
 from .._model.pod import Pod
+from .._model.policy import LONG_GRACE_PERIOD
 
-_LONG_GRACE_PERIOD = 120
 
-
-def canary_candidates(zones: Sequence[Sequence[Node]], pods_on: Callable[[str], Sequence[Pod]]) -> list[Node]:
+def canary_candidates(
+    zones: Sequence[Sequence[Node]], pods_on: Callable[[str], Sequence[Pod]], leaders: Mapping[str, int]
+) -> list[Node]:
     """Gives the fittest workers of the first zone that has any.
 
     Those with the fewest pods come first, since a canary's pods may have to move twice. Those with none come last.
@@ -23,9 +24,15 @@ def canary_candidates(zones: Sequence[Sequence[Node]], pods_on: Callable[[str], 
     alike = Counter(map(_hardware, places))
 
     def unfitness(node: Node) -> tuple[int, ...]:
-        if node.cordon:  # An earlier run has chosen it.
+        if node.is_in_maintenance:  # An earlier run has chosen it.
             return (0, places[node])
-        return _barriers(node), any(map(_takes_long, pods[node])), -alike[_hardware(node)], places[node]
+        return (
+            _barriers(node),
+            any(map(_takes_long, pods[node])),
+            -alike[_hardware(node)],
+            leaders[node.name],
+            places[node],
+        )
 
     least = min(map(unfitness, places))
     fittest = [node for node in places if unfitness(node) == least]
@@ -44,4 +51,4 @@ def _hardware(node: Node) -> tuple[str, ...]:
 
 
 def _takes_long(pod: Pod) -> bool:
-    return pod.runs_once or pod.spec.grace_period > _LONG_GRACE_PERIOD
+    return pod.runs_once or pod.spec.grace_period > LONG_GRACE_PERIOD

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from .._forecast.move import STAY
+from .._model.policy import LONG_GRACE_PERIOD, Policy
 from .pools import Pool
 from .waves import Wave
 
@@ -29,6 +30,27 @@ def estimated_seconds(waves: Sequence[Wave], pools: Sequence[Pool], canary_soak:
     by_name = {pool.name: pool for pool in pools}
     soaks = (soak_after(by_name[w.pool], canary_soak, wave_soak, is_canary=w.role == "canary") for w in waves[:-1])
     return sum(map(_seconds_of, waves)) + sum(soaks)
+
+
+def longest_waits(waves: Sequence[Wave], policy: Policy) -> float:
+    """Returns the most that Jobs and long grace periods can add. Jobs run side by side, so one wait covers them all."""
+    running = [move for wave in waves for move in wave.moves if move.pod.runs_once and not move.pod.finished]
+    for_jobs = policy.job_timeout if any(move.awaited_for for move in running) else 0
+    return for_jobs + sum(_longest_wait(wave, policy) for wave in waves)
+
+
+def _longest_wait(wave: Wave, policy: Policy) -> float:
+    """A StatefulSet's pods stop one after another, and others side by side."""
+    stopping: Counter[object] = Counter()
+    for move in wave.moves:
+        own = policy.on(move.pod.node).grace_period
+        grace = move.pod.spec.grace_period if own is None else own
+        if move.pod.runs_once and not move.pod.finished:
+            stopping[move] = int(policy.wait_for_jobs)
+        elif grace > LONG_GRACE_PERIOD and move.method != STAY:
+            stopping[move.workload if move.workload.ordered else move] += grace
+    longest = max(stopping.values(), default=0)
+    return longest if policy.gives_time else min(longest, policy.timeout or longest)
 
 
 def _seconds_of(wave: Wave) -> float:

@@ -16,8 +16,6 @@ from .._model.quantity import scaled
 from .._model.raw import Json
 from .._model.selector import parse_selector
 
-ZONE_LABEL = "topology.kubernetes.io/zone"
-
 
 class Pool(NamedTuple):
     name: str = ""  # empty for the workers that are in no pool

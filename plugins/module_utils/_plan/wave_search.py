@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import islice
 
 MOST_REJECTIONS = 16  # nodes in a row that cannot join a wave before it is closed
@@ -14,16 +14,18 @@ _LEAST_EFFORT = 300
 _LOOK_AHEAD = 12
 
 
-def put_unlike_nodes_first(queue: deque[str], count: int, owners_on: Callable[[str], Collection[str]]) -> None:
+def put_unlike_nodes_first(
+    queue: deque[str], count: int, owners_on: Callable[[str], Collection[str]], leaders: Mapping[str, int]
+) -> None:
     """Moves `count` nodes that share few workloads to the front of the queue.
 
-    A workload's pods move one after another, so a wave of such nodes is quickest.
+    A workload's pods move one after another, so a wave of such nodes is quickest. Nodes with leaders stay behind.
     """
     chosen: list[str] = []
     owners: Counter[str] = Counter()
 
-    def shared(name: str) -> int:
-        return sum(filter(None, map(owners.get, owners_on(name))))
+    def shared(name: str) -> tuple[int, int]:
+        return leaders[name], sum(filter(None, map(owners.get, owners_on(name))))
 
     while queue and len(chosen) < count:
         name = min(islice(queue, _LOOK_AHEAD), key=shared)

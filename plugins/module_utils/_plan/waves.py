@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,13 +17,16 @@ from .._forecast.placer import SchedulingOrder, place_waiting_pod
 from .._forecast.shortfalls import Shortfall
 from .._forecast.trials import ALL_TRIALS, NO_TRIALS, Trials, problems_of
 from .._model.cluster import Cluster
-from .._model.finding import Finding
+from .._model.endpoints import is_leader
+from .._model.finding import Finding, blockers
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.policy import Policy
 from .._scheduler.load import BEARABLE_LOAD
+from .._scheduler.spread import keeps_to_zones
 from .canary import canary_candidates
-from .pools import ZONE_LABEL, Pool, wave_width
+from .pools import Pool, wave_width
+from .spread import SpreadOutlook
 from .wave_search import MOST_REJECTIONS, WaveSearch, put_unlike_nodes_first
 
 # The next two are shared out over the plan, so that a small one is searched in depth and a large one ends soon.
@@ -67,11 +70,17 @@ def _finished_at(node: Node) -> int:
 
 
 def _stage(node: Node) -> int:
-    if node.cordon:
+    if node.is_in_maintenance:
         return _RESUMED
     if not node.ready:
         return _OFFLINE
     return _LAPSED if node.finished else _FRESH
+
+
+def stranded_on_the_way(waves: Sequence[Wave]) -> int:
+    """Counts the pods that block a wave for lack of room, which the earlier waves may have taken."""
+    moves = (move for wave in waves if blockers(wave.findings) for move in wave.moves)
+    return sum(move.unschedulable and move.pod.ready and not move.pinned_reason for move in moves)
 
 
 class WavePlanner:
@@ -97,6 +106,9 @@ class WavePlanner:
         self._on_progress = on_progress
         self._waves: list[Wave] = []
         self._planned = 0
+        self._leaders = {name: sum(is_leader(cluster, pod) for pod in self._drained_pods(name)) for name in due}
+        self.spread = SpreadOutlook(self._simulated, policy)
+        self.narrowed_zones: list[str] = []  # whose waves are narrower than asked for, so that pods can stay in them
 
     def each_alone(self, batches: Sequence[Sequence[str]] = ()) -> list[Wave]:
         """Forecasts each batch and each other node on today's cluster, for a roll whose order is not ours."""
@@ -134,7 +146,9 @@ class WavePlanner:
             turns.remove(turn)
             _, pool, zone, queue = turn
             own = [pool.max_parallel] if pool.max_parallel else widths[len(self._waves) - first :] or widths[-1:]
-            self._plan_workers(queue, [wave_width(width, len(pool.nodes)) for width in own])
+            self._plan_workers(
+                queue, self._with_room_in(zone, queue, [wave_width(width, len(pool.nodes)) for width in own])
+            )
             for wave in self._waves[earlier_waves:]:
                 wave.pool, wave.zone = pool.name, zone
         return self._waves
@@ -143,14 +157,29 @@ class WavePlanner:
         nodes = self._cluster.nodes
         turns: dict[tuple[object, ...], _Turn] = {}
         for place, pool in enumerate(pools):
-            zones = {name: nodes[name].labels.get(ZONE_LABEL, "") if by_zone else "" for name in pool.nodes}
+            zones = {name: nodes[name].zone if by_zone else "" for name in pool.nodes}
             begun = {zone for name, zone in zones.items() if name not in workers or nodes[name].cordon}
-            for name in sorted(zones.keys() & workers, key=lambda name: (_finished_at(nodes[name]), name)):
+            leaders: Counter[str] = Counter()
+            for name in zones.keys() & workers:
+                leaders[zones[name]] += self._leaders[name]
+            for name in sorted(
+                zones.keys() & workers, key=lambda name: (_finished_at(nodes[name]), self._leaders[name], name)
+            ):
                 stage, zone = _stage(nodes[name]), zones[name]
                 rank = (stage, place, zone not in begun)
-                key = (*rank, not zone, zone, name if stage == _OFFLINE else "")
+                key = (*rank, not zone, leaders[zone], zone, name if stage == _OFFLINE else "")
                 turns.setdefault(key, _Turn(rank, pool, zone, deque())).queue.append(name)
         return [turns[key] for key in sorted(turns)]
+
+    def _with_room_in(self, zone: str, queue: Collection[str], widths: list[int]) -> list[int]:
+        """Narrows the waves that would take a whole zone, if a workload there is to keep its place in that zone."""
+        in_service = sum(node_info.node.zone == zone for *_, node_info in self._simulated.ranking)
+        if not zone or in_service < 2 or min(len(queue), max(widths)) < in_service:
+            return widths
+        if not any(keeps_to_zones(self._cluster, pod) for name in queue for pod in self._drained_pods(name)):
+            return widths
+        self.narrowed_zones.append(zone)
+        return [min(width, in_service - 1) for width in widths]
 
     def _plan_workers(self, queue: deque[str], widths: Sequence[int]) -> None:
         earlier_waves, fitting = len(self._waves), len(self._due)
@@ -175,7 +204,7 @@ class WavePlanner:
     def _canary(self, turns: Sequence[_Turn]) -> str:
         """Chooses the first of the best candidates whose drain has no problem."""
         queues = [[self._cluster.nodes[name] for name in turn.queue] for turn in turns]
-        candidates = canary_candidates(queues, self._drained_pods)[:MOST_REJECTIONS]
+        candidates = canary_candidates(queues, self._drained_pods, self._leaders)[:MOST_REJECTIONS]
         fit = (node for node in candidates if node.cordon or not self._alone(node.name, self._trials))
         return next(fit, candidates[0]).name
 
@@ -184,7 +213,7 @@ class WavePlanner:
 
     def _largest(self, queue: deque[str], limit: int) -> SimulatedDrain:
         """Takes a wave from the queue. The search goes by the likeliest order, and only its result gets the others."""
-        put_unlike_nodes_first(queue, limit, cache(self._owners_on))
+        put_unlike_nodes_first(queue, limit, cache(self._owners_on), self._leaders)
         search = WaveSearch(queue, limit)
         while search.goes_on():
             batch = search.next_batch()
@@ -268,6 +297,7 @@ class WavePlanner:
     def _record(self, drain: SimulatedDrain, role: str) -> None:
         node_infos = self._simulated.node_infos
         findings = findings_of(self._simulated, drain, self._policy, explain_pinned=False)
+        findings += self.spread.quorum_findings(drain.moves)
         drawable = (len(self._waves) + 1) * len(node_infos) <= _MOST_LOAD_CELLS
         loads = {name: max(node_info.shares()) for name, node_info in node_infos.items()} if drawable else {}
         self._waves.append(Wave(drain.nodes, role, drain.moves, findings, drain.shortfalls, loads))

@@ -100,7 +100,12 @@ def _wave_counts(plan: Plan) -> Lines:
         ways = "; ".join(f"{count} {way}" for way, count in Counter(map(how, wave.moves)).most_common())
         pods = f"{counted(len(wave.moves), 'pod')}: {ways}" if wave.moves else "no pod to move"
         lines.append((0, f"Wave {number} ({_kind_of(wave)}): {listed(wave.nodes, most=12)}, with {pods}"))
-    return lines
+    return lines + _rebalance(plan)
+
+
+def _rebalance(plan: Plan) -> Lines:
+    moves = counted(plan.moves_to_rebalance, "pod")
+    return [(0, f"At the end, the rebalance moves about {moves}.")] if plan.moves_to_rebalance else []
 
 
 def _wave_moves(plan: Plan) -> Lines:
@@ -122,7 +127,7 @@ def _wave_moves(plan: Plan) -> Lines:
             rest[group[1]] += len(groups[group])
         lines += [(1, f"and {counted(count, 'more pod')} {way}") for way, count in rest.items()]
         lines += [] if wave.moves else [(1, "no pod to move")]
-    return lines
+    return lines + _rebalance(plan)
 
 
 def outages(plan: Plan) -> Iterator[tuple[int, str, str]]:
@@ -144,6 +149,8 @@ def outages(plan: Plan) -> Iterator[tuple[int, str, str]]:
                 spans[move.workload.key] = f"until {move.pod.node} is back"
         stopped = (finding.workload for finding in wave.findings if finding.code == "vm_shutdown")
         spans.update(dict.fromkeys(stopped, "until the virtual machine is started again"))
+        services = (finding for finding in wave.findings if finding.code == "service_down")
+        spans.update({finding.workload: f"until {finding.reason}" for finding in services})
         yield from ((number, workload, span) for workload, span in spans.items())
 
 
@@ -200,7 +207,7 @@ def _notes(plan: Plan) -> Lines:
     routine = {f.name for f in plan.findings if f.code == "budget_waits" and f.severity == INFO and not f.allowed_by}
     text = f"Their operator is expected to open {counted(len(routine), 'PodDisruptionBudget')} after each cordon"
     budgets = [f"{text}: {listed(sorted(routine), most=2)}"] if routine else []
-    return [(0, line) for line in (*plan.kubespray.notes, *budgets)]
+    return [(0, line) for line in (*plan.notes, *plan.kubespray.notes, *budgets)]
 
 
 def readiness_section(plan: Plan) -> Section:
@@ -278,8 +285,11 @@ def verdict_of(plan: Plan) -> Verdict:
 
 
 def _reservations(plan: Plan) -> Iterator[str]:
-    if down := {workload for _, workload, _ in outages(plan)}:
-        yield f"{counted(len(down), 'workload')} will be down for a time"
+    down = {subject for _, subject, _ in outages(plan)}
+    services = sum(subject.startswith("Service ") for subject in down)
+    for count, noun in ((len(down) - services, "workload"), (services, "Service")):
+        if count:
+            yield f"{counted(count, noun)} will be down for a time"
     if losses(plan):
         yield "something will be lost"
     if at_risk := {finding.workload for finding in _requests_at_risk(plan)}:
@@ -296,6 +306,9 @@ def _reservations(plan: Plan) -> Iterator[str]:
 
 def _duration(plan: Plan) -> Lines:
     about = format_duration(60 * round(plan.seconds / 60))
+    if plan.longest_waits:
+        longest = format_duration(60 * round((plan.seconds + plan.longest_waits) / 60))
+        about += f", or up to {longest} if Jobs and pods with long grace periods take all the time that they may"
     return [(0, f"About {about}. {ASSUMPTIONS}")] if plan.waves else []
 
 

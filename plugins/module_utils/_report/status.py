@@ -80,6 +80,8 @@ def _step(node: Node, verifying: Collection[str], ownership: Ownership) -> str:
         return f"{how} at {node.cordon.at}"
     if node.cordon is None:
         return "back in service, while the cluster is checked"
+    if node.waits_for_jobs:
+        return f"cordoned since {node.cordon.at}, and waits for a Job to finish"
     if node.cordon.phase != "drained":
         return f"draining, since {node.cordon.at}"
     step = "being verified" if node.name in verifying else "drained, and being worked on"
@@ -87,11 +89,11 @@ def _step(node: Node, verifying: Collection[str], ownership: Ownership) -> str:
 
 
 def load_lines(loads: dict[str, float]) -> list[str]:
-    """Says how uneven the load is. Kubernetes moves no running pod, so the last nodes stay the emptiest."""
+    """Says how uneven the load is."""
     if len(loads) < 2 or max(loads.values()) - min(loads.values()) < _NOTABLE_IMBALANCE:
         return []
     fullest, emptiest = (pick(loads, key=loads.__getitem__) for pick in (max, min))
     return [
         f"The fullest node is now {fullest}, with {loads[fullest]:.0%} of its CPU, memory or pod slots requested, and "
-        f"the emptiest is {emptiest}, with {loads[emptiest]:.0%}. Pods spread out again only as they are replaced."
+        f"the emptiest is {emptiest}, with {loads[emptiest]:.0%}."
     ]

@@ -22,7 +22,9 @@ from .._model.constraints import (
     has_untolerated_soft_taint,
     untolerated,
 )
+from .._model.endpoints import endpoints_of, is_endpoint, ports_of
 from .._model.index import PodIndex, Pods, SelectorIndex
+from .._model.network import ServicePort
 from .._model.node import Node
 from .._model.pod import Pod
 from .._model.quantity import Resources, add_into
@@ -94,6 +96,8 @@ class SimulatedCluster:
         self._quota_used: dict[Quota, Resources] = {}
         self._healthy: dict[Budget, int] = {}
         self._ready: dict[str, int] = {}
+        self._endpoints: dict[ServicePort, int] = {}
+        self._ports: dict[object, list[ServicePort]] = {}
         self._budgets: dict[object, list[Budget]] = {}
         self._caches: dict[Cache[Any, Any], dict[Any, Any]] = {}
         self._selected: dict[tuple[Selector, NodeTerms], NodeInfos] = {}
@@ -175,6 +179,23 @@ class SimulatedCluster:
         if budget not in self._healthy:
             self._healthy[budget] = sum(pod.healthy for pod in self.index.select(budget.namespace, budget.selector))
         return self._healthy[budget]
+
+    def ports_of(self, pod: Pod) -> list[ServicePort]:
+        key = (pod.spec, *pod.labels.items())
+        if key not in self._ports:
+            self._ports[key] = [] if pod.is_withdrawn else ports_of(self.cluster, pod)
+        return self._ports[key]
+
+    def endpoints(self, port: ServicePort) -> int:
+        if port not in self._endpoints:
+            self._endpoints[port] = len(list(endpoints_of(self.cluster, port, self.index)))
+        return self._endpoints[port]
+
+    def ports_held_by(self, pod: Pod) -> list[ServicePort]:
+        """Returns the ports of Services whose only Ready endpoint the pod is."""
+        return [
+            port for port in self.ports_of(pod) if self.endpoints(port) == 1 and is_endpoint(self.cluster, pod, port)
+        ]
 
     def ready(self, workload: Workload) -> int:
         total = 0
@@ -274,6 +295,8 @@ class SimulatedCluster:
             self._ready[owner_uid] = self._ready.get(owner_uid, 0) + sign
             if self._healthy:
                 self._count_healthy(pod, sign)
+            if self._endpoints:
+                self._count_endpoint(pod, sign)
         if self._quota_used:
             self._charge(pod, sign)
 
@@ -281,6 +304,11 @@ class SimulatedCluster:
         for budget in self.budgets_of(pod):
             if budget in self._healthy:
                 self._healthy[budget] += sign
+
+    def _count_endpoint(self, pod: Pod, sign: int) -> None:
+        for port in self.ports_of(pod):
+            if port in self._endpoints and is_endpoint(self.cluster, pod, port):
+                self._endpoints[port] += sign
 
     def _charge(self, pod: Pod, sign: int) -> None:
         for quota in self._quotas.get(pod.namespace, ()):

@@ -66,13 +66,15 @@ class PodScheduler:
         usable = node_info.rank is not None and node_info.name in self._eligible and not self._refusal
         return usable and has_room(node_info, self.pod) and self._suits(node_info)
 
-    def feasible_nodes(self) -> Iterator[NodeInfo]:
+    def feasible_nodes(self, zone: str = "") -> Iterator[NodeInfo]:
         """Yields the nodes that would take the pod, the scheduler's favourite first."""
         if self._refusal or (self.simulated.no_room and self.shape in self.simulated.no_room):
             return
         any_room = False
         for node_info in self._candidates():
-            if has_room(node_info, self.pod):
+            if zone and node_info.node.zone != zone:
+                any_room = True  # It is not known that there is none.
+            elif has_room(node_info, self.pod):
                 any_room = True
                 if self._suits(node_info):
                     yield node_info

@@ -7,7 +7,7 @@ preflight      survey and plan (planning.py), begin, [before_roll], [prepare], c
 pre_upgrade    admit (with the canary's trial, and the soaks), [before_drain], take_out
                the work, in which kubespray_upgrade calls await_leaders
 post_upgrade   verify, [post_upgrade_hooks], bring_back, [after_node], confirm
-finish         finish, [after_roll or on_failure]
+finish         finish (with the rebalance), [after_roll or on_failure]
 
 A verb stops the roll by noting a cause. Its task then fails, Ansible ends the playbook, and `finish` runs all the same.
 """
@@ -25,7 +25,7 @@ from ...module_utils._operations.drain import DrainResult
 from ...module_utils._operations.roll.plain import await_leaders as wait_for_leaders
 from ...module_utils._operations.roll.take_out import TakenOut
 from . import bring_back as returning
-from . import failures, home, opening, removal, soak, waves
+from . import failures, home, opening, rebalance, removal, soak, waves
 from .controls.control import PauseError, wait_for
 from .state import OUT, Outcome, Phase, WaveRun, node_names
 from .step import Step
@@ -175,8 +175,11 @@ def finish(step: Step) -> Json:
     failures.forgive_rescued(step, tries_again=False)
     try:
         _check_last(step)
-    except UserError as error:
-        stop.add(str(error))
+    except (UserError, PauseError) as error:
+        play.wait(0)  # After a signal this raises, and the roll is ended as after any other.
+        failures.note_error(roll, error)
+    if stop.outcome == Outcome.PAUSED and not roll.in_phase(Phase.WORKING):
+        step.run.pause = stop.text
     _close(step)
     if not roll.has_begun and not stop.is_failure:
         return {}
@@ -195,6 +198,7 @@ def _start(step: Step) -> list[str]:
         home.enter(step)
         roll.has_begun = True
         home.queue_owed_hooks(step)
+        rebalance.note_spread(step)
         for control in roll.controls:
             wait_for(step, partial(control.begin, step))
     except UserError as error:
@@ -249,10 +253,11 @@ def _check_last(step: Step) -> None:
         cause = f"The play left {listed(left_out)} out of service, for post_upgrade to return in a later run."
         stop.add(cause, Outcome.PAUSED)
         return
-    step.run.pause = stop.text
     if not stop.causes:
         _require_work_done(step)
     step.check_cluster(always=roll.settings.driver.removes or not any(wave.ended for wave in roll.schedule.waves))
+    if not stop.causes:
+        rebalance.rebalance(step)
     wait_for(step, *(partial(control.check_last, step) for control in roll.controls))
 
 

@@ -117,7 +117,7 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
     version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
     etcd_version, kubespray_etcd = etcd_upgrade(step.play, variables, roll.work, roll.settings.driver)
     return PlanRequest(
-        replace(policy, wait_for_jobs=0),
+        policy,
         replace(step.health(), timeout=0, gate_timeout=None, expected_nodes=expected, etcd_reports=reports),
         nodes=list(hosts),
         needless=needless,
@@ -154,7 +154,9 @@ def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_ver
     return replace(
         request,
         goal=goal,
-        waves=WaveRules(widths, pools, by_zone, settings.canary_soak, settings.wave_soak, had_the_work=same_work),
+        waves=WaveRules(
+            widths, pools, by_zone, settings.canary_soak, settings.wave_soak, same_work, settings.rebalances
+        ),
         asks_admission=settings.applies,
         report=_report_path(variables, roll, "" if later_versions is None else roll.work.version),
         apply_command=_apply_command(roll),

@@ -69,6 +69,7 @@ class RollSettings:
     pools: list[Pool]
     canary_soak: float
     wave_soak: float
+    rebalances: bool
     operator: str
     change: str
     inventories: list[str]
@@ -128,6 +129,7 @@ def roll_settings(variables: Variables, driver: Driver, *, only_plans: bool) -> 
         pools=parse_pools(variables.items("safeupgrade_pools"), "safeupgrade_pools", "group"),
         canary_soak=variables.duration("safeupgrade_canary_soak"),
         wave_soak=variables.duration("safeupgrade_wave_soak"),
+        rebalances=variables.flag("safeupgrade_rebalance"),
         operator=operator_of(variables),
         change=variables.text("safeupgrade_change"),
         inventories=variables.items("ansible_inventory_sources"),
@@ -135,6 +137,7 @@ def roll_settings(variables: Variables, driver: Driver, *, only_plans: bool) -> 
 
 
 def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> HostSettings:
+    timeout = variables.text("pre_upgrade_timeout") or variables.text("drain_timeout")
     drain = {
         "allow": variables.items("safeupgrade_allow"),
         "handover": variables.text("safeupgrade_handover"),
@@ -143,7 +146,7 @@ def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> Ho
         "drain": variables.flag("pre_upgrade_drain", variables.flag("drain_nodes", True)),
         "pod_selector": variables.text("drain_pod_selector"),
         "grace_period": variables.text("drain_grace_period"),
-        "timeout": variables.text("pre_upgrade_timeout", variables.text("drain_timeout", "360s")),
+        "timeout": timeout or "360s",
         "adopt_cordon": variables.flag("upgrade_node_always_cordon"),
         "uncordon_on_failure": variables.flag("upgrade_node_uncordon_after_drain_failure", True),
     }
@@ -163,6 +166,7 @@ def host_settings(variables: Variables, driver: Driver = DRIVERS["roles"]) -> Ho
         policy=Policy(
             operator_budgets=tuple(variables.items("safeupgrade_operator_budgets")),
             traffic_delay=variables.duration("safeupgrade_traffic_delay"),
+            gives_time=not timeout,
             wait_for_jobs=variables.duration("pre_upgrade_wait_for_jobs"),
         ),
         health_timeout=variables.duration("safeupgrade_health_timeout"),
@@ -197,8 +201,11 @@ def policy_of(hosts: Iterable[HostSettings], by_node: Mapping[str, Settings]) ->
     """Joins the settings of nodes that go together. They share the latest deadline that any of them asks for."""
     policies = [own.policy for own in hosts]
     timeout = max((settings.timeout or 0 for settings in by_node.values()), default=None)
+    gives_time = any(policy.gives_time for policy in policies)
     wait_for_jobs = max(policy.wait_for_jobs for policy in policies)
-    return replace(policies[0], by_node=dict(by_node), timeout=timeout, wait_for_jobs=wait_for_jobs)
+    return replace(
+        policies[0], by_node=dict(by_node), timeout=timeout, gives_time=gives_time, wait_for_jobs=wait_for_jobs
+    )
 
 
 def _prompts(variables: Variables, prefix: str) -> bool:

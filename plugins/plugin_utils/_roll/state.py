@@ -66,6 +66,7 @@ class NodeRun:
     is_unreachable: bool = False
     is_gone: bool = False  # from the cluster, so no later run has anything to do there
     is_put_off: bool = False
+    waits_for_jobs: bool = False  # It is put off, and stays cordoned meanwhile.
     is_cordoned_by_us: bool = False
     is_verified: bool = False
     is_hook_owed: bool = False  # its safeupgrade_after_node has failed
@@ -186,6 +187,8 @@ class Notes:
     told: set[str] = field(default_factory=set)  # the topics of warnings that no drain need repeat
     passed: dict[str, str] = field(default_factory=dict)  # what the controls have found good
     loads: dict[str, float] = field(default_factory=dict)
+    rebalanced: int = 0  # the pods that this run has moved back
+    spread_lost: list[str] = field(default_factory=list)  # the workloads that stay less spread
     has_changed_cluster: bool = False
     backup: str = ""  # the name of this run's snapshot of etcd
     etcd_turns: int = 0  # how many of its members this run has come to

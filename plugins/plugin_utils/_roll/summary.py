@@ -116,6 +116,8 @@ def summary(roll: Roll) -> str:
         outages, losses = outages or ["No drain left a workload without a Ready pod."], losses or ["Nothing was lost."]
     lines += [*outages, *losses, *_conclusion(roll)]
     lines += [f"  {one_line(line)}" for line in _node_lines(roll)]
+    if roll.notes.rebalanced:
+        lines.append(f"The rebalance moved {counted(roll.notes.rebalanced, 'pod')}.")
     lines += load_lines(roll.notes.loads)
     lines += [f"warning: {warning}" for warning in roll.notes.warnings]
     lines += [f"Not the roll's doing: {one_line(text)}" for text in history.not_blamed.values()]
@@ -183,6 +185,7 @@ def stats(roll: Roll) -> Json:
         "cause": roll.stop.text,
         "summary": summary(roll),
         "done": roll.done,
+        "spread_lost": roll.notes.spread_lost,
         "skipped": {run.node: run.reason for run in roll.in_phase(Phase.SKIPPED)},
         "failed": {run.node: run.reason for run in roll.in_phase(Phase.FAILED)},
         "not_started": [run.node for run in roll.own_nodes if run.phase in (Phase.DUE, Phase.ADMITTED)],

@@ -18,7 +18,7 @@ from ...module_utils._operations.roll.home import read_pause
 from ...module_utils._operations.roll.take_out import Attempts, TakenOut, TakeOut, take_out
 from .controls.control import PauseError, wait_for, watching
 from .settings import HostSettings, policy_of
-from .state import NodeRun, Phase, WaveRun, node_names
+from .state import NodeRun, Phase, Roll, WaveRun, node_names
 from .step import Step
 from .waves import tell
 
@@ -53,7 +53,8 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
     hosts = step.settings_of(runs)  # The hooks may have set facts.
     skips = all(own.skips_blocked for own in hosts.values())
     must_go_now = wave.is_canary or not wave.is_of_workers or driver.removes or any(run.is_put_off for run in runs)
-    puts_off = roll.schedule.is_planned and not (must_go_now or skips or roll.is_check)
+    may_go_later = roll.schedule.is_planned and not (must_go_now or roll.is_check)
+    puts_off = may_go_later and not skips
     roll.health.baseline = roll.health.baseline or parse_baseline(step.variables.value("preflight_baseline"))
     has_a_member = any(run.host in roll.access.etcd_hosts for run in runs)
     # With a baseline, what is wrong may be the last wave's doing, and pass.
@@ -64,6 +65,7 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
         must_succeed=any(own.must_drain for own in hosts.values()),
         starts_within=step.latest_start(wave) - step.play.now(),
         deletes=driver.removes and driver.runs_a_task_file,
+        may_leave_waiting=_room_to_wait(roll) if may_go_later else 0,
     )
     for run in runs:
         run.move(Phase.DRAINING)
@@ -74,13 +76,17 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
     roll.health.baseline = roll.health.baseline or taken.baseline
     roll.notes.told.update(finding.topic for finding in taken.drain.findings if finding.severity == WARNING)
     for run in runs:
+        run.waits_for_jobs = run.node in taken.waiting
         obstacles = _passing_obstacles(run.node, taken) if puts_off else []
-        if not (taken.is_held_up or obstacles):
+        if not (taken.is_held_up or obstacles or run.waits_for_jobs):
             _note_drain(step, run, hosts[run.node], taken)
             continue
         run.move(Phase.DUE)
         run.log.left_at = None
-        if obstacles:
+        if run.waits_for_jobs:
+            step.say(f"{run.node} stays cordoned until the other waves are done. {taken.waiting[run.node]}")
+            roll.put_off([run.host])
+        elif obstacles:
             step.say(f"{run.node} is put off until the other waves are done. {obstacles[0].message}")
             roll.put_off([run.host])
     if taken.is_held_up:
@@ -89,6 +95,12 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
     with suppress(UserError):  # The nodes are drained by now, and the next check meets the same trouble.
         _after_the_drain(step, runs)
     return taken
+
+
+def _room_to_wait(roll: Roll) -> int:
+    """Returns how many more nodes may stay cordoned for their Jobs. In all, that is as many as the widest wave has."""
+    widest = max(len(wave.hosts) for wave in roll.schedule.waves)
+    return widest - sum(run.waits_for_jobs for run in roll.nodes.values())
 
 
 def _passing_obstacles(node: str, taken: TakenOut) -> list[Finding]:

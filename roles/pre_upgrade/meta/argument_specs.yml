@@ -14,7 +14,9 @@ argument_specs:
           By default C(drain_nodes), or V(true).
         type: bool
       pre_upgrade_timeout:
-        description: The drain's timeout. By default C(drain_timeout), or V(360s).
+        description: >-
+          The drain's timeout. By default C(drain_timeout). With neither, a drain has six minutes, beside the time that pods
+          take to stop within their grace periods, and a node waits for up to three hours for a Job.
         type: str
       pre_upgrade_wait_for_jobs:
         description: Time that running Jobs get to finish.

@@ -57,6 +57,10 @@ argument_specs:
         description: Keeps each wave of a plan within one zone, and finishes a zone before the next.
         type: bool
         default: true
+      safeupgrade_rebalance:
+        description: Moves pods back at the end of a roll, so that workloads are spread as before and the load is even.
+        type: bool
+        default: true
       safeupgrade_operator:
         description: Who runs the roll, or asks for the pause. By default, AWX's user or the account on the controller.
         type: str

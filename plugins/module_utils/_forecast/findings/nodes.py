@@ -34,9 +34,11 @@ def shortfall_findings(shortfalls: Iterable[Shortfall], policy: Policy) -> Itera
             yield policy.judge(finding, pod)
 
 
-def own_pod_findings(cluster: Cluster, nodes: Sequence[str]) -> Iterator[Finding]:
+def own_pod_findings(cluster: Cluster, nodes: Sequence[str], policy: Policy) -> Iterator[Finding]:
     for name in nodes if cluster.own_pod else ():
         for pod in cluster.pods_on(name, lambda pod: pod.name[:_LONGEST_HOST_NAME].rstrip("-.") == cluster.own_pod):
+            if policy.only_pods is not None and pod.uid not in policy.only_pods:
+                continue
             message = f"This run is itself the pod {pod.key} on {name}, and would end with that node cordoned."
             remedy = f"Leave {name} for a run from elsewhere, with --limit or safeupgrade_skip_blocked=true."
             yield Finding("own_pod", BLOCKER, "Pod", pod.namespace, pod.name, message, remedy, node=name)

@@ -11,9 +11,10 @@ from ..._model.cluster import Cluster
 from ..._model.duration import format_duration
 from ..._model.finding import BLOCKER, INFO, WARNING, Finding
 from ..._model.policy import Policy, accepted
+from ..._model.replica_set_owners import REPLICA_SET_OWNERS
 from ..._model.text import listed
 from ..._scheduler.cluster import SimulatedCluster
-from ..._scheduler.scheduler import PINNED_BY_VOLUME
+from ..._scheduler.scheduler import PINNED_BY_SELECTOR, PINNED_BY_VOLUME
 from ..move import AWAIT, STAY, Move, is_lost_to_preemption
 from ..protection import protecting_annotation
 from .losses import deleted_claims, loss_findings
@@ -63,9 +64,10 @@ def awaited(move: Move, policy: Policy) -> Finding:
     }
     message = (
         f"Pod {move.pod.key} runs once, and an eviction would {harms[move.awaited_for]}. "
-        "The drain waits for it to finish, and gives up at its timeout."
+        "Its node waits for it to finish."
     )
-    remedy = "If it needs longer, raise pre_upgrade_timeout (timeout, for a module)."
+    longest = format_duration(policy.job_timeout) if policy.job_timeout else "the timeout"
+    remedy = f"If it needs more than {longest}, raise pre_upgrade_timeout (timeout, for a module)."
     finding = about_move(move, policy, (move.awaited_for, WARNING, message, remedy))
     return replace(finding, code="job_interrupted")
 
@@ -86,7 +88,7 @@ def _interruptions(cluster: Cluster, move: Move, policy: Policy) -> Iterator[Not
         remedy = f"To give it time to finish, {verb} pre_upgrade_wait_for_jobs (wait_for_jobs, for a module)."
         yield "job_interrupted", INFO, message, remedy
     grace, timeout = pod.spec.grace_period, policy.on(pod.node).timeout
-    if timeout and grace > max(timeout, 30) and policy.on(pod.node).grace_period is None:
+    if timeout and not policy.gives_time and grace > max(timeout, 30) and policy.on(pod.node).grace_period is None:
         message = f"Pod {pod.key} may take {format_duration(grace)} to stop, longer than the drain's timeout."
         remedy = f"If it needs that long, set pre_upgrade_timeout (timeout, for a module) above {grace}s."
         yield "long_grace_period", WARNING, message, remedy
@@ -139,6 +141,9 @@ def _placement(cluster: Cluster, move: Move) -> Iterator[Note]:
     elif move.pinned_reason and not move.down_until_uncordon:
         message = f"The replacement of {pod.key} stays Pending until {pod.node} is back: {move.pinned_reason}."
         yield "pod_waits_for_node", WARNING, message, "Nothing, if the node returns soon: the other pods keep serving."
+    elif _only_serves_the_api(cluster, move):
+        message = f"{move.workload.key} waits for {pod.node}, the only server, as it can run nowhere else."
+        yield "pod_waits_for_node", WARNING, message, "Nothing, if the node returns soon: no Service leads to it."
     elif move.pinned_reason == PINNED_BY_VOLUME and pod.ready:
         message = f"{move.workload.key} would be down until {pod.node} is back: {move.pinned_reason}."
         remedy = "Run a replica on another node, or move the data to a volume that other nodes reach."
@@ -152,13 +157,20 @@ def _placement(cluster: Cluster, move: Move) -> Iterator[Note]:
         yield "pod_unschedulable", BLOCKER if pod.ready else INFO, message, move.fit_error.remedy
 
 
+def _only_serves_the_api(cluster: Cluster, move: Move) -> bool:
+    """Says whether the pod is a controller that is tied to the only API server, and has no work while that is down."""
+    if move.pinned_reason != PINNED_BY_SELECTOR or move.pod.spec.has_ports or _takes_traffic(cluster, move):
+        return False
+    return [name for name, node in cluster.nodes.items() if node.control_plane] == [move.pod.node]
+
+
 def _outage(cluster: Cluster, move: Move) -> Iterator[Note]:
     if not move.outage:
         return
     if not move.unschedulable and not move.opened_by:
         message = f"{move.workload.key} has no Ready pod until {move.pod.name} is replaced."
         message += f" No hand-over: {move.no_handover_reason}."
-        if move.workload.kind == "Deployment" and move.workload.max_surge == 0:
+        if move.workload.kind in REPLICA_SET_OWNERS and move.workload.max_surge == 0:
             # Its authors chose this pause, and every rollout has it too.
             severity = WARNING if _takes_traffic(cluster, move) else INFO
             yield "brief_outage", severity, message, "Choose a quiet time. Or, if two copies can run, let it surge."

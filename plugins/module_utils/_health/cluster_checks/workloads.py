@@ -11,12 +11,13 @@ from dataclasses import replace
 from ..._admission.budgets import budget_status_of
 from ..._model.finding import WARNING, Finding
 from ..._model.pod import CRITICAL_PRIORITY, Pod
+from ..._model.replica_set_owners import REPLICA_SET_OWNERS
 from ..._model.workload import Workload
 from ..context import ClusterContext
 from ..issue import HealthIssue, about_pod
 from ..starting import is_failing
 
-_SCALED_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+_SCALED_KINDS = (*REPLICA_SET_OWNERS, "StatefulSet", "ReplicaSet", "ReplicationController")
 
 
 def pods_running(context: ClusterContext) -> Iterator[HealthIssue]:

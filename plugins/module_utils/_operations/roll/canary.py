@@ -70,10 +70,7 @@ def _partial_drain(session: Session, canaries: list[str], donors: DrainRequest, 
     for name in (name for name in donors.nodes if name in cluster.nodes and not cluster.nodes[name].unschedulable):
         pods, rivals = trial_for(simulated, canaries, name, donors.policy)
         if pods:
-            own = donors.policy.on(name)
-            own = replace(own, handover="never" if own.handover == "never" else "always", uncordon_on_failure=True)
-            policy = replace(donors.policy, by_node={name: own}, only_pods=frozenset(pod.uid for pod in pods))
-            return replace(donors, nodes=[name], policy=policy, avoid=rivals[:taints])
+            return replace(donors, nodes=[name], policy=donors.policy.moving_only(pods), avoid=rivals[:taints])
     return None
 
 

@@ -18,6 +18,7 @@ from ..._model.raw import timestamp
 from ..._report.status import Status, status_of
 from ..._scheduler.load import load_of
 from ..operation import ownership_of
+from .jobs import end_waits_on
 from .session import Session
 
 
@@ -27,7 +28,7 @@ def _read_all(session: Session, *kinds: str) -> tuple[Cluster, list[Home], Owner
     return cluster, found, ownership_of(session.call, cluster, found)
 
 
-def _other_runs(session: Session, home: Home) -> RunningRolls:
+def other_runs(session: Session, home: Home) -> RunningRolls:
     """Returns the runs beside this one that may be at work on the roll."""
     running = home.running or RunningRolls({})
     live = set(ownership_of(session.call, Cluster(), [home]).live_runs(home, session.api.now())) - {session.holder}
@@ -38,7 +39,7 @@ def enter(session: Session, name: str, hosts: list[str], found: Home) -> Home | 
     """Says that this run is at work on a roll, and returns its home. If another run is in the way, it says which."""
 
     def change(home: Home) -> Home:
-        others = _other_runs(session, home)
+        others = other_runs(session, home)
         if run_in_the_way(others, hosts):
             return home
         if found.kind == "Node":
@@ -93,8 +94,9 @@ def leave(session: Session, request: Leaving) -> tuple[dict[str, float], str]:
             node_writes.set_mark(api, node.name, replace(node.finished, paused=True))
 
     def change(home: Home) -> Home | None:
-        return without_run(home, _other_runs(session, home), status, keeps_alerts=keeps_alerts)
+        return without_run(home, other_runs(session, home), status, keeps_alerts=keeps_alerts)
 
+    end_waits_on(session, cluster, cluster.nodes.values())
     parallel_map(tidy, cluster.nodes.values())
     homes.change_home(api, session.home, change)
     marks = (node.finished for name, node in cluster.nodes.items() if name not in request.unmark)

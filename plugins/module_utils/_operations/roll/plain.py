@@ -77,7 +77,7 @@ def take_survey(session: Session, selectors: list[str], finds_kubeconfig: bool) 
     for name, node in nodes.items():
         survey.addresses[name], survey.kubelet_versions[name] = list(node.addresses), node.kubelet_version
         survey.has_roll_record |= node.roll is not None
-        if node.cordon and not node.cordon.manual:
+        if node.cordon and not node.cordon.manual and not node.waits_for_jobs:
             survey.cordoned[name] = node.cordon.phase
         if node.finished:
             survey.finished[name] = node.finished

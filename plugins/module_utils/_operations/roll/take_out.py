@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -28,13 +28,15 @@ from ..cluster_health_check import ClusterVerifier, HealthRequest, context_of
 from ..cordoning import held_by_others
 from ..drain import Drainer, DrainResult
 from ..drain_plan import DrainRequest
+from . import jobs
 from .home import read_pause
 from .plain import read_control_plane
 from .session import Session
 
 # A user may go on past a drain that failed, but not past these.
 _NEVER_IGNORED = ("node_busy", "etcd_quorum", "etcd_member_unhealthy", "api_not_ready", "error")
-_MAY_PASS = {*FORECAST_CODES, "batch_too_large"}
+_MAY_PASS = {*FORECAST_CODES, "batch_too_large"} - {"job_interrupted"}  # A Job has had its time by then.
+_SHORT_JOB = 20  # seconds
 _LONGEST_PAUSE = 15
 
 
@@ -50,6 +52,7 @@ class TakeOut(NamedTuple):
     must_succeed: bool = True
     starts_within: float | None = None  # in seconds. With None, no pause holds it up either
     deletes: bool = False  # the Nodes will be deleted, so that right is asked for first
+    may_leave_waiting: int = 0  # So many of the nodes may stay cordoned for their Jobs, while the roll goes on.
 
     @property
     def nodes(self) -> list[str]:
@@ -59,6 +62,10 @@ class TakeOut(NamedTuple):
     def backup_dir(self) -> str:
         return self.drains[0].request.backup_dir
 
+    def without(self, nodes: Collection[str]) -> TakeOut:
+        rest = [name for name in self.nodes if name not in nodes]
+        return self._replace(drains=[item._replace(request=replace(item.request, nodes=rest)) for item in self.drains])
+
 
 @dataclass
 class TakenOut:
@@ -67,6 +74,7 @@ class TakenOut:
     in_service: list[str] = field(default_factory=list)  # after a drain that failed
     goes_on: bool = False  # the work may begin, whether or not the drain has failed
     is_held_up: bool = False  # it gave way to a pause, or to the end of the window, and changed nothing
+    waiting: dict[str, str] = field(default_factory=dict)  # the nodes that stay cordoned for their Jobs, and for which
 
 
 class _HeldUpError(Exception):
@@ -117,51 +125,101 @@ class _Verifier(ClusterVerifier):
         self._session, self._has_looked = session, False
         self._latest_start = None if starts_within is None else time.monotonic() + starts_within
 
-    def look(self) -> list[Finding]:
+    def give_way(self) -> None:
         if self._latest_start is not None:
             is_asked = self._has_looked and read_pause(self._session)
             if is_asked or time.monotonic() > self._latest_start:
                 raise _HeldUpError
+
+    def look(self) -> list[Finding]:
+        self.give_way()
         self._has_looked = True
         return super().look()
 
 
 def take_out(session: Session, request: TakeOut) -> TakenOut:
-    """Tries again while the drain is refused for something that the roll did not begin with, as that may pass."""
     if request.deletes:
         access.require(session.api, {access.Right("delete", "nodes", name=name) for name in request.nodes})
-    # A node that leaves for good gets no claim, so that no later roll takes it for its own to return.
-    is_claimed, patience = not request.drains[0].request.policy.permanent, request.health.timeout
-    health = replace(request.health, leaving=request.nodes if is_claimed else ())
-    verifier, started, said = _Verifier(session, health, request.starts_within), time.monotonic(), ""
-    while True:
-        try:
-            taken = _try(session, request, verifier, NodeClaim(session, health) if is_claimed else None)
-        except _HeldUpError:
-            return TakenOut(DrainResult("", [], is_refused=True), is_held_up=True)
-        causes = in_order(blockers(taken.drain.findings)) if taken.drain.is_refused and not taken.goes_on else []
-        waited = time.monotonic() - started
-        if not causes or any(cause.code not in _MAY_PASS for cause in causes) or waited >= patience:
-            break
-        if said != causes[0].message:
-            said = causes[0].message
-            session.call.controller.say(f"waiting: {said}")
-        pause(session.call.controller, min(1 + waited / 5, _LONGEST_PAUSE, patience - waited))
+    try:
+        taken = _Attempt(session, request).run()
+    except _HeldUpError:
+        taken = TakenOut(DrainResult("", [], is_refused=True), is_held_up=True)
+    others = [name for name in request.nodes if name not in taken.waiting]
+    if others and (taken.drain.skipped or not taken.goes_on) and not session.call.check_mode:
+        with suppress(UserError):
+            jobs.end_waits(session, others)
     with suppress(UserError):
         nodes = {} if taken.goes_on else read_nodes(session.api, request.nodes).nodes
         taken.in_service = [name for name in request.nodes if name in nodes and not nodes[name].cordon]
     return taken
 
 
-def _try(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: NodeClaim | None) -> TakenOut:
-    api, nodes, is_check = session.api, request.nodes, session.call.check_mode
-    findings = (claim.refusals(nodes) if claim else []) or verifier.wait()
-    if blockers(findings):
-        return TakenOut(
-            DrainResult(f"Refused to drain {listed(nodes)}, and changed nothing", findings, is_refused=True)
+class _Attempt:
+    def __init__(self, session: Session, request: TakeOut) -> None:
+        self._session, self._request = session, request
+        # A node that leaves for good gets no claim, so that no later roll takes it for its own to return.
+        is_claimed = not request.drains[0].request.policy.permanent
+        health = replace(request.health, leaving=request.nodes if is_claimed else ())
+        self._claim = NodeClaim(session, health) if is_claimed else None
+        self._verifier = _Verifier(session, health, request.starts_within)
+        self._waiting: dict[str, str] = {}
+        self._has_awaited_jobs = session.call.check_mode or not request.must_succeed
+
+    def run(self) -> TakenOut:
+        """Tries again while the drain is refused for something that the roll did not begin with, as that may pass."""
+        controller, patience = self._session.call.controller, self._request.health.timeout
+        started, said = time.monotonic(), ""
+        while True:
+            taken = (
+                self._check()
+                or self._await_jobs()
+                or _drain_nodes(self._session, self._request, self._verifier, self._claim)
+            )
+            causes = in_order(blockers(taken.drain.findings)) if taken.drain.is_refused and not taken.goes_on else []
+            waited = time.monotonic() - started
+            if not causes or any(cause.code not in _MAY_PASS for cause in causes) or waited >= patience:
+                return replace(taken, waiting=self._waiting)
+            if said != causes[0].message:
+                said = causes[0].message
+                controller.say(f"waiting: {said}")
+            pause(controller, min(1 + waited / 5, _LONGEST_PAUSE, patience - waited))
+
+    def _refusal(self, findings: list[Finding]) -> TakenOut:
+        subject = f"Refused to drain {listed(self._request.nodes)}, and changed nothing"
+        return TakenOut(DrainResult(subject, findings, is_refused=True))
+
+    def _check(self) -> TakenOut | None:
+        findings = (self._claim.refusals(self._request.nodes) if self._claim else []) or self._verifier.wait()
+        if blockers(findings):
+            return self._refusal(findings)
+        if self._claim and self._verifier.baseline:
+            self._claim.baseline = self._verifier.baseline
+        return None
+
+    def _await_jobs(self) -> TakenOut | None:
+        """Returns nothing if there are nodes to drain now. Those whose Jobs take long may be left waiting."""
+        if self._has_awaited_jobs or self._claim is None:
+            return None
+        request, retries, _ = self._request.drains[0]
+        running = jobs.cordon_for_jobs(self._session, request, self._claim, self._verifier.cluster)
+        if not running:
+            return None
+        self._has_awaited_jobs = True
+        may_wait = len({move.pod.node for move in running}) <= self._request.may_leave_waiting
+        seconds = (
+            min(_SHORT_JOB, request.policy.job_timeout) if may_wait else request.policy.job_timeout * (1 + retries)
         )
-    if claim and verifier.baseline:
-        claim.baseline = verifier.baseline
+        running = jobs.await_jobs(self._session, running, seconds, self._verifier.give_way)
+        if running and not may_wait:
+            return self._refusal(jobs.overdue_findings(running, request.policy, seconds))
+        for name in {move.pod.node for move in running}:
+            self._waiting[name] = jobs.describe_jobs([move for move in running if move.pod.node == name])
+        self._request = self._request.without(self._waiting)
+        return self._check() if self._request.nodes else TakenOut(DrainResult("", []), goes_on=True)
+
+
+def _drain_nodes(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: NodeClaim | None) -> TakenOut:
+    api, nodes, is_check = session.api, request.nodes, session.call.check_mode
     goes_on = False
     try:
         drain = _drain(session, request.drains, claim, verifier.reader)

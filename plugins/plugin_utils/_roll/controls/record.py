@@ -67,6 +67,8 @@ def _entry(roll: Roll, now: float) -> Json:
         "outcome": roll.stop.outcome.value if roll.ended else "unfinished",
         "cause": roll.stop.text,
         "nodes": nodes,
+        "rebalanced": roll.notes.rebalanced,
+        "spread_lost": roll.notes.spread_lost,
         "done_earlier": sorted(roll.done_earlier),
         "not_due": {node: not_due.reason for node, not_due in roll.not_due.items()},
     }
