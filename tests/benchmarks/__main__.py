@@ -7,6 +7,7 @@ from . import cost, drain, roll, scale
 BENCHMARKS = {
     "drain": drain.measure,
     "roll": roll.measure,
+    "spread": roll.measure_spread,
     "cost": cost.measure,
     "growth": cost.measure_growth,
     "plan": scale.measure_plans,
@@ -17,7 +18,7 @@ BENCHMARKS = {
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), default=list(BENCHMARKS))
-parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many")
+parser.add_argument("--runs", type=int, default=3, help="how often each is run")
 options = parser.parse_args()
 for name in options.names:
     BENCHMARKS[name](options.runs)

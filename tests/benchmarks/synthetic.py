@@ -67,11 +67,16 @@ def _cpu(number):
     return 100 + 50 * (number % 7)
 
 
-def _app(number, places, **constraints):
+def _cpu_when_full(number):
+    """One application in twenty has pods of up to 2 CPUs."""
+    return _cpu(number) if number % 20 else 500 * (1 + number // 20 % 4)
+
+
+def _app(number, places, cpu, **constraints):
     app, namespace = f"app-{number}", f"team-{number // 100}"
     options = {
         "namespace": namespace,
-        "cpu": f"{_cpu(number)}m",
+        "cpu": f"{cpu}m",
         "memory": f"{256 * (1 + number % 5)}Mi",
         **constraints,
     }
@@ -97,18 +102,18 @@ def objects(nodes):
     yield from _nodes(nodes, "16")
     for number in range(nodes * PODS_A_NODE // REPLICAS):
         places = [(number * 7 + replica * (1 + number % 13)) % nodes for replica in range(REPLICAS)]
-        yield from _app(number, places, **({"affinity": m.apart(f"app-{number}")} if number % 4 == 0 else {}))
+        yield from _app(number, places, _cpu(number), **({"affinity": m.apart(f"app-{number}")} if number % 4 == 0 else {}))
 
 
 def full_objects(nodes, load):
     """With that share of the CPU requested. A third of the apps have anti-affinity, and a third a hard spread."""
     apps = range(nodes * PODS_A_NODE // REPLICAS)
-    yield from _nodes(nodes, f"{round(sum(map(_cpu, apps)) * REPLICAS / nodes / load)}m")
+    yield from _nodes(nodes, f"{round(sum(map(_cpu_when_full, apps)) * REPLICAS / nodes / load)}m")
     zones = [[(0, place) for place in range(zone, nodes, 3)] for zone in range(3)]  # heaps of (CPU requested, node)
-    for number in apps:
+    for number in sorted(apps, key=_cpu_when_full, reverse=True):
         taken = [heappop(zones[(number + replica) % 3]) for replica in range(REPLICAS)]
         for used, place in taken:
-            heappush(zones[place % 3], (used + _cpu(number), place))
+            heappush(zones[place % 3], (used + _cpu_when_full(number), place))
         app, key = f"app-{number}", m.ZONE if number % 2 else m.HOSTNAME
         constraints = ({"affinity": m.apart(app)}, {"topologySpreadConstraints": m.spread(app, key)}, {})[number % 3]
-        yield from _app(number, [place for _, place in taken], **constraints)
+        yield from _app(number, [place for _, place in taken], _cpu_when_full(number), **constraints)

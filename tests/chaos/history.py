@@ -69,6 +69,10 @@ class History:
         found = self.find(kind, before=before, **wanted)
         return found[-1][0] if found else -1
 
+    def run_at(self, place: int) -> Run:
+        """Returns the last of the operator's runs to have started."""
+        return next((run for run in reversed(self.runs) if run.start < place), self.runs[0])
+
     def node(self, name: str, place: int) -> t.NodeSeen:
         return self.entries[self.last(t.NodeSeen, place + 1, node=name)]
 

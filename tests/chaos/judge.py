@@ -4,13 +4,15 @@ A rule rests on the order of entries, and on a time only where a delay could not
 """
 
 import json
+import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from . import timeline as t
 from .history import History, Run
-from .scenario import SECRET, SHORT_TIMEOUT, SPARE, Scenario
+from .scenario import JOINING, SECRET, SHORT_TIMEOUT, SPARE, Scenario
 
 _TALLY = re.compile(r"(\d+) of (\d+) nodes? (?:are |is )?done")
 _NO_ROLL = "No roll is running"
@@ -151,7 +153,9 @@ def every_run_ends_with_a_summary(history: History) -> Iterator[str]:
 @invariant("9")
 def exit_zero_means_done_or_paused(history: History) -> Iterator[str]:
     for run in history.runs:
-        is_good = run.verdict == "SUCCEEDED" or (run.verdict == "PAUSED" and history.scenario.is_planned)
+        # A play of one's own fails at a pause to hold back its later batches, and the rebalance has none after it.
+        may_pause = history.scenario.is_planned or "only the rebalance is left" in run.ended.output
+        is_good = run.verdict == "SUCCEEDED" or (run.verdict == "PAUSED" and may_pause)
         if run.summary and (run.ended.code == 0) != is_good and not (run.signal and is_good):
             yield f"Run {run.number} said {run.verdict}, and exited with {run.ended.code}."
         if run.verdict == "PAUSED" and (out := history.out(run.number, run.end)):
@@ -206,7 +210,9 @@ def pods_leave_only_a_node_that_may_be_drained(history: History) -> Iterator[str
         if not pod.app:
             continue
         answers = history.find(t.HookRan, before=place, hook="before_drain", node=pod.node, skips=False)
-        if not history.node(pod.node, place).is_cordoned and not pod.is_released:
+        run = history.run_at(place)
+        is_rebalanced = "Rebalancing" in run.ended.output and not history.find(t.WorkBegan, place, run.end)
+        if not history.node(pod.node, place).is_cordoned and not pod.is_released and not is_rebalanced:
             yield f"{pod.name} was evicted from {pod.node}, which was not cordoned."
         if "before_drain" in history.scenario.hooks and not answers:
             yield f"{pod.name} was evicted from {pod.node} before the hook before_drain had agreed."
@@ -232,6 +238,24 @@ def _is_disturbed(history: History, app: str, place: int) -> bool:
     fault = history.fault(place)
     is_changed = any(change.subject == app or change.what == "worker leaves" for _, change in changes)
     return is_changed or bool(fault and fault.how not in ("work fails", "NotReady", "no pod starts"))
+
+
+@invariant("12")
+def a_service_keeps_an_endpoint_unless_that_was_foretold(history: History) -> Iterator[str]:
+    for place, before, pod in history.pod_changes():
+        if not before.is_serving or not (pod.is_withdrawn or (pod.is_evicted and pod.is_stopping)):
+            continue
+        run = history.run_at(place)
+        for service in (item for item in history.scenario.services if item.selects(pod.app, pod.name)):
+            is_served = any(
+                other.is_serving and service.selects(other.app, other.name) for other in history.pods(place)
+            )
+            is_disturbed = any(_is_disturbed(history, app, place) for app in service.apps)
+            foretold = run.ended.output.partition("Summary of the roll")[0]
+            if not (
+                is_served or is_disturbed or run.verdict == "STOPPED" or f"Service default/{service.name}" in foretold
+            ):
+                yield f"The move of {pod.name} left the Service {service.name} with no endpoint, unannounced."
 
 
 @invariant("13")
@@ -366,6 +390,31 @@ def a_complete_roll_leaves_nothing(history: History) -> Iterator[str]:
     for run in history.runs:
         if _is_complete(history, run) and run.ended.leftovers:
             yield f"Run {run.number} completed the roll, and left its marks on {', '.join(run.ended.leftovers)}."
+
+
+@invariant("15")
+def a_workload_is_as_spread_as_before_or_is_named(history: History) -> Iterator[str]:
+    # A run that succeeds without a skipped node has ended its part, and the next run starts from there.
+    start = next((run.start for run in history.runs if not run.started.mistake), 0)
+    for run in (run for run in history.runs if run.verdict == "SUCCEEDED"):
+        changed = {change.subject for _, change in history.find(t.Changed, before=run.end)}
+        for app in history.scenario.apps:
+            if app.kind in ("Job", "DaemonSet") or app.name in changed or _is_disturbed(history, app.name, run.end):
+                continue
+            before, after = (_spread(history, app.name, place) for place in (start, run.end))
+            is_named = re.search(rf"\[spread_lost\] \w+ default/{app.name}\b", run.summary.text)
+            if any(map(operator.lt, after, before)) and not is_named:
+                yield f"Run {run.number} succeeded with {app.name} less spread than before, and did not name it."
+        start = run.end
+
+
+def _spread(history: History, app: str, place: int) -> list[int]:
+    """Returns, for the zones and for the nodes, in how many the application is, and minus its most pods in one."""
+    zones = {node.name: node.zone for node in history.scenario.nodes}
+    zones[JOINING] = history.scenario.nodes[-1].zone
+    nodes = [pod.node for pod in history.pods(place) if pod.app == app and not pod.is_stopping]
+    counts = Counter(map(zones.get, nodes)), Counter(nodes)
+    return [number for one in counts for number in (len(one), -max(one.values(), default=0))]
 
 
 def _is_complete(history: History, run: Run) -> bool:

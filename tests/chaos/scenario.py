@@ -14,6 +14,7 @@ FAULTS = (*FAULTS_AT_ONCE, *FAULTS_LATER)
 CHANGES = ("rollout", "scaling", "job", "node joins", "first node leaves", "worker leaves")
 # This node is in no inventory, someone else has cordoned it, and it is the first Node by name.
 SPARE = "a5"
+JOINING = "a1"
 SECRET = "s3cret-7f3a9c"
 # A run that is to meet a fault waits its timeouts out, so they are short. These are seconds.
 SHORT_TIMEOUT, LONG_TIMEOUT = 8, 75
@@ -49,6 +50,16 @@ class App:
 
 
 @dataclass(frozen=True)
+class Service:
+    name: str
+    apps: tuple[str, ...]
+    pod: str = ""  # the only one that it selects
+
+    def selects(self, app: str, pod: str) -> bool:
+        return app in self.apps and self.pod in ("", pod.partition("/")[0])
+
+
+@dataclass(frozen=True)
 class Event:
     """It happens `delay` seconds after the roll has come to its moment `count` times, over all of its runs.
 
@@ -69,6 +80,7 @@ class Scenario:
     nodes: list[Node]
     apps: list[App] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    other_services: list[Service] = field(default_factory=list)  # beside those that an application has to itself
     has_spare: bool = False
     confines_apps: bool = False  # to the pool general, so that no application pod can go to the other's canary
     width: int = 1
@@ -96,6 +108,10 @@ class Scenario:
     def workers(self) -> list[str]:
         return [node.name for node in self.nodes if node.is_worker]
 
+    @property
+    def services(self) -> list[Service]:
+        return [*(Service(app.name, (app.name,)) for app in self.apps if app.has_service), *self.other_services]
+
     def pool_of(self, name: str) -> list[str]:
         """Returns the workers that share a pool with this one, which is among them."""
         pool = next(node.pool for node in self.nodes if node.name == name)
@@ -117,7 +133,16 @@ def draw(seed: int) -> Scenario:
     for what in random.sample(CHANGES, random.choice((0, 1, 2, 2))):
         scenario.events.append(_draw_change(random, scenario, what))
     scenario.has_spare |= any(event.what == "first node leaves" for event in scenario.events)
+    _draw_services(random, scenario)
     return scenario
+
+
+def _draw_services(random: Random, scenario: Scenario) -> None:
+    if scenario.app("store") and random.random() < 0.4:
+        scenario.other_services.append(Service("store-first", ("store",), "store-0"))
+    if random.random() < 0.25:
+        scenario.apps += [App(name, "StatefulSet") for name in ("blue", "green")]
+        scenario.other_services.append(Service("either", ("blue", "green")))
 
 
 def _draw_nodes(random: Random, scenario: Scenario) -> None:

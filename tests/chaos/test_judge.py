@@ -105,6 +105,17 @@ def evicted_job(summary):
     return Story().add(job).past_the_canary().cordon("w2").evict(job).work("w2").back("w2").finish(more=summary)
 
 
+def evicted_endpoint(plan):
+    story = Story().add(OLD).past_the_canary().cordon("w2").evict(OLD).work("w2").back("w2").finish()
+    story.entries[-1].output = plan + story.entries[-1].output
+    return story
+
+
+def gathered(summary):
+    story = Story().add(pod("first", "w1"), OLD).past_the_canary().cordon("w2").add(pod("second", "w1"))
+    return story.evict(OLD).work("w2").back("w2").finish(more=summary)
+
+
 def paused(status="2 of 4 nodes done."):
     return Story().start(max_waves=2).roll("cp1", "w1").end("PAUSED").add(t.Asked(1, "status", output=status)).start()
 
@@ -135,6 +146,7 @@ SOUND = {
     "a refused second start": second_start(),
     "a hand-over": hand_over(is_withdrawn=True),
     "an evicted Job that is named": evicted_job("Job default/export used up a retry."),
+    "a lost spread that is named": gathered("warning: [spread_lost] Deployment default/shop has 2 pods"),
     "a record": all_back(has_record=True).end(record=record()),
     "a notification": all_back(has_webhook=True).add(told("finished")).end(),
     "damage that stops the roll": damaged(CRASHING).end("STOPPED").add(gone(CRASHING), t.Repaired()).start().finish(),
@@ -265,6 +277,8 @@ BROKEN = {
         Story().start(has_short_timeouts=True).add(t.Changed("rollout", "shop")).end("STOPPED"),
         timed_out(t.Changed("node joins", "never Ready")),
     ],
+    "a_service_keeps_an_endpoint_unless_that_was_foretold": [evicted_endpoint("")],
+    "a_workload_is_as_spread_as_before_or_is_named": [gathered("")],
     "the_roll_completes": [paused().end("PAUSED")],
 }
 
@@ -277,6 +291,11 @@ def test_a_sound_roll_breaks_no_rule(name):
 @pytest.mark.parametrize(("rule", "case"), [(rule, case) for rule in BROKEN for case in range(len(BROKEN[rule]))])
 def test_a_rule_fires(rule, case):
     assert rule in BROKEN[rule][case].rules()
+
+
+def test_a_foretold_gap_of_a_service_breaks_no_rule_on_services():
+    rules = evicted_endpoint("Service default/shop, in wave 3").rules()
+    assert "a_service_keeps_an_endpoint_unless_that_was_foretold" not in rules
 
 
 def test_every_rule_is_shown_to_fire():

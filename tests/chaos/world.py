@@ -10,7 +10,7 @@ from tests.lab.cluster import Lab
 from tests.lab.kubelets import LEASES, node_condition
 
 from .observer import APP_LABEL, node_seen, pod_seen
-from .scenario import SPARE, App, Node, Scenario
+from .scenario import JOINING, SPARE, App, Node, Scenario, Service
 
 NEW_VERSION = "v1.34.3"
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
@@ -26,6 +26,7 @@ def _node(node: Node) -> dict:
 
 def _objects(app: App, scenario: Scenario, runs_for: int = 3600) -> list[dict]:
     options = {"labels": {APP_LABEL: app.name}, "lab": {"start": 0.3, "stop": 0.1}, "cpu": "100m"}
+    options["labels"] |= {service.name: "yes" for service in scenario.other_services if app.name in service.apps}
     if app.kind == "DaemonSet":
         return [m.daemon_set(app.name, **options)]
     if scenario.confines_apps:
@@ -48,6 +49,11 @@ def _objects(app: App, scenario: Scenario, runs_for: int = 3600) -> list[dict]:
     return objects
 
 
+def _service(service: Service) -> dict:
+    selector = {service.name: "yes"} | ({"statefulset.kubernetes.io/pod-name": service.pod} if service.pod else {})
+    return m.make("Service", service.name, spec={"selector": selector, "ports": [{"port": 443}]})
+
+
 class World:
     def __init__(self, lab: Lab, scenario: Scenario) -> None:
         self._lab, self._scenario = lab, scenario
@@ -61,6 +67,7 @@ class World:
         if scenario.has_spare:
             lab.nodes(_node(Node(SPARE)))
             lab.cordon(SPARE)
+        lab.create(*map(_service, scenario.other_services))
         lab.run(*(item for app in scenario.apps for item in _objects(app, scenario)))
 
     def close(self) -> None:
@@ -90,14 +97,14 @@ class World:
     def join(self, how: str) -> None:
         """Adds a node that is in no inventory, and that becomes the first Node by name."""
         last = self._scenario.nodes[-1]
-        node = _node(Node("a1", zone=last.zone, pool=last.pool))
+        node = _node(Node(JOINING, zone=last.zone, pool=last.pool))
         if how == "Ready":
             self._lab.kubelets.register(node)
             return
         node["status"]["conditions"] = [node_condition("Ready", False, "The network plugin is not ready.")]
-        self._lab.kubelets.failing_nodes["a1"] = "ContainerCreating"
+        self._lab.kubelets.failing_nodes[JOINING] = "ContainerCreating"
         self._lab.kubelets.register(node)
-        self._joining = "a1"
+        self._joining = JOINING
         if how == "slow":
             self._later(5, self.finish_joining)
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.codes import ALLOWABLE_CODES, CODES
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import safe_drain
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.work import work_of_task_file
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
 from tests.simulation.world import DRIVERS, World
@@ -36,7 +37,10 @@ def test_modules(release):
     for name, released in release["modules"].items():
         module = import_module(f"ansible_collections.safeupgrade.k8s.plugins.modules.{name}")
         if released["connects"]:
-            assert_offered(release["connection_options"] | released["options"], operation(name).options)
+            options = operation(name).options
+            if name == "safe_drain":  # It applies this default last, so that it can tell whether the user has set one.
+                options = options | {"timeout": options["timeout"] | {"default": safe_drain.DEFAULT_TIMEOUT}}
+            assert_offered(release["connection_options"] | released["options"], options)
             assert name in yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["k8s"]
         else:
             assert_offered(released["options"], yaml.safe_load(module.DOCUMENTATION)["options"])

@@ -14,6 +14,7 @@ import pytest
 
 from tests.lab import manifests as m
 from tests.lab import programs
+from tests.lab.client import wait_for
 from tests.support import ROOT, Ansible, finding
 
 from .cluster import RealCluster
@@ -280,6 +281,36 @@ def test_patch_and_reboot_spares_kubernetes_and_requires_a_new_boot_id(cluster, 
     cluster.on("n2", "sh", "-c", 'mkdir -p /boot && touch "/boot/vmlinuz-99-$(uname -r | sed s/.*-//)"')
     new_kernel = roll(ansible, patch_and_reboot_command=reboot.format("systemctl restart kubelet"), **work)
     assert (new_kernel.code, "n2: upgraded" in new_kernel.output) == (0, True), new_kernel.output
+
+
+def test_the_rebalance_loses_no_request(cluster, ansible):
+    """Two workloads get a pod on each node, so a roll of one node leaves two of those pods together."""
+
+    def homes(app):
+        return sorted(pod["spec"].get("nodeName", "") for pod in cluster.get("pods", f"--selector=app={app}"))
+
+    def scale(replicas, only_to=None):
+        others = [name for name in cluster.names if only_to and name != only_to]
+        for name in others:
+            cluster.kubectl("cordon", name)
+        cluster.kubectl("scale", *(f"deployment/{app}" for app in wide), f"--replicas={replicas}")
+        wait_for(lambda: all(len(homes(app)) == replicas for app in wide), "the scaling", 120)
+        for app in wide:
+            cluster.kubectl("rollout", "status", f"deployment/{app}", "--timeout=120s")
+        for name in others:
+            cluster.kubectl("uncordon", name)
+
+    wide = ("pair", "pair-prestop")
+    scale(0)
+    for count, name in enumerate(cluster.names, 1):
+        scale(count, only_to=name)
+    nothing = ansible.write("nothing.yml", [{"ansible.builtin.command": "true"}])
+    with load(cluster, "a roll of one node, with its rebalance", *APPS) as lost:
+        run = roll(ansible, safeupgrade_hosts="n4", safeupgrade_tasks=str(nothing))
+    assert run.code == 0, run.output
+    assert "The rebalance moved" in run.output
+    assert [homes(app) for app in wide] == [list(cluster.names)] * 2
+    assert lost == dict.fromkeys(APPS, 0)
 
 
 def test_the_way_back(cluster, ansible):

@@ -14,6 +14,7 @@ PLURALS |= {"NetworkPolicy": "networkpolicies", "CSIStorageCapacity": "csistorag
 GROUPS = {
     "apps/v1": "Deployment ReplicaSet StatefulSet DaemonSet ControllerRevision",
     "batch/v1": "Job",
+    "argoproj.io/v1alpha1": "Rollout",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "policy/v1": "PodDisruptionBudget",
     "autoscaling/v2": "HorizontalPodAutoscaler",

@@ -160,7 +160,11 @@ def test_a_pause_is_resumed_a_week_later(world, driver, posts, settings, effect,
     world.tasks["work"] = on("w1", lambda: effect(world))
     paused = world.run(driver, **settings, **NOTIFY, **hooks(world, "after_roll", "on_failure"))
     assert (paused.exit_code, reason in paused.text) == (code_of_a_pause(driver), True), paused.text
-    assert (world.log[-3:-1], world.cordoned, world.marks) == (["work:cp", "work:w1"], [], ["finished", "status"])
+    assert (world.log[-3:-1], world.cordoned, world.marks) == (
+        ["work:cp", "work:w1"],
+        [],
+        ["finished", "spread", "status"],
+    )
     assert (world.log[-1][:10], [post["event"] for post in posts]) == ("after_roll", ["started", "paused"])
     world.wait(7 * DAY)
     assert (world.run(driver).exit_code, world.worked, world.marks) == (0, EVERYONE, [])

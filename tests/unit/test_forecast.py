@@ -209,8 +209,11 @@ def test_one_a_node_is_by_design_only_if_no_other_node_merely_lacks_room():
         ({}, [m.service("a", **{"pod-template-hash": "abc"})], "Service a selects on"),
         (
             {},
-            [m.make("NetworkPolicy", "p", spec={"podSelector": {"matchLabels": {"pod-template-hash": "abc"}}})],
-            "NetworkPolicy",
+            [
+                m.make("NetworkPolicy", "p", spec={"podSelector": {"matchLabels": {"pod-template-hash": "abc"}}}),
+                m.service("a"),
+            ],
+            "NetworkPolicy default/p selects on pod-template-hash, Service a selects on app",
         ),
         ({}, [m.budget("a", minAvailable=2)], "would not open the PDB"),
     ],

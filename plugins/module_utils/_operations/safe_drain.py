@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .._model.duration import parse_duration
 from .._model.policy import parse_policy
 from .._model.raw import Json
 from . import cordoning
@@ -13,13 +14,13 @@ from .drain import Drainer, deadline_of
 from .drain_plan import DrainRequest
 from .operation import CONNECTION, NODES, PERMANENT, POLICY, TAKE_OVER, Call, Operation, api_of, node_names
 
-_TIMEOUT = 600
+DEFAULT_TIMEOUT = "10m"
 
 
 def run(call: Call) -> Json:
     nodes, policy = node_names(call.params), parse_policy(call.params)
     if policy.timeout is None:
-        policy = replace(policy, timeout=_TIMEOUT, gives_time=True)
+        policy = replace(policy, timeout=parse_duration(DEFAULT_TIMEOUT, "timeout"), gives_time=True)
     deadline = deadline_of(policy)
     with call.controller.shielded(), api_of(call) as api:
         if call.params["state"] == "cordoned":

@@ -170,7 +170,7 @@ def _outage(cluster: Cluster, move: Move) -> Iterator[Note]:
     if not move.unschedulable and not move.opened_by:
         message = f"{move.workload.key} has no Ready pod until {move.pod.name} is replaced."
         message += f" No hand-over: {move.no_handover_reason}."
-        if move.workload.kind in REPLICA_SET_OWNERS and move.workload.max_surge == 0:
+        if move.workload.kind in REPLICA_SET_OWNERS and move.workload.known and move.workload.max_surge == 0:
             # Its authors chose this pause, and every rollout has it too.
             severity = WARNING if _takes_traffic(cluster, move) else INFO
             yield "brief_outage", severity, message, "Choose a quiet time. Or, if two copies can run, let it surge."
