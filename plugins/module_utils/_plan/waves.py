@@ -77,10 +77,13 @@ def _stage(node: Node) -> int:
     return _LAPSED if node.finished else _FRESH
 
 
+def _is_stranded(move: Move) -> bool:
+    return move.unschedulable and move.pod.ready and not move.pinned_reason
+
+
 def stranded_on_the_way(waves: Sequence[Wave]) -> int:
-    """Counts the pods that block a wave for lack of room, which the earlier waves may have taken."""
-    moves = (move for wave in waves if blockers(wave.findings) for move in wave.moves)
-    return sum(move.unschedulable and move.pod.ready and not move.pinned_reason for move in moves)
+    """Counts the pods that block a wave for lack of room, which another order may leave them."""
+    return sum(_is_stranded(move) for wave in waves if blockers(wave.findings) for move in wave.moves)
 
 
 class WavePlanner:
@@ -106,6 +109,7 @@ class WavePlanner:
         self._on_progress = on_progress
         self._waves: list[Wave] = []
         self._planned = 0
+        self._postponed: set[str] = set()
         self._leaders = {name: sum(is_leader(cluster, pod) for pod in self._drained_pods(name)) for name in due}
         self.spread = SpreadOutlook(self._simulated, policy)
         self.narrowed_zones: list[str] = []  # whose waves are narrower than asked for, so that pods can stay in them
@@ -186,9 +190,22 @@ class WavePlanner:
         while queue:
             limit = min(fitting, widths[min(len(self._waves) - earlier_waves, len(widths) - 1)])
             drain = self._largest(queue, limit)
+            if self._postpone_stranding_nodes(drain, queue):
+                continue
             # In a full cluster, the next wave will be about as wide.
             fitting = max(len(drain.nodes) + 1, limit // 2) if self._is_full() else len(self._due)
             self._finish(drain, "workers")
+
+    def _postpone_stranding_nodes(self, drain: SimulatedDrain, queue: deque[str]) -> bool:
+        """Takes the wave back if a pod of it has no room yet, since later waves leave whole nodes empty."""
+        stranding = {move.pod.node for move in drain.moves if _is_stranded(move)} - self._postponed
+        if not (stranding and queue):
+            return False
+        self._simulated.roll_back(0)
+        self._postponed |= stranding
+        queue.extendleft(name for name in reversed(drain.nodes) if name not in stranding)
+        queue.extend(sorted(stranding))
+        return True
 
     def _serial_order(self, name: str) -> tuple[bool, bool, int, int]:
         """Returns the sort key of a node that goes alone.
@@ -204,7 +221,9 @@ class WavePlanner:
     def _canary(self, turns: Sequence[_Turn]) -> str:
         """Chooses the first of the best candidates whose drain has no problem."""
         queues = [[self._cluster.nodes[name] for name in turn.queue] for turn in turns]
-        candidates = canary_candidates(queues, self._drained_pods, self._leaders)[:MOST_REJECTIONS]
+        candidates = canary_candidates(queues, self._drained_pods, self._leaders)
+        # The nodes with the fewest pods often have the largest, so some from all over the list are tried too.
+        candidates = candidates[:MOST_REJECTIONS] + candidates[:: max(1, len(candidates) // MOST_REJECTIONS)]
         fit = (node for node in candidates if node.cordon or not self._alone(node.name, self._trials))
         return next(fit, candidates[0]).name
 
