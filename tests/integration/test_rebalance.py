@@ -63,12 +63,15 @@ def test_without_the_rebalance_the_workload_is_still_named(pair, ansible):
 
 
 def test_a_rebalance_that_fails_is_undone_and_fails_no_upgrade(pair, ansible):
-    pair.kubelets.failing_nodes["w2"] = "RunContainerError"
-    observer = pair.observe()
-    run = rolls_of(ansible, ("w1", "w2")).run(pre_upgrade_timeout="6s")
-    assert run.code == 0, run.output
-    assert "The rebalance has failed" in run.output
-    assert "[spread_lost] Deployment default/web" in run.output
+    rolls, observer = Rolls(ansible, ("w1", "w2")), pair.observe()
+    rolls.work(only_on("w2", HOLD))
+    with rolls.start(pre_upgrade_timeout="8s") as process:
+        wait_for(rolls.holding("w2").exists, "the last work", 120)
+        pair.kubelets.failing_nodes["w2"] = "RunContainerError"
+        rolls.holding("w2").unlink()
+    assert process.returncode == 0, rolls.output
+    assert "The rebalance has failed" in rolls.output
+    assert "[spread_lost] Deployment default/web" in rolls.output
     assert observer.lowest["web"] >= 1
     assert pair.leftovers() == []
 
