@@ -39,6 +39,7 @@ from ansible.plugins.lookup import LookupBase
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.errors import UserError
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible import ending  # noqa: F401  (it hears all plays)
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.log import LOG
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import files
 
 _ANSWERS = {
@@ -53,6 +54,9 @@ class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[str]:
         named = self._templar.template(variables.get("kubespray_dir", "")) or ""
         try:
-            return [str(_ANSWERS[term](files.find_kubespray(str(named)))) for term in terms]
+            kubespray = files.find_kubespray(str(named))
+            if terms != ["defaults_role"]:
+                LOG.add_checkout(kubespray)
+            return [str(_ANSWERS[term](kubespray)) for term in terms]
         except UserError as error:
             raise AnsibleError(str(error)) from None

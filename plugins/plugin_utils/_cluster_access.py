@@ -12,6 +12,7 @@ from ..module_utils._health.history import History
 from ..module_utils._model.annotations import RollStatus
 from ..module_utils._model.errors import UserError
 from ..module_utils._model.home import Home
+from ..module_utils._model.raw import Json
 from ..module_utils._model.transfer import decode, encode
 from ..module_utils._operations import roll_operation
 from ..module_utils._operations.drain_plan import DrainRequest
@@ -60,6 +61,7 @@ class ClusterAccess:
     address: Address
     connection: dict[str, str]
     snapshot: str = ""  # a file that stands in for the cluster
+    name: str = ""  # the user's, for messages
     asks_etcd: bool = True
     survey: Survey = field(default_factory=Survey)
     node_of: dict[str, str] = field(default_factory=dict)  # by host
@@ -107,6 +109,11 @@ class ClusterAccess:
             if named := play.variables(host).text("safeupgrade_node"):
                 self.node_of[host] = matcher.node_of(host, named)
         self.etcd_nodes = [self.node_of[host] for host in members if host in self.node_of]
+
+    @property
+    def source(self) -> Json:
+        """Which cluster has answered."""
+        return {**self.survey.source, "name": self.name} if self.name else self.survey.source
 
     def role_of(self, node: str) -> str:
         if node in self.survey.control_plane:

@@ -124,6 +124,9 @@ class Play(Protocol):
     def show(self, text: str, verdict: str = "") -> None:
         """Prints a report, in the colour of a plan's verdict if it has one."""
 
+    def log(self, text: str) -> bool:
+        """Writes to the file that kubespray's output goes to, and says whether there is one."""
+
     def now(self) -> float: ...
 
     def wait(self, seconds: float) -> None: ...

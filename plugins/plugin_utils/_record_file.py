@@ -29,7 +29,7 @@ class RecordFile:
 
     def write(self, run: Json) -> None:
         """Adds a run's entry, or replaces the one that has its ID."""
-        runs = {entry["id"]: entry for entry in (*_earlier_runs(self._path), run)}
+        runs = {entry["id"]: entry for entry in (*runs_in(self._path), run)}
         record = {"format": FORMAT, "runs": list(runs.values())}
         try:
             pages = {name: _RENDERERS[name](record) for name in self._formats}
@@ -40,7 +40,7 @@ class RecordFile:
             LocalController().save(str(self._path.with_suffix(f".{name}")), page, False)
 
 
-def _earlier_runs(path: Path) -> list[Json]:
+def runs_in(path: Path) -> list[Json]:
     try:
         content = path.read_bytes()
         record: Json = json.loads(content) if content.strip() else {"format": FORMAT, "runs": []}

@@ -102,7 +102,9 @@ def objects(nodes):
     yield from _nodes(nodes, "16")
     for number in range(nodes * PODS_A_NODE // REPLICAS):
         places = [(number * 7 + replica * (1 + number % 13)) % nodes for replica in range(REPLICAS)]
-        yield from _app(number, places, _cpu(number), **({"affinity": m.apart(f"app-{number}")} if number % 4 == 0 else {}))
+        yield from _app(
+            number, places, _cpu(number), **({"affinity": m.apart(f"app-{number}")} if number % 4 == 0 else {})
+        )
 
 
 def full_objects(nodes, load):

@@ -132,6 +132,9 @@ class _Play:
     def show(self, text, verdict=""):
         self._playbook.output.append(text)
 
+    def log(self, text):
+        return False
+
     def is_from_inventory(self, name):
         return name not in self._playbook.variables
 

@@ -16,6 +16,7 @@ from .selector import Requirement, Selector, equal_to, requirements_of, selector
 class Namespace(NamedTuple):
     labels: Labels
     terminating: bool
+    uid: str
 
 
 class Limits(NamedTuple):
@@ -63,7 +64,8 @@ class Webhook(NamedTuple):
 
 
 def parse_namespace(raw: Json) -> Namespace:
-    return Namespace(raw["metadata"].get("labels") or {}, bool(raw["metadata"].get("deletionTimestamp")))
+    meta = raw["metadata"]
+    return Namespace(meta.get("labels") or {}, bool(meta.get("deletionTimestamp")), meta.get("uid", ""))
 
 
 def parse_limit_range(raw: Json) -> list[Limits]:

@@ -191,6 +191,7 @@ class RollStatus(Annotation):
     losses: list[str] = field(default_factory=list)
     proven_pools: list[str] = field(default_factory=list)  # those whose canary has passed
     pending: list[str] = field(default_factory=list)  # the nodes that are not done, unless they are very many
+    cluster: str = ""  # the user's name for it
     owed_hooks: list[str] = field(default_factory=list)  # the nodes where safeupgrade_after_node has yet to pass
 
 

@@ -22,7 +22,7 @@ from .selector import EVERYTHING, Selector, equal_to, parse_selector
 TRAFFIC_DELAY = "5s"
 LONG_GRACE_PERIOD = 120
 _LONGEST_JOB = 3 * 3600.0
-_RULE_KEYS = ("finding", "namespace", "name", "labels", "node", "volume", "where")
+_RULE_KEYS = ("finding", "namespace", "name", "labels", "node", "volume", "where", "reason")
 _BLANKETS = {
     "delete_emptydir_data": ("emptydir_data",),
     "force": ("unmanaged_pod",),
@@ -40,6 +40,7 @@ class Rule:
     labels: Selector = EVERYTHING
     where: str = ""
     volume: str = ""  # if set, it accepts only the loss of these volumes
+    reason: str = ""  # why the user accepts it
 
     @property
     def blanket(self) -> bool:
@@ -159,7 +160,9 @@ def accepted(finding: Finding, rules: Sequence[Rule]) -> Finding:
         return finding
     sources = tuple(dict.fromkeys(rule.source for rule in rules))
     would_block = finding.would_block or finding.severity == BLOCKER
-    return replace(finding, severity=INFO, allowed_by=sources, would_block=would_block)
+    reasons = dict.fromkeys(f" Accepted, with the reason: {rule.reason.rstrip('.')}." for rule in rules if rule.reason)
+    message = finding.message + "".join(reason for reason in reasons if reason not in finding.message)
+    return replace(finding, message=message, severity=INFO, allowed_by=sources, would_block=would_block)
 
 
 def parse_policy(params: Mapping[str, Any]) -> Policy:
@@ -215,7 +218,7 @@ def _rule(raw: object, number: int) -> Rule:
         raise UserError(f"{place}: '{code}' {problem}")
     if "volume" in raw and code not in ("emptydir_data", "hostpath_data"):
         raise UserError(f"{place}: 'volume' goes only with emptydir_data or hostpath_data.")
-    text = {key: str(raw[key]) for key in ("namespace", "name", "node", "volume", "where") if key in raw}
+    text = {key: str(raw[key]) for key in ("namespace", "name", "node", "volume", "where", "reason") if key in raw}
     return Rule(code, json.dumps(raw, sort_keys=True, default=str), labels=_labels(raw.get("labels"), place), **text)
 
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ from .._model.errors import UserError
 from .._model.finding import BLOCKER, INFO, WARNING, Finding, blockers, in_order
 from .._model.policy import Policy
 from .._model.raw import Json, timestamp
-from .._model.text import listed
+from .._model.text import listed, one_line
 from .._model.version import Version, parse_version, version_in
 from .._plan.breakage import breakage_findings
 from .._plan.estimate import estimated_seconds, longest_waits
@@ -47,6 +48,7 @@ from .._report import outline
 from .._report.findings import allow_rules
 from .._report.markdown import as_markdown
 from .._report.page import as_page
+from .._report.plan_file import as_document
 from .cluster_health_check import HealthRequest, context_of
 from .gates import read_gates
 from .live_facts import add_live_facts
@@ -93,6 +95,8 @@ class PlanRequest:
     inventory_names: Mapping[str, str] = field(default_factory=dict)  # by node
     lists_moves: bool = False
     report: str = ""
+    cluster_name: str = ""
+    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # more sections for the report, on the run itself
     apply_command: str | None = None  # None stands for that of rolling_upgrade
 
 
@@ -105,8 +109,10 @@ class PlanResult:
     baseline: Baseline
     verdict: str  # ready, attention or blocked
     text: str
+    brief_text: str
     readiness_text: str
     report: str  # the file that it was written to
+    document: Json  # the plan as a JSON report has it
     details: Json  # the rest of what the module upgrade_plan returns
 
     def as_result(self, fail_on: str) -> Json:
@@ -300,6 +306,7 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     findings = in_order(findings)
     plan = Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, outlook)
     waits = longest_waits(waves, policy)
+    plan.cluster_uid = cluster.namespaces["kube-system"].uid if "kube-system" in cluster.namespaces else ""
     return replace(plan, longest_waits=waits, moves_to_rebalance=moves_to_rebalance, notes=notes), baseline
 
 
@@ -350,25 +357,42 @@ def _how_to_apply(plan: Plan, max_parallel: str) -> str:
     return f"ansible-playbook safeupgrade.k8s.rolling_upgrade -i INVENTORY -e {' -e '.join(variables)}"
 
 
+def _report_text(request: PlanRequest, plan: Plan, sections: outline.Outline, document: Json) -> str:
+    now, name = timestamp(time.time()), request.report.lower()
+    if name.endswith(".json"):
+        return json.dumps({**document, "planned_at": now}, indent=2) + "\n"
+    terms = [outline.Section(title, [(0, one_line(line)) for line in lines]) for title, lines in request.terms.items()]
+    whole = sections._replace(source=f"{sections.source} Planned at {now}.", sections=[*sections.sections, *terms])
+    return as_page(plan, whole) if name.endswith((".html", ".htm")) else as_markdown(whole)
+
+
 def make_plan(call: Call, request: PlanRequest) -> PlanResult:
     for width in request.waves.widths:
         wave_width(width, 1)
-    if request.report and not request.report.lower().endswith((".md", ".markdown", ".html", ".htm")):
-        raise UserError(f"report: {request.report!r} must end in .md or .html, which chooses the format.")
+    if request.report and not request.report.lower().endswith((".md", ".markdown", ".html", ".htm", ".json")):
+        raise UserError(f"report: {request.report!r} must end in .md, .html or .json, which chooses the format.")
     with gc_paused():
         plan, baseline = _plan(call, request)
         how_to_apply = request.apply_command
         if how_to_apply is None:
             how_to_apply = _how_to_apply(plan, ",".join(request.waves.widths))
-        sections, details = outline.outline_of(plan, how_to_apply, call.source), _data(plan, request.inventory_names)
-    report = ""
-    if request.report:
-        dated = sections._replace(source=f"{sections.source} Planned at {timestamp(time.time())}.")
-        is_page = request.report.lower().endswith((".html", ".htm"))
-        report = call.controller.save(request.report, as_page(plan, dated) if is_page else as_markdown(dated), False)
-    text = outline.as_text(sections, with_detail=request.lists_moves)
-    readiness = outline.section_text(outline.readiness_section(plan))
-    waves, verdict = [wave.nodes for wave in plan.waves], outline.verdict_of(plan).level
+        source = {**call.source, "name": request.cluster_name} if request.cluster_name else call.source
+        sections, document = outline.outline_of(plan, how_to_apply, source), as_document(plan, source)
+        details = _data(plan, request.inventory_names)
+    report = request.report and call.controller.save(
+        request.report, _report_text(request, plan, sections, document), False
+    )
     return PlanResult(
-        plan.findings, waves, plan.skipped, plan.seconds, baseline, verdict, text, readiness, report, details
+        plan.findings,
+        document["waves"],
+        plan.skipped,
+        plan.seconds,
+        baseline,
+        document["verdict"],
+        text=outline.as_text(sections, with_detail=request.lists_moves),
+        brief_text=outline.as_text(outline.abridged(sections), with_detail=False),
+        readiness_text=outline.section_text(outline.readiness_section(plan)),
+        report=report,
+        document=document,
+        details=details,
     )

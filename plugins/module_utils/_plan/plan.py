@@ -44,6 +44,7 @@ class Plan:
     readiness: list[Row]
     seconds: float  # an estimate
     kubespray: Outlook = field(default_factory=Outlook)
+    cluster_uid: str = ""  # that of the namespace kube-system, which is the same by every address
     longest_waits: float = 0  # what Jobs and long grace periods can add to the estimate
     moves_to_rebalance: int = 0
     notes: Sequence[str] = ()  # on how the waves were chosen

@@ -216,12 +216,13 @@ def readiness_section(plan: Plan) -> Section:
 
 
 def source_line(source: Json) -> str:
+    name = f"{source['name']}, " if source.get("name") else ""
     if "snapshot" in source:
-        return f"The cluster is the snapshot {source['snapshot']}."
-    if not source:
-        return "The cluster was not reached."
+        return f"The cluster is {name}the snapshot {source['snapshot']}."
+    if "server" not in source:
+        return f"The cluster {source['name']} was not reached." if name else "The cluster was not reached."
     context = f", of the context {source['context']}" if source.get("context") else ""
-    return f"The cluster is {source['server']}{context}."
+    return f"The cluster is {name}{source['server']}{context}."
 
 
 def outline_of(plan: Plan, how_to_apply: str, source: Json) -> Outline:
@@ -314,6 +315,13 @@ def _duration(plan: Plan) -> Lines:
 
 def _one_line_each(lines: Sequence[tuple[int, str]]) -> Lines:
     return [(depth, one_line(text)) for depth, text in lines]
+
+
+def abridged(outline: Outline) -> Outline:
+    """Leaves out what a roll that is starting tells anyway, or what needs nobody's attention."""
+    routine = ("Readiness", "Will change", "Will move")
+    sections = (section for section in outline.sections if section.title not in routine)
+    return outline._replace(sections=[section for section in sections if section.lines != [(0, "nothing")]])
 
 
 def section_text(section: Section, *, with_detail: bool = False) -> str:

@@ -97,6 +97,10 @@ def _run_section(number: int, run: Json) -> Section:
     lines += [(1, line.strip()) for line in run["cause"].splitlines()]
     waiting = [node["node"] for node in run["nodes"] if node["outcome"] == "not_started"]
     lines += [line for node in run["nodes"] if node["outcome"] != "not_started" for line in _node_lines(node)]
+    if run.get("rebalanced"):
+        lines.append((0, f"The rebalance moved {counted(run['rebalanced'], 'pod')}."))
+    if run.get("spread_lost"):
+        lines.append((0, f"Less spread than before: {listed(run['spread_lost'], most=12)}"))
     if waiting:
         lines.append((0, f"Not started: {listed(waiting, most=12)}"))
     if run["not_due"]:

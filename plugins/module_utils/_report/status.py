@@ -54,7 +54,7 @@ def _roll_lines(mark: RollStatus, state: str, ownership: Ownership, now: float) 
     tally = (
         f"{mark.done} of {counted(mark.total, 'node')} done" if mark.total else "it takes no node out, as with --tags"
     )
-    yield f"The roll {mark.roll} {verdict}: {tally}."
+    yield f"The roll {mark.roll}{f' on {mark.cluster}' if mark.cluster else ''} {verdict}: {tally}."
     yield f"{mark.operator} started it at {mark.started}, as {describe(mark.run)}."
     yield from (*mark.outages, *mark.losses)
     if state == "succeeded":

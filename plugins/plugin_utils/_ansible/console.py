@@ -12,6 +12,7 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from .listener import is_internal, part_of
+from .log import LOG
 
 _PLAIN_CALLBACKS = ("default", "ansible.builtin.default", "yaml", "community.general.yaml")
 _PASSED = ("v2_runner_on_ok", "v2_runner_on_skipped", "v2_runner_item_on_ok", "v2_runner_item_on_skipped")
@@ -24,6 +25,7 @@ def quieten(queue_manager: Any) -> None:
     printer = next((item for item in plugins if getattr(item, "CALLBACK_TYPE", "") == "stdout"), None)
     if printer and constants.DEFAULT_STDOUT_CALLBACK in _PLAIN_CALLBACKS and not Display().verbosity:
         _Filter(printer)
+        LOG.open(printer)
 
 
 class _Filter:

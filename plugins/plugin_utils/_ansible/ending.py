@@ -28,6 +28,7 @@ from .console import quieten
 from .internals import check_modules, check_objects, internals_problem, version_warning
 from .interruption import tell_of_interruption
 from .listener import LISTENER
+from .log import LOG
 from .store import SharedValue
 
 RUN = SharedValue("run", Run)
@@ -73,12 +74,13 @@ def _before_the_recap(
 ) -> None:
     if LISTENER.queue_manager is None:
         _attach(queue_manager)
-    if event != "v2_playbook_on_stats" or LISTENER.queue_manager is None:
+    is_the_recap = event == "v2_playbook_on_stats" and LISTENER.queue_manager is not None
+    has_failed = is_the_recap and bool(LISTENER.events.lost)
+    has_passed = is_the_recap and _end_open_rolls(queue_manager)
+    with LOG.during(event, arguments, options):
         send_callback(queue_manager, event, *arguments, **options)
+    if not is_the_recap:
         return
-    has_failed = bool(LISTENER.events.lost)
-    has_passed = _end_open_rolls(queue_manager)
-    send_callback(queue_manager, event, *arguments, **options)
     if not arguments[0].processed:
         raise AnsibleError("No task has run, since the run's --tags or --limit select none.")
     if not has_passed and not has_failed:

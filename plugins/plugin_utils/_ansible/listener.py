@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 import gc
-import os
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
@@ -19,23 +19,25 @@ _ONLY_READ = {"assert", "gather_facts", "group_by", "include_tasks", "include_va
 
 
 @cache
-def _is_under(file: str, directory: str) -> bool:
-    return bool(file) and os.path.realpath(file).startswith(os.path.realpath(COLLECTION / directory))
+def is_under(file: str, directory: Path) -> bool:
+    return bool(file) and Path(file).resolve().is_relative_to(directory.resolve())
 
 
-def _file_of(task: Any) -> str:
+def file_of(task: Any) -> str:
     return str((task.get_path() or "").rpartition(":")[0])
 
 
 def is_ours(task: Any) -> bool:
     """Says whether a task belongs to our roles or was added by Ansible itself, and so is not the user's work."""
     is_added = task.implicit or task.action.endswith("validate_argument_spec")
-    return is_added or _is_under(_file_of(task), "roles")
+    return is_added or is_under(file_of(task), COLLECTION / "roles")
 
 
 def is_internal(task: Any) -> bool:
     """Says whether a task only orders the roll. A prompt or an assertion is for the user, so it does not count."""
-    is_step = _is_under(_file_of(task), "roles") or _is_under(_file_of(task), "playbooks/internal")
+    is_step = is_under(file_of(task), COLLECTION / "roles") or is_under(
+        file_of(task), COLLECTION / "playbooks/internal"
+    )
     checks_arguments = task.action.endswith("validate_argument_spec") and "safeupgrade.k8s" in str(task._role)
     return (is_step or checks_arguments) and not task.action.endswith((".pause", ".assert"))
 

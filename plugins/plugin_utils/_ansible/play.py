@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.template import Templar
+from ansible.utils.display import Display
 
 from ...module_utils._kube.api import HAS_CLIENT
 from ...module_utils._model.annotations import short_digest
@@ -31,6 +32,7 @@ from .config import playbook_name
 from .internals import internals_problem
 from .interruption import note_interruption
 from .listener import LISTENER, is_ours
+from .log import LOG
 
 if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
     import_module("ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport")
@@ -164,6 +166,11 @@ class _Play:
     def note_drain(self, drain: DrainResult) -> None:
         if self._controller.signal is not None and drain.has_failed:
             note_interruption(drain.as_result())
+
+    def log(self, text: str) -> bool:
+        if LOG.is_open:
+            Display().display(text, log_only=True)
+        return LOG.is_open
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)

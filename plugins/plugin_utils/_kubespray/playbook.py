@@ -18,6 +18,12 @@ _PRE, _POST = "upgrade/pre-upgrade", "upgrade/post-upgrade"
 _ETCD, _KUBELET, _KEEP = "etcd", "kubernetes/node", "upgrade/keep_previous"
 _DOWNLOAD, _PREINSTALL = "download", "kubernetes/preinstall"
 _PREINSTALL_CHECKS = ("0020-set_facts", "0040-verify-settings")  # Its other tasks can restart the kubelet.
+_FIND_DOWNLOADS = "upgrade/find_downloads"
+_NOTE_DOWNLOADS: Json = {
+    "name": "Note the downloads",
+    "ansible.builtin.import_role": {"name": _FIND_DOWNLOADS, "tasks_from": "note"},
+    "tags": _DOWNLOAD,
+}
 _ETCD_TOOLS = "etcdctl_etcdutl"
 _TASKS = COLLECTION / "playbooks/tasks/kubespray"
 _PRE_REMOVE = {"remove_node/pre_remove", "remove-node/pre-remove"}
@@ -72,7 +78,7 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
             plays += _etcd_plays(play, downloads=has_tools and not chosen[0] & {"all", _DOWNLOAD})
             continue
         if play not in draining:
-            plays.append(_held_back(play))
+            plays.append(_held_back(_unless_downloaded(play) if play is last_download else play))
             continue
         tagged = {**play, "roles": [_tagged(role, drain_tags) for role in _with_keeping(play)]}
         plays.append(_with_planned_batches(tagged, "due_hosts"))
@@ -91,8 +97,22 @@ def derived_preparation(playbook: Path, defaults_role: str) -> list[Json]:
     plays = []
     for play in stock[: stock.index(last) + 1] if last else ():  # With no downloads, the trial says what it lacks.
         tasks = [task for role in play.get("roles", ()) for task in _as_harmless_tasks(_as_mapping(role))]
+        tasks += [_NOTE_DOWNLOADS] if play is last else []
         plays.append({**play, "roles": [], "tasks": [*tasks, *play.get("tasks", ())]})
     return [boilerplate, *plays, _trial_play(defaults_role)]
+
+
+def _unless_downloaded(play: Json) -> Json:
+    """Has the role download pass over the hosts that still have all that kubespray_prepare has downloaded there."""
+    index = _role_names(play).index(_DOWNLOAD)
+    role = _as_mapping(play["roles"][index])
+    conditions = role.get("when", [])
+    when = [
+        "__safeupgrade_downloads.rc | default(1) != 0",
+        *(conditions if isinstance(conditions, list) else [conditions]),
+    ]
+    roles = [*play["roles"][:index], {"role": _FIND_DOWNLOADS, "tags": _DOWNLOAD}, {**role, "when": when}]
+    return {**play, "roles": [*roles, *play["roles"][index + 1 :]]}
 
 
 def _as_harmless_tasks(role: Json) -> Iterator[Json]:

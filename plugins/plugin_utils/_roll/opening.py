@@ -16,14 +16,22 @@ from .._cluster_access import ClusterAccess, address_of
 from .._inventories import KUBESPRAY_NODES
 from .._play import Play
 from . import home, refusals
-from .controls import kured, metrics, notify, record, silences, window
+from .controls import kured, metrics, notify, record, silences, staging, window
 from .settings import Driver, HostSettings, roll_settings
 from .state import OUT, NodeRun, Phase, Plays, Roll, Run, node_names
 from .step import Step
 from .work import work_of_play
 
 # The controls are asked in this order. At the end, those that need no cluster come first, as that may be gone.
-CONTROLS = (record.Record, notify.Notify, window.Window, kured.Kured, metrics.Metrics, silences.Silences)
+CONTROLS = (
+    staging.Staging,
+    record.Record,
+    notify.Notify,
+    window.Window,
+    kured.Kured,
+    metrics.Metrics,
+    silences.Silences,
+)
 
 
 def open_roll(
@@ -39,6 +47,7 @@ def open_roll(
     hosts = _peers(play, driver)
     plays = Plays(hosts, dict(variables.read), set(play.events.lost))
     access = ClusterAccess.of(play, variables.text("safeupgrade_snapshot"))
+    access.name = variables.text("safeupgrade_cluster")
     access.asks_etcd = not (driver.undoes or driver.removes or access.snapshot)
     name = settings.name or play.playbook
     roll = Roll(f"{play.run}@{play.now()}", name, settings, controls, access, plays, play.is_check, play.now())

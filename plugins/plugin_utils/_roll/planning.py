@@ -13,7 +13,7 @@ from itertools import count
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from ...module_utils._model.text import listed
-from ...module_utils._model.version import parse_version
+from ...module_utils._model.version import parse_version, version_in
 from ...module_utils._operations.operation import result_of
 from ...module_utils._operations.plan import PlanRequest, PlanResult, WaveRules
 from ...module_utils._operations.roll.check import look
@@ -24,7 +24,8 @@ from ...module_utils._report.findings import count_line, failing, full_report, l
 from .._kubespray.etcd import etcd_upgrade, findings_without_a_plan
 from .._kubespray.reading import command_of, kubesprays_run
 from .._variables import Variables, version_to_install
-from . import failures, home
+from . import approval, failures, home
+from .controls.staging import Staging
 from .opening import read_task_files
 from .removal import plan_removal, work_of_removal
 from .roll_back import work_of_roll_back
@@ -33,11 +34,15 @@ from .state import Phase, Roll, WaveRun, node_names
 from .step import Step
 from .work import Work, distributions_version, work_of_play, work_of_task_file
 
+_ENOUGH_FORKS = 50
+
 
 def find_work(step: Step) -> Json:
     """Finds what the roll is to do, and says which hosts are to be asked something before the plan."""
     roll, driver = step.roll, step.roll.settings.driver
     roll.work = _work(step)
+    if roll.work.version == "next":
+        roll.work = replace(roll.work, version=_next_version(roll))
     if driver.is_ours:  # In a play of one's own, the preflight only reads.
         home.enter(step)
     home.resume(roll)
@@ -53,6 +58,17 @@ def find_work(step: Step) -> Json:
             run.hooks = {"prepare": [roll.work.inspection]}
         roll.work, roll.plays.needs_host = replace(roll.work, inspection=""), True
     return {"etcd_hosts": roll.access.member_hosts, "inspects": inspects}
+
+
+def _next_version(roll: Roll) -> str:
+    if roll.settings.applies:
+        raise UserError("The version next is only for a plan. To apply, give a full version such as 1.34.3.")
+    versions = roll.access.survey.kubelet_versions
+    live = [version_in(versions[node]) for node in roll.access.survey.control_plane or versions]
+    if not any(live):
+        raise UserError("The version next cannot be known, since no node reports its version.")
+    oldest = min(filter(None, live))
+    return f"{oldest.major}.{oldest.minor + 1}"
 
 
 def _work(step: Step) -> Work:
@@ -77,13 +93,16 @@ def plan(step: Step, later_versions: int | None) -> Json:
         return plan_removal(step)
     if later_versions is not None and step.run.has_planned_a_step:
         return {}  # What a later version needs depends on how the cluster is by then.
-    request = _request(step, variables)
+    request, approved = _request(step, variables), approval.read_approved_plan(step)
     drain_tags = variables.items("__safeupgrade_drain_tags")
     drains = not driver.runs_kubespray or (bool(roll.nodes) and play.selects(["pre-upgrade", *drain_tags]))
-    if not drains or (not driver.is_ours and variables.value("preflight_plan")):
+    has_no_plan = not drains or (not driver.is_ours and variables.value("preflight_plan"))
+    if variables.is_set(approval.VARIABLE) and (has_no_plan or later_versions is not None):
+        raise UserError(f"{approval.VARIABLE} is set, and this run has no single plan to compare with it.")
+    if has_no_plan:
         return _check_health_alone(step, request, variables.mapping("preflight_plan"))
     if not driver.is_ours or (driver.runs_kubespray and not play.selects(["post-upgrade", *drain_tags])):
-        return _forecast_each_node(step, request, variables.items("preflight_serial") or [1])
+        return _forecast_each_node(step, request, approved, variables.items("preflight_serial") or [1])
     planned = _make_plan(step, _for_waves(step, request, variables, later_versions))
     if later_versions and not planned.waves:
         play.show(f"Every node has {roll.work.version} or a later version.")
@@ -91,9 +110,7 @@ def plan(step: Step, later_versions: int | None) -> Json:
         home.leave(step)
         step.run.rolls.remove(roll)
         return {}
-    head, _, rest = planned.text.partition("\n\n")
-    play.show(head, planned.verdict)
-    play.show(f"\n{rest}" + (f"The plan was written to {planned.report}." if planned.report else ""))
+    _show(step, planned)
     if roll.settings.applies:
         _take_waves(roll, planned)
     else:
@@ -102,7 +119,23 @@ def plan(step: Step, later_versions: int | None) -> Json:
     if causes := failing(findings, variables.text("preflight_fail_on")):
         headline = f"The roll changed nothing. Its plan has {count_line(findings)}."
         raise UserError(listing(headline, causes) if roll.settings.applies else planned.as_result("never")["msg"])
+    approval.require_approval(step, approved, planned.document)
     return planned.as_result("never")
+
+
+def _show(step: Step, planned: PlanResult) -> None:
+    play, roll = step.play, step.roll
+    is_abridged = roll.settings.applies and play.log(planned.text)
+    head, _, rest = (planned.brief_text if is_abridged else planned.text).partition("\n\n")
+    play.show(head, planned.verdict)
+    play.show(f"\n{rest}" + (f"The plan was written to {planned.report}." if planned.report else ""))
+    forks, widest = int(step.variables.number("ansible_forks")), max(map(len, planned.waves), default=0)
+    # Several of kubespray's plays take all the hosts at once.
+    wanted = max(widest, min(len(roll.plays.hosts) // 2, _ENOUGH_FORKS) if roll.settings.driver.runs_kubespray else 0)
+    if 0 < forks < wanted:
+        step.warn(f"Ansible works on only {forks} hosts at a time. The roll is quicker with --forks {wanted}.")
+    if not roll.settings.applies and (objection := Staging(step.variables, play.now()).objection(step)):
+        step.warn(f"The run would be refused today. {objection}")
 
 
 def _request(step: Step, variables: Variables) -> PlanRequest:
@@ -132,6 +165,8 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
         inventory_names={run.node: run.host for run in present},
         lists_moves=variables.flag("safeupgrade_list_moves"),
         report=_report_path(variables, roll, ""),
+        cluster_name=roll.access.name,
+        terms=approval.terms_of(step),
     )
 
 
@@ -178,7 +213,7 @@ def _check_health_alone(step: Step, request: PlanRequest, users_plan: Json) -> J
     return _report(step, result_of(findings, checked.subject, "never", baseline=baseline), users_plan)
 
 
-def _forecast_each_node(step: Step, request: PlanRequest, serial: Sequence[object]) -> Json:
+def _forecast_each_node(step: Step, request: PlanRequest, approved: Json | None, serial: Sequence[object]) -> Json:
     """Forecasts each node, and each batch of workers, for plays that choose their own batches."""
     roll, servers = step.roll, step.play.groups.get("kube_control_plane", ())
     left = [node for node in request.nodes if node not in roll.done_earlier] or request.nodes
@@ -192,7 +227,9 @@ def _forecast_each_node(step: Step, request: PlanRequest, serial: Sequence[objec
         del workers[:size]
     planned = _make_plan(step, replace(request, nodes=nodes, batches=batches, asks_admission=True))
     step.play.show(planned.readiness_text)
-    return _report(step, planned.as_result("never"))
+    result = _report(step, planned.as_result("never"))
+    approval.require_approval(step, approved, planned.document)
+    return result
 
 
 def _report(step: Step, *results: Json) -> Json:
@@ -211,9 +248,14 @@ def _take_waves(roll: Roll, planned: PlanResult) -> None:
     if unlisted := [node for node in in_order if node not in runs]:
         raise UserError(f"To apply, the inventory must hold the nodes. It has no host for {listed(unlisted)}.")
     roll.nodes, roll.not_due = {runs[node].host: runs[node] for node in in_order}, planned.not_due
-    schedule.waves, schedule.is_planned = [WaveRun([runs[node].host for node in wave]) for wave in planned.waves], True
+    schedule.waves, schedule.is_planned = (
+        [
+            WaveRun([runs[node].host for node in wave], roll.access.role_of(wave[0]) == "worker")
+            for wave in planned.waves
+        ],
+        True,
+    )
     roll.done_earlier.difference_update(in_order)
-    schedule.seconds_per_wave = planned.seconds / max(1, len(planned.waves))
 
 
 def _apply_command(roll: Roll) -> str:

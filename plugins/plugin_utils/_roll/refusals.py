@@ -60,10 +60,14 @@ def refuse_unhonoured(variables: Variables, settings: RollSettings, *, has_prefl
     if settings.driver.runs_kubespray or is_overlay(variables):
         refusals["tasks"] = "Kubespray runs no task file of yours. Add -e safeupgrade_tasks= to go on without it."
     if settings.driver.removes:
-        refusals |= dict.fromkeys(("report", "list_moves"), "A removal prints its forecast, and has no plan to report.")
+        refusals |= dict.fromkeys(
+            ("report", "list_moves", "approved_plan", "staging"), "A removal prints its forecast, and has no plan."
+        )
     elif not has_preflight:
         why = "It needs the role safeupgrade.k8s.preflight in an earlier play, or the playbook kubespray_upgrade."
-        refusals |= dict.fromkeys(("prepare", "report", "reserved_networks", "list_moves", "add_ons"), why)
+        refusals |= dict.fromkeys(
+            ("prepare", "report", "approved_plan", "reserved_networks", "list_moves", "add_ons"), why
+        )
         refusals |= {"check_hosts": why} if settings.checks_hosts else {}
     for name, why in refusals.items():
         if variables.is_set(PREFIX + name):

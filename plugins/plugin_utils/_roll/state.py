@@ -99,7 +99,6 @@ class Schedule:
     current: WaveRun | None = None  # the last to have begun
     pools: list[Pool] = field(default_factory=list)  # the last has the workers of no other
     proven_pools: set[str] = field(default_factory=set)  # those whose canary has passed
-    seconds_per_wave: float = 0  # by the plan's estimate
     soaks_until: float = 0
     expected_end: float = 0
     waits_for: str = ""

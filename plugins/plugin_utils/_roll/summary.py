@@ -21,9 +21,10 @@ _LONGEST_CAUSE = 500
 
 
 def title(roll: Roll) -> str:
-    source, version = roll.access.survey.source, f" to {roll.work.version}" if roll.work.version else ""
-    cluster = source.get("context") or source.get("server") or roll.access.address.context or "an unreachable cluster"
-    server = f" ({source['server']})" if source.get("context") and source.get("server") else ""
+    source, version = roll.access.source, f" to {roll.work.version}" if roll.work.version else ""
+    name = source.get("name") or source.get("context")
+    cluster = name or source.get("server") or roll.access.address.context or "an unreachable cluster"
+    server = f" ({source['server']})" if name and source.get("server") else ""
     return one_line(f"The roll {roll.name}{version} on {cluster}{server}")
 
 
@@ -76,6 +77,7 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         outcome=roll.stop.outcome.value if roll.ended else "",
         cause=" ".join(roll.stop.text.split())[:_LONGEST_CAUSE] if roll.ended else "",
         name=roll.name,
+        cluster=roll.access.name,
         digest=roll.digest,
         runs=earlier.runs + 1 if earlier else 1,
         seconds=round((earlier.seconds if earlier else 0) + (roll.ended or now) - roll.started),
@@ -107,7 +109,8 @@ def summary(roll: Roll) -> str:
     """Returns the verdict, the duration, the harm and the next step, and then each node."""
     status, history = status_of(roll, roll.ended), roll.access.history
     verdict = "checked, with nothing changed" if roll.is_check and not roll.stop.causes else roll.stop.outcome.value
-    lines = [f"Summary of the roll: {verdict.upper()}. {tally(roll)}"]
+    cluster = one_line(f" The cluster is {roll.access.name}.") if roll.access.name else ""
+    lines = [f"Summary of the roll: {verdict.upper()}. {tally(roll)}{cluster}"]
     lines += [f"  {line}" for line in roll.stop.text.splitlines()]
     in_all = f", and its {status.runs} runs took {format_duration(status.seconds)}" if status.runs > 1 else ""
     lines.append(f"It took {format_duration(roll.ended - roll.started)}{in_all}.")

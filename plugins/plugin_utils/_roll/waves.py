@@ -4,13 +4,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from operator import methodcaller
 
 from ...module_utils._model.duration import format_duration
 from ...module_utils._model.text import listed
 from ...module_utils._operations.roll.plain import find_nodes
-from ...module_utils._plan.estimate import soak_after
+from ...module_utils._plan.estimate import CONTROL_PLANE_WORK, WORK, soak_after
 from .controls.window import expected_seconds
 from .state import OUT, NodeRun, Phase, Roll, WaveRun, node_names
 from .step import Step
@@ -54,21 +55,27 @@ def begin(step: Step, wave: WaveRun) -> None:
             roll.put_off([run.host for run in rest])
     else:
         schedule.waves.append(wave)
-    seconds = _seconds_left(step, wave, roll.wave_count - sum(bool(other.began) for other in schedule.waves))
-    schedule.expected_end = wave.began + seconds if seconds else 0
-    time_left = f" (about {format_duration(seconds)} left in all)" if step.run.finished_waves else ""
+    seconds, is_measured = _seconds_left(step, wave)
+    schedule.expected_end = wave.began + seconds
+    time_left = f" (about {format_duration(seconds)} left in all)" if is_measured else ""
     number = schedule.waves.index(wave) + 1
     step.say(f"Wave {number} of {roll.wave_count}: {listed(node_names(runs), most=12)}{time_left}")
 
 
-def _seconds_left(step: Step, wave: WaveRun, later: int) -> float:
+def _seconds_left(step: Step, wave: WaveRun) -> tuple[float, bool]:
+    """Also says whether each kind of wave has been timed. One that has not takes as long as a plan presumes."""
     roll, finished = step.roll, step.run.finished_waves
-    if not finished:
-        return roll.schedule.seconds_per_wave * (later + 1)
+    later = roll.wave_count - sum(bool(other.began) for other in roll.schedule.waves)
+    servers = sum(roll.access.role_of(run.node) != "worker" for run in roll.in_phase(Phase.DUE))
+    counts = Counter({False: servers, True: max(0, later - servers)}) + Counter([wave.is_of_workers])
+    timed = {kind: [other for other in finished if other.is_of_workers == kind] for kind in counts}
+    presumed = {True: WORK, False: CONTROL_PLANE_WORK}
+    work = (
+        count * (expected_seconds(timed[kind], is_of_workers=kind) or presumed[kind]) for kind, count in counts.items()
+    )
     own_soak = soak_seconds(roll, [roll.nodes[host].node for host in wave.hosts], is_canary=wave.is_canary)
     soaks = own_soak + (later - 1) * roll.settings.wave_soak if later else 0
-    own = expected_seconds(finished, is_of_workers=wave.is_of_workers)
-    return own + soaks + later * expected_seconds(finished, is_of_workers=True)
+    return sum(work) + soaks, all(timed.values())
 
 
 def end_waves(step: Step, runs: Sequence[NodeRun]) -> None:

@@ -64,6 +64,17 @@ argument_specs:
       safeupgrade_operator:
         description: Who runs the roll, or asks for the pause. By default, AWX's user or the account on the controller.
         type: str
+      safeupgrade_cluster:
+        description: A name for the cluster, in every message and page.
+        type: str
+      safeupgrade_approved_plan:
+        description: A plan that O(safeupgrade_report) has written as JSON. The run is refused if it would do more harm,
+          or install anything else.
+        type: str
+      safeupgrade_staging:
+        description: The C(record) of the same upgrade on another cluster, which must have succeeded at least C(soak) ago.
+        type: dict
+        default: {}
       safeupgrade_change:
         description: The number of the change or the ticket, for the record.
         type: str

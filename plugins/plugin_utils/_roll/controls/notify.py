@@ -33,7 +33,7 @@ class Notify(Control):
         if roll.is_check:
             return
         text = "\n".join((f"{title(roll)} {predicate}", *roll.notes.warnings))
-        facts = {"roll": roll.name, "version": roll.work.version, **facts, "cluster": roll.access.survey.source}
+        facts = {"roll": roll.name, "version": roll.work.version, **facts, "cluster": roll.access.source}
         for receiver in self.receivers:
             if problem := receiver.send(event, text, facts):
                 step.warn(problem)

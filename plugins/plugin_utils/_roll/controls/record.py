@@ -58,7 +58,7 @@ def _entry(roll: Roll, now: float) -> Json:
         "id": roll.id,
         "roll": roll.name,
         "version": roll.work.version,
-        "cluster": roll.access.survey.source,
+        "cluster": roll.access.source,
         "operator": roll.settings.operator,
         "change": roll.settings.change,
         "passed": [*checks, *roll.notes.passed.values()],

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""A plan as JSON, and how a later plan differs from one that was approved in that form."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .._model.raw import Json
+from .._model.text import listed
+from .._plan.plan import Plan
+from .findings import LOSSES
+from .outline import losses, outages, verdict_of
+
+FORMAT = 1
+_RUN_OF_A_CRON_JOB = re.compile(r"^(Job .*)-\d{8,}$")
+
+
+def as_document(plan: Plan, source: Json) -> Json:
+    return {
+        "format": FORMAT,
+        "verdict": verdict_of(plan).level,
+        "cluster": {**source, "uid": plan.cluster_uid},
+        "version": str(plan.target or ""),
+        "components": _components(plan),
+        "waves": [wave.nodes for wave in plan.waves],
+        "outages": sorted({subject for _, subject, _ in outages(plan)}),
+        "losses": [{"workload": item.workload or item.name, "code": item.code} for item in losses(plan)],
+        "findings": [finding.as_dict() for finding in plan.findings],
+    }
+
+
+def _components(plan: Plan) -> list[Json]:
+    """Lists kubespray's components, the kubelet, and each setting that is to change."""
+    before: dict[tuple[str, str], set[str]] = {}
+    for item in (item for item in plan.kubespray.components if item.changes):
+        before[item.wanted.name, item.after] = set(item.versions)
+    named = {name for name, _ in before}
+    for change in (change for changes in plan.changes.values() for change in changes if change.setting not in named):
+        before.setdefault((change.setting, change.new), set()).add(change.old)
+    return [{"name": name, "now": sorted(now), "after": after} for (name, after), now in sorted(before.items())]
+
+
+def differences(approved: Json, current: Json) -> Iterator[str]:
+    """Yields a sentence for each thing that the current plan has, and that nobody has approved."""
+    if _cluster_of(approved, current) != _cluster_of(current, approved):
+        yield "It is of another cluster."
+    if approved["version"] != current["version"]:
+        yield f"It is for {approved['version'] or 'no version'}, and this run for {current['version'] or 'no version'}."
+    for title, items_of in (
+        ("change", _changes),
+        ("outage", _outages),
+        ("loss", _losses),
+        ("accepted blocker", _accepted),
+    ):
+        if new := items_of(current) - items_of(approved):
+            yield f"It lacks the {title} of {listed(sorted(new), most=12)}."
+
+
+def _cluster_of(document: Json, other: Json) -> str:
+    cluster = document["cluster"]
+    return str(cluster["uid"] if cluster["uid"] and other["cluster"]["uid"] else cluster.get("server"))
+
+
+def _lasting(workload: str) -> str:
+    return _RUN_OF_A_CRON_JOB.sub(r"Cron\1", workload)
+
+
+def _changes(document: Json) -> set[str]:
+    # A node whose API server lags behind its kubelet only needs the rest of the same upgrade.
+    changes = ((item["name"], item["after"]) for item in document["components"])
+    return {f"{name} to {after}" for name, after in changes if after != document["version"]}
+
+
+def _outages(document: Json) -> set[str]:
+    return set(document["outages"])
+
+
+def _losses(document: Json) -> set[str]:
+    return {f"{_lasting(item['workload'])} ({LOSSES[item['code']]})" for item in document["losses"]}
+
+
+def _accepted(document: Json) -> set[str]:
+    accepted = (item for item in document["findings"] if item["would_block"])
+    return {f"{_lasting(item['workload'] or item['name'])} ({item['code']})" for item in accepted}

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""Lets a roll begin only once the same upgrade has succeeded on another cluster, and has run there for a while."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ....module_utils._model.duration import format_duration, parse_duration
+from ....module_utils._model.errors import UserError
+from ....module_utils._model.raw import Json, epoch
+from ....module_utils._model.version import version_in
+from ..._record_file import runs_in
+from ..._variables import Variables
+from ..step import Step
+from .control import Control
+
+VARIABLE = "safeupgrade_staging"
+
+
+class Staging(Control):
+    def __init__(self, variables: Variables, run_started: float) -> None:
+        given = variables.mapping(VARIABLE)
+        if given and not (given.get("record") and given.keys() <= {"record", "soak"}):
+            raise UserError(
+                f"{VARIABLE} must have the keys record and soak, such as {{record: staging.json, soak: 24h}}."
+            )
+        self.record = Path(str(given["record"])).expanduser().resolve() if given else None
+        self.soak = parse_duration(given.get("soak") or 0, f"{VARIABLE}: soak")
+        if self.record == Path(variables.text("safeupgrade_record")).expanduser().resolve():
+            raise UserError(
+                f"{VARIABLE} names this run's own record. Give each cluster a safeupgrade_record of its own."
+            )
+
+    def begin(self, step: Step) -> None:
+        if self.record and not step.roll.settings.driver.undoes:  # A way back has nothing to prove.
+            if objection := self.objection(step):
+                raise UserError(objection)
+            step.roll.notes.passed["staging"] = f"the record of staging, {self.record}"
+
+    def objection(self, step: Step) -> str:
+        runs = runs_in(self.record) if self.record else []
+        if not runs:
+            return f"Staging has no run yet in {self.record}." if self.record else ""
+        try:
+            why = _why_not(runs[-1], step.roll.name, step.roll.work.version, step.play.now() - self.soak)
+        except (KeyError, TypeError, ValueError):
+            why = "cannot be read"
+        return why and f"Staging's last run, in {self.record}, {why}."
+
+
+def _why_not(run: Json, roll: str, version: str, latest_end: float) -> str:
+    if run["outcome"] != "succeeded":
+        return f"has not succeeded, but is {run['outcome']}"
+    if (version_in(run["version"]) or run["version"]) != (version_in(version) or version):
+        return f"was for {run['version'] or 'no version'}, and this one is for {version or 'no version'}"
+    if not version and run["roll"] != roll:
+        return f"was of the roll {run['roll']}, and this one is of {roll}"
+    left = epoch(run["written_at"]) - latest_end
+    return f"ended at {run['written_at']}, so its soak has {format_duration(left)} to go" if left > 0 else ""
