@@ -136,6 +136,7 @@ options:
       - C(namespace), C(name) and C(node) take shell wildcards. C(name) is that of the pod, its workload or its PDB.
       - C(labels) is a mapping of the pod's labels. C(where) is a JMESPath expression on the pod.
       - C(volume) names the volumes whose loss is accepted, with wildcards. For C(hostpath_data) it names the claim.
+      - C(reason) says why the finding is accepted, and is shown with it.
       - A rule that matched nothing is reported as C(rule_unused).
     type: list
     elements: raw

@@ -147,7 +147,7 @@ options:
     elements: str
   report:
     description:
-      - A file on the controller to write the plan to, as Markdown (C(.md)) or as one HTML page (C(.html)).
+      - A file on the controller to write the plan to, as Markdown (C(.md)), HTML (C(.html)) or JSON (C(.json)).
       - It is written in check mode too, and does not count as a change.
     type: str
   inventory_names:

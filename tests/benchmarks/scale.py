@@ -66,7 +66,10 @@ def measure_full(runs):
         times = []
         for load in (0.5, 0.85, 0.95):
             with tempfile.NamedTemporaryFile("w") as file:
-                json.dump({"apiVersion": "v1", "items": list(full_objects(nodes, load)), "kind": "List"}, file)
+                json.dump(
+                    {"apiVersion": "v1", "items": list(full_objects(nodes, load, has_large_pods=True)), "kind": "List"},
+                    file,
+                )
                 file.flush()
                 took, _, waves, _ = _measure(_PLAN, runs, snapshot=file.name)
             times.append(took)

@@ -67,7 +67,7 @@ def _cpu(number):
     return 100 + 50 * (number % 7)
 
 
-def _cpu_when_full(number):
+def _cpu_with_large_pods(number):
     """One application in twenty has pods of up to 2 CPUs."""
     return _cpu(number) if number % 20 else 500 * (1 + number // 20 % 4)
 
@@ -107,15 +107,15 @@ def objects(nodes):
         )
 
 
-def full_objects(nodes, load):
+def full_objects(nodes, load, has_large_pods=False):
     """With that share of the CPU requested. A third of the apps have anti-affinity, and a third a hard spread."""
-    apps = range(nodes * PODS_A_NODE // REPLICAS)
-    yield from _nodes(nodes, f"{round(sum(map(_cpu_when_full, apps)) * REPLICAS / nodes / load)}m")
+    apps, cpu_of = range(nodes * PODS_A_NODE // REPLICAS), _cpu_with_large_pods if has_large_pods else _cpu
+    yield from _nodes(nodes, f"{round(sum(map(cpu_of, apps)) * REPLICAS / nodes / load)}m")
     zones = [[(0, place) for place in range(zone, nodes, 3)] for zone in range(3)]  # heaps of (CPU requested, node)
-    for number in sorted(apps, key=_cpu_when_full, reverse=True):
+    for number in sorted(apps, key=cpu_of, reverse=True) if has_large_pods else apps:
         taken = [heappop(zones[(number + replica) % 3]) for replica in range(REPLICAS)]
         for used, place in taken:
-            heappush(zones[place % 3], (used + _cpu_when_full(number), place))
+            heappush(zones[place % 3], (used + cpu_of(number), place))
         app, key = f"app-{number}", m.ZONE if number % 2 else m.HOSTNAME
         constraints = ({"affinity": m.apart(app)}, {"topologySpreadConstraints": m.spread(app, key)}, {})[number % 3]
-        yield from _app(number, [place for _, place in taken], _cpu_when_full(number), **constraints)
+        yield from _app(number, [place for _, place in taken], cpu_of(number), **constraints)

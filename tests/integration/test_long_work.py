@@ -2,7 +2,14 @@
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.history import History
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.transfer import decode, encode
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations import safe_drain
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.cluster_health_check import HealthRequest
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.drain_plan import DrainRequest
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll import take_out
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll.session import Envelope
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
 from tests.rolls import NOTE, Rolls
@@ -20,6 +27,18 @@ def test_a_pod_gets_its_whole_grace_period_unless_a_timeout_is_set(lab, drain, m
     assert codes(result) == []
     drain(state="uncordoned")
     assert codes(drain(node="w2", timeout="3s"), "blocker") == ["pod_terminating"]
+
+
+def test_the_end_of_the_window_ends_a_drain_that_only_waits_for_a_grace_period(lab, run):
+    lab.nodes("w1", "w2")
+    lab.run(m.deployment("sockets", 2, terminationGracePeriodSeconds=3600, lab={"stop": 3000}), on="w1")
+    attempts = take_out.Attempts(DrainRequest(["w1"], Policy(timeout=3, gives_time=True)))
+    request = take_out.TakeOut(HealthRequest(Policy()), [attempts], starts_within=4)
+    result = run(
+        "roll_operation", request=encode(Envelope(f"{take_out.__name__}:take_out", (request,), "me", History(), "roll"))
+    )
+    taken = decode(result["answer"])[0]
+    assert (taken.is_held_up, taken.in_service, lab.cordoned()) == (True, ["w1"], [])
 
 
 @pytest.fixture

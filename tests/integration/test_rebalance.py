@@ -105,3 +105,12 @@ def test_a_rerun_finishes_the_rebalance_and_repeats_no_work(pair, ansible, drive
     assert rolls.worked == ["w1", "w2"]
     wait_for(lambda: homes(pair, "web") == ["w1", "w2"])
     assert pair.leftovers() == []
+
+
+def test_a_node_that_this_run_leaves_out_keeps_its_own_settings(pair, ansible):
+    rolls = rolls_of(ansible, ("w1", "w2"))
+    rolls.inventory["all"]["hosts"]["w1"] = {"drain_pod_selector": "app=other"}
+    run = rolls.run("--limit", "w2")
+    assert run.code == 0, run.output
+    assert homes(pair, "web") == ["w1", "w1"]
+    assert "[spread_lost] Deployment default/web" in run.output

@@ -54,6 +54,18 @@ def test_a_node_whose_hook_has_not_agreed_gives_no_pod_and_a_short_lived_one_is_
     assert lab.api.list("Pod", fieldSelector="spec.nodeName=w1") == []
 
 
+def test_the_pod_of_a_killed_trial_is_deleted_and_proves_nothing(lab, run):
+    lab.nodes("w1", "w2")
+    lab.namespace("kube-system")
+    lab.run(m.deployment("web"), on="w2")
+    spec = {"nodeName": "w1", "containers": [m.container()], "terminationGracePeriodSeconds": 0}
+    lab.create(m.make("Pod", "left", "kube-system", labels={"safeupgrade.k8s/canary": "true"}) | {"spec": spec})
+    donors = DrainRequest(["w2"], Policy(by_node={"w2": Settings()}, timeout=30))
+    call = (f"{canary.__name__}:try_canary", (["w1"], HealthRequest(Policy()), donors))
+    assert "answer" in run("roll_operation", request=encode(Envelope(*call, "me", History())))
+    assert (lab.api.list("Pod", "kube-system"), len(lab.pods("web", on="w1"))) == ([], 1)
+
+
 def test_the_trial_lifts_no_cordon_of_another_run(lab, run, drain, monkeypatch):
     lab.nodes("w1", "w2")
     lab.run(m.deployment("web"), on="w2")

@@ -4,11 +4,13 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from base64 import b64decode
 from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import releases
 from tests.lab import manifests as m
 from tests.support import Ansible
 from tests.unit.scenes import objects_of, running
@@ -86,6 +88,17 @@ def test_the_sample_of_the_release_before_has_no_false_blocker(release, upgrade)
     for name in ("containerd", "etcd", *IMAGES, "nginx"):
         version = upgrade.after.get(f"{name}_version") or upgrade.after[f"{name}_image_tag"]
         assert re.search(rf"^    {name}: .*(-> |stays at ){re.escape(version.lstrip('v'))}(,|$)", output, re.M), output
+
+
+def test_a_clone_adds_the_releases_that_the_collection_does_not_know(monkeypatch, tmp_path):
+    shipped = json.loads(releases.DATA.read_text())
+    (tmp_path / "releases.json").write_text(json.dumps(shipped[:-1]))
+    newest = releases.known_releases(None)[-1]
+    monkeypatch.setattr(releases, "DATA", tmp_path / "releases.json")
+    clone = ["git", "clone", "--quiet", "--shared", "--no-checkout", os.environ["KUBESPRAY_DIR"], tmp_path / "clone"]
+    subprocess.run(clone, check=True)
+    assert newest not in releases.known_releases(tmp_path)
+    assert newest in releases.known_releases(tmp_path / "clone")
 
 
 def test_what_kubespray_would_refuse_is_refused(upgrade):

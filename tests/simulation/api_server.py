@@ -60,6 +60,8 @@ class ApiServer:
             return 200, {"metadata": {}, "resources": resources, "items": [self.ceph()]}
         if last == "secrets":
             return 403, {}
+        if method == "POST" and "dryRun" in url.query:
+            return 201, body
         if last in _KINDS:
             query = parse_qs(url.query)
             items = self._list(_KINDS[last], query)[: int(query["limit"][0])]

@@ -7,14 +7,18 @@ from itertools import pairwise
 import pytest
 
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.failure import DrainError
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll import jobs
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._operations.roll.home import request_pause
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._monitoring import endpoint, webhook
+from tests.lab import manifests as m
+from tests.unit.scenes import running
 
 from .playbook import Interrupted
 from .world import World
 
 EVERYONE = ["cp", "w1", "w2", "w3"]
 DAY = 86400
+SPREAD = "safeupgrade.k8s/spread"
 FAILS = {"failed": True, "msg": "no space left", "rc": 28}
 
 
@@ -257,6 +261,37 @@ def test_a_node_is_silenced_while_it_is_out(world, driver, monitoring):
     world.tasks["work"] = lambda *_: seen.extend(monitoring.active(lingering=False))
     assert world.run(driver, safeupgrade_alertmanager={"url": "http://a"}).exit_code == 0
     assert (seen, monitoring.active(lingering=False), monitoring.active(lingering=True)) == (EVERYONE, [], EVERYONE)
+
+
+@pytest.mark.parametrize(("alerts", "worked"), [([], ["w1"]), (["ShopDown"], [])])
+def test_the_controls_are_asked_again_after_a_long_wait_for_a_job(world, monitoring, monkeypatch, alerts, worked):
+    def await_jobs(*_):
+        world.wait(2.5 * 3600)
+        del world.server.objects["Pod"]["training-0"]
+        monitoring.firing += alerts
+        return []
+
+    monkeypatch.setattr(jobs, "await_jobs", await_jobs)
+    world.add(running(m.job("training", own={"backoffLimit": 0}), "w1"))
+    monitored = {"safeupgrade_prometheus": {"url": "http://p"}, "safeupgrade_alertmanager": {"url": "http://a"}}
+    monitored["safeupgrade_alertmanager"]["node_labels"] = ["node"]
+    run = world.run("rolling_upgrade", hosts=["w1"], **monitored)
+    assert (world.worked, world.cordoned) == (worked, []), run.text
+    assert len(monitoring.silences) == 1 + len(worked)
+
+
+@pytest.mark.parametrize(("days_later", "is_kept"), [(1, True), (20, False)])
+def test_the_spread_of_a_failed_roll_counts_only_for_a_run_that_resumes_it(world, days_later, is_kept):
+    def noted():
+        [lease] = (item for item in world.server.leases.values() if SPREAD in item["metadata"].get("annotations", ()))
+        return lease["metadata"]["annotations"][SPREAD]
+
+    world.tasks["work"] = on("w1", lambda: FAILS)
+    world.run("rolling_upgrade")
+    first = noted()
+    world.wait(days_later * DAY)
+    world.run("rolling_upgrade")
+    assert (noted() == first) == is_kept
 
 
 def test_an_empty_answer_from_alertmanager_is_named(world, driver, monitoring):

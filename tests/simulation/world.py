@@ -91,6 +91,10 @@ class World:
         self.acting = acting
         return decode(result["answer"])[0]
 
+    def add(self, *items):
+        for item in objects_of(*items):
+            self.server.objects[item["kind"]][item["metadata"]["name"]] = item
+
     def node(self, name):
         return self.server.objects["Node"][name]
 

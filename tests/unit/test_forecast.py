@@ -12,7 +12,7 @@ from tests.benchmarks.synthetic import full_objects, objects
 from tests.lab import manifests as m
 from tests.support import codes
 
-from .scenes import UNSCHEDULABLE, cluster_of, codes_of, drain_of, marked, objects_of, on_snapshot, running
+from .scenes import UNSCHEDULABLE, cluster_of, codes_of, drain_of, marked, objects_of, on_local_disks, on_snapshot, running
 
 
 def verdict(*items, **options):
@@ -331,3 +331,11 @@ def test_a_pod_that_waits_for_a_resumed_node_blocks_no_later_node(tmp_path, opti
     stopped = marked(m.node("w1"), Cordon(True, "drained", displaced={"Deployment default/trio": [3, 2]}))
     items = (stopped, "w2", "w3", trio, waiting, m.budget("trio", minAvailable=2))
     assert codes(on_snapshot(tmp_path, "upgrade_plan", *items, **options), "blocker") == []
+
+
+@pytest.mark.parametrize(("phase", "is_blocked"), [("waiting", False), ("draining", True)])
+def test_a_node_that_only_waits_for_a_job_uses_up_no_budget(phase, is_blocked):
+    store = on_local_disks(m.stateful_set("db"), "w1", "w2", "w3")
+    cordoned = marked(m.node("w1"), Cordon(True, phase))
+    result = drain_of(cordoned, "w2", "w3", store, m.budget("db", maxUnavailable=1), nodes=["w2"])
+    assert any(finding.severity == "blocker" for finding in result.findings) == is_blocked

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._drain.soft_taints import with_unbalanced_nodes
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.baseline import Baseline
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.cluster_health import assess
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.context import ClusterContext
@@ -89,6 +90,21 @@ def test_a_local_balancer_needs_its_pod_on_a_node_that_it_sends_to(others, targe
     result = drain_of("w1", *others, running(m.deployment("web", cpu="500m"), "w1"), local_balancer("web"))
     assert [move.target for move in result.moves] == [target]
     assert [finding.code for finding in result.findings if finding.severity == "blocker"] == found
+
+
+@pytest.mark.parametrize(
+    ("third", "avoided", "tainted"),
+    [
+        (m.node("w3"), ["w2"], ["w2"]),
+        (m.node("w3", labels=EXCLUDED), [], ["w3"]),
+        (m.node("w3", labels=EXCLUDED), ["w2"], ["w3"]),
+    ],
+)
+def test_a_local_balancers_pod_is_steered_from_the_nodes_that_it_does_not_send_to(third, avoided, tainted):
+    server = m.control_plane_node("cp")
+    server["metadata"]["labels"] |= EXCLUDED
+    result = drain_of(server, "w1", "w2", third, running(m.deployment("web"), "w1"), local_balancer("web"))
+    assert with_unbalanced_nodes(result.simulated.cluster, ["w1"], avoided, result.moves) == tainted
 
 
 def test_a_pod_that_no_balancer_sends_to_loses_nothing():

@@ -64,7 +64,7 @@ def rebalance_of(*items, before="a1 b1 c1", may_move=lambda _: True, attempts=()
         m.deployment("web"),
         m.deployment("web", topologySpreadConstraints=m.spread("web", m.ZONE)),
         m.deployment("web", priority=2_000_000_000),
-        m.stateful_set("web"),
+        m.stateful_set("web", containers=[m.container(lifecycle={"preStop": {"sleep": {"seconds": 5}}})]),
     ],
 )
 def test_a_pod_goes_back_to_the_zone_that_was_left_empty(workload):
@@ -79,6 +79,7 @@ def test_a_pod_goes_back_to_the_zone_that_was_left_empty(workload):
         (running(m.stateful_set("web", empty_dirs={"/var/lib/data": ""}), "a1", "a2", "b1"), "would lose the data"),
         ([*running(m.stateful_set("web"), "a1", "a2", "b1"), m.budget("web", minAvailable=3)], "never allows"),
         ([*running(m.deployment("web"), "a1", "a2", "b1"), m.budget("web", maxUnavailable=0)], "ask me first"),
+        ([*running(m.stateful_set("web"), "a1", "a2", "b1"), m.service("web")], "has no preStop hook"),
         (one_down(m.stateful_set("web"), "a1", "a2", "b1"), "lacks Ready pods"),
         (on_local_disks(m.stateful_set("web"), "a1", "a2", "b1"), ""),
     ],
@@ -114,10 +115,14 @@ def test_the_plan_says_where_a_quorum_may_come_together_and_counts_the_moves_bac
     assert "At the end, the rebalance moves about" in plan["text"]
 
 
-def test_a_wave_leaves_room_in_its_zone_for_the_pods_that_keep_to_it(tmp_path):
-    store = m.stateful_set("db", topologySpreadConstraints=m.spread("db", m.ZONE, **SOFT))
-    plan = on_snapshot(tmp_path, "upgrade_plan", *nodes(), running(store, "a1", "b1", "c1"), max_parallel="2")
-    assert codes(plan) == []
+@pytest.mark.parametrize("server_zones", ["", "abc"])
+def test_a_wave_leaves_room_in_its_zone_for_the_pods_that_keep_to_it(tmp_path, server_zones):
+    store = running(m.stateful_set("db", topologySpreadConstraints=m.spread("db", m.ZONE, **SOFT)), "a1", "b1", "c1")
+    servers = [m.control_plane_node(f"{zone}-server") for zone in server_zones]
+    for server, zone in zip(servers, server_zones, strict=True):
+        server["metadata"]["labels"][m.ZONE] = zone
+    plan = on_snapshot(tmp_path, "upgrade_plan", *nodes(), *servers, store, max_parallel="2")
+    assert codes(plan) == ["not_checked"] * bool(servers)  # A snapshot cannot show etcd's health.
     assert {move["from"][0] == move["to"][0] for move in plan["moves"]} == {True}
     assert "No wave takes all the nodes of a zone (" in plan["text"]
     indifferent = on_snapshot(

@@ -162,7 +162,7 @@ class WholeNodes(_Case):
             self.batch.api, self.cluster, self.versions, self.nodes, drain_state, self.policy, LocalController()
         )
         try:
-            loop.run(time.monotonic() + _DRAIN_TIMEOUT, lambda: None, lambda: None)
+            loop.run(time.monotonic() + _DRAIN_TIMEOUT, lambda: None, lambda: None, lambda: None)
         except DrainError as error:
             end_handovers(self.batch.api, released_pods(self.batch.api, self.nodes))
             return [finding.message for finding in error.findings]

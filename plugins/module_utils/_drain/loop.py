@@ -35,6 +35,7 @@ from .steps import Decision, DrainStep, Request
 
 _TICK = 0.2
 _LEAST_TICK = 0.005  # lets a burst of events arrive as one
+_OVERTIME_POLL = 5  # seconds
 _SENDERS = 8
 _FORECAST_EVERY = 2.0
 
@@ -81,9 +82,18 @@ class Drain:
         """The API's own estimate of the server's time can jump by a second, which would cut a delay short."""
         return self._started_at + self._elapsed
 
-    def run(self, deadline: float, after_forecast: Callable[[], None], once_all_stop: Callable[[], None]) -> None:
-        """Raises DrainError or CancelledError. By then no request is still on its way."""
-        self._after_forecast = after_forecast
+    def run(
+        self,
+        deadline: float,
+        after_forecast: Callable[[], None],
+        once_all_stop: Callable[[], None],
+        in_overtime: Callable[[], None],
+    ) -> None:
+        """Raises DrainError or CancelledError. By then no request is still on its way.
+
+        `in_overtime` is called now and then once the drain has outlasted its first deadline, and may raise too.
+        """
+        self._after_forecast, next_call = after_forecast, deadline
         progress = Progress(self._controller, self._nodes, self._drain_state)
         senders = ThreadPoolExecutor(_SENDERS)
         try:
@@ -107,6 +117,9 @@ class Drain:
                 self._watcher.apply_events(_TICK)
                 if self._policy.gives_time and any(wait.only_needs_time for wait in step.waits):
                     deadline += time.monotonic() - began
+                    if began > next_call:
+                        next_call = began + _OVERTIME_POLL
+                        in_overtime()
         finally:
             self._watcher.close()
             senders.shutdown(cancel_futures=True)

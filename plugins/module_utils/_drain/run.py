@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from .._forecast.move import AWAIT, STAY
@@ -112,6 +112,7 @@ class DrainRun:
         drain_state: DrainState,
         avoid: Sequence[str],
         deadline: float,
+        in_overtime: Callable[[], None],
     ) -> None:
         api, nodes = self._api, sorted(self._before)
         records = [cluster.nodes[name] for name in nodes]
@@ -123,7 +124,7 @@ class DrainRun:
             self._tainted = list(avoid)
             parallel_map(lambda name: node_writes.set_soft_taint(api, name, self.name), avoid)
             loop = Drain(api, cluster, versions, nodes, drain_state, self._policy, self._controller)
-            loop.run(deadline, lambda: self.save_bare_pods(cluster, drain_state), balancers.leave)
+            loop.run(deadline, lambda: self.save_bare_pods(cluster, drain_state), balancers.leave, in_overtime)
         self._lift_taints()
         phase = "cordoned" if is_partial else "drained"
         parallel_map(lambda name: node_writes.set_phase(api, name, phase, balancers.labels), nodes)

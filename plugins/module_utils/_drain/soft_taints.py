@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from .._forecast.move import Move
 from .._model.cluster import Cluster
+from .._model.constraints import untolerated
 from .._model.endpoints import ports_of
 from .._scheduler.load import BEARABLE_LOAD, load_of
 from .._scheduler.spread import keeps_to_zones
@@ -36,8 +37,18 @@ def _can_bear(cluster: Cluster, nodes: Sequence[str], draining: Sequence[str]) -
     return bool(nodes) and load_of(cluster, nodes, also_from=draining) <= BEARABLE_LOAD
 
 
-def unbalanced_nodes(cluster: Cluster, moves: Iterable[Move]) -> list[str]:
-    """Returns the nodes that no load balancer sends to, if a pod moves that can be reached only on its own node."""
-    if not any(port.is_from_outside for move in moves for port in ports_of(cluster, move.pod)):
-        return []
-    return [name for name, node in cluster.nodes.items() if not node.is_balanced and not node.unschedulable]
+def with_unbalanced_nodes(
+    cluster: Cluster, draining: Sequence[str], avoided: Sequence[str], moves: Iterable[Move]
+) -> list[str]:
+    """Adds the nodes that no load balancer sends to, if a pod moves that can be reached only on its own node."""
+    local = [move.pod for move in moves if any(port.is_from_outside for port in ports_of(cluster, move.pod))]
+    takers = [
+        node
+        for node in (cluster.nodes.values() if local else ())
+        if node.name not in draining and not node.unschedulable
+        if not all(untolerated(node.taints, pod.spec.tolerations) for pod in local)
+    ]
+    unbalanced = {node.name for node in takers if not node.is_balanced}
+    if unbalanced and {node.name for node in takers} <= unbalanced.union(avoided):
+        return sorted(unbalanced)  # A taint on every node steers nothing, and being reached matters most.
+    return [*avoided, *sorted(unbalanced.difference(avoided))]

@@ -51,8 +51,9 @@ class Forecast:
 
 
 def busy_nodes(cluster: Cluster) -> list[str]:
-    """Returns the nodes that some run has cordoned and not yet emptied. Their pods count as leaving."""
-    return sorted(name for name, node in cluster.nodes.items() if node.cordon and node.cordon.phase != "drained")
+    """Returns the nodes that some run is emptying, whose pods count as leaving. One that waits for Jobs keeps them."""
+    cordoned = (node for node in cluster.nodes.values() if node.cordon and node.cordon.phase != "drained")
+    return sorted(node.name for node in cordoned if not node.waits_for_jobs)
 
 
 def simulated_cluster_of(cluster: Cluster) -> SimulatedCluster:

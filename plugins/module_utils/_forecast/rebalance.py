@@ -15,7 +15,7 @@ from statistics import mean
 
 from .._model.constraints import untolerated
 from .._model.endpoints import is_leader
-from .._model.finding import INFO, in_order
+from .._model.finding import in_order
 from .._model.pod import Pod
 from .._model.policy import LONG_GRACE_PERIOD, Policy
 from .._model.workload import Workload
@@ -169,11 +169,8 @@ class Rebalance:
         drain = simulate_drain(simulated, [pod.node], policy, busy=(), trials=NO_TRIALS)
         findings = in_order(findings_of(simulated, drain, policy))
         simulated.roll_back(start)
-        harm = [
-            item for item in findings if item.severity != INFO or item.code != "requests_at_risk" or not is_for_spread
-        ]
-        if harm:
-            return harm[0].message.rstrip(".")
+        if findings:
+            return findings[0].message.rstrip(".")
         return "" if is_for_spread or drain.moves[0].method == HAND_OVER else "it cannot be handed over"
 
     def _take(self, pod: Pod, target: NodeInfo, chosen: Round) -> None:

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from .._drain.lock import cluster_lock
 from .._drain.recovery import drain_leftovers, undo_all
 from .._drain.results import PodReport, WorkloadReport, pod_report, without_spared_jobs, workload_reports
 from .._drain.run import DrainRun
-from .._drain.soft_taints import nodes_to_taint, unbalanced_nodes
+from .._drain.soft_taints import nodes_to_taint, with_unbalanced_nodes
 from .._forecast.findings.pods import staying
 from .._forecast.findings.traffic import requests_at_risk
 from .._forecast.move import STAY
@@ -118,12 +118,10 @@ class Drainer:
         else:
             upcoming = plan.worth_avoiding(set(request.upcoming))
             avoided = nodes_to_taint(plan.cluster, plan.nodes, upcoming, moves) if upcoming else []
-        if unbalanced := [name for name in unbalanced_nodes(plan.cluster, moves) if name not in plan.nodes]:
-            # A taint on every node that would do as well steers nothing.
-            return list({*unbalanced, *avoided}) if self._policy.only_pods else unbalanced
-        return avoided
+        return with_unbalanced_nodes(plan.cluster, plan.nodes, avoided, moves)
 
-    def drain(self) -> DrainResult:
+    def drain(self, in_overtime: Callable[[], None] = lambda: None) -> DrainResult:
+        """`in_overtime` may raise to end a drain that only waits for pods to finish. The drain is then undone."""
         call, api = self._call, self._api
         if any(self._plan.cluster.nodes[name].heartbeat for name in self._wanted):
             busy = cordoning.await_other_runs(call, api, self._plan.cluster, self._wanted, self._deadline)
@@ -142,7 +140,7 @@ class Drainer:
         written = [*self._plan.nodes, *self._avoided()]
         access.require(api, access.rights_for(written, self._plan.moves, self._policy, watched))
         try:
-            return self._cordon_and_drain()
+            return self._cordon_and_drain(in_overtime)
         except BaseException as error:
             if not self._run.changed:
                 raise
@@ -151,7 +149,7 @@ class Drainer:
                 raise
             return self._failure(error, stuck)
 
-    def _cordon_and_drain(self) -> DrainResult:
+    def _cordon_and_drain(self, in_overtime: Callable[[], None]) -> DrainResult:
         api, controller, run = self._api, self._call.controller, self._run
         with cluster_lock(api, run.name, controller, self._deadline):
             # Another run may have cordoned its nodes since the forecast.
@@ -168,9 +166,9 @@ class Drainer:
                 run.cordon(plan.cluster, plan.nodes, plan.drain_state, self._records())
             else:
                 run.enter(plan.nodes)
-        return self._move_pods()
+        return self._move_pods(in_overtime)
 
-    def _move_pods(self) -> DrainResult:
+    def _move_pods(self, in_overtime: Callable[[], None]) -> DrainResult:
         api, controller, plan = self._api, self._call.controller, self._plan
         for finding in plan.findings:
             if (
@@ -183,7 +181,7 @@ class Drainer:
             leftovers = drain_leftovers(api, plan.cluster, [], Ownership())
             undo_all(api, [item for item in leftovers if not item.live and item.what == "soft_taint"])
         moved = sum(move.method != STAY for move in plan.moves)
-        self._run.drain(plan.cluster, plan.versions, plan.drain_state, self._avoided(), self._deadline)
+        self._run.drain(plan.cluster, plan.versions, plan.drain_state, self._avoided(), self._deadline, in_overtime)
         took = time.monotonic() - self._started
         subject = f"Drained {listed(plan.nodes)} ({counted(moved, 'pod')} in {took:.1f}s)"
         if self._claim is None and self._request.cordons:  # A roll has lines of its own.

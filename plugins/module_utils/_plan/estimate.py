@@ -33,10 +33,9 @@ def estimated_seconds(waves: Sequence[Wave], pools: Sequence[Pool], canary_soak:
 
 
 def longest_waits(waves: Sequence[Wave], policy: Policy) -> float:
-    """Returns the most that Jobs and long grace periods can add. Jobs run side by side, so one wait covers them all."""
-    running = [move for wave in waves for move in wave.moves if move.pod.runs_once and not move.pod.finished]
-    for_jobs = policy.job_timeout if any(move.awaited_for for move in running) else 0
-    return for_jobs + sum(_longest_wait(wave, policy) for wave in waves)
+    """Returns the most that Jobs and long grace periods can add."""
+    with_jobs = sum(any(move.awaited_for for move in wave.moves if not move.pod.finished) for wave in waves)
+    return with_jobs * policy.job_timeout + sum(_longest_wait(wave, policy) for wave in waves)
 
 
 def _longest_wait(wave: Wave, policy: Policy) -> float:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from .._forecast.forecast import SimulatedDrain, busy_nodes, findings_of, simulate_drain, simulated_cluster_of
 from .._forecast.move import Move, is_drained
 from .._forecast.placer import SchedulingOrder, place_waiting_pod
+from .._forecast.rebalance import open_workers
 from .._forecast.shortfalls import Shortfall
 from .._forecast.trials import ALL_TRIALS, NO_TRIALS, Trials, problems_of
 from .._model.cluster import Cluster
@@ -177,7 +178,7 @@ class WavePlanner:
 
     def _with_room_in(self, zone: str, queue: Collection[str], widths: list[int]) -> list[int]:
         """Narrows the waves that would take a whole zone, if a workload there is to keep its place in that zone."""
-        in_service = sum(node_info.node.zone == zone for *_, node_info in self._simulated.ranking)
+        in_service = sum(node_info.node.zone == zone for node_info in open_workers(self._simulated))
         if not zone or in_service < 2 or min(len(queue), max(widths)) < in_service:
             return widths
         if not any(keeps_to_zones(self._cluster, pod) for name in queue for pod in self._drained_pods(name)):

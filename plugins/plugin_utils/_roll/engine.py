@@ -30,7 +30,7 @@ from .controls.control import PauseError, wait_for
 from .state import OUT, Outcome, Phase, WaveRun, node_names
 from .step import Step
 from .summary import headline, stats, summary
-from .take_out import drain
+from .take_out import ask_before_drain, drain
 
 _UNFIT_HOSTS = (
     "Fix them, or leave them out with --limit. For workers, safeupgrade_skip_blocked=true does so too. "
@@ -115,8 +115,7 @@ def take_out(step: Step) -> Json:
     taken = TakenOut(DrainResult("", []))
     try:
         if wave and roll.in_phase(Phase.ADMITTED) and not roll.stop.causes:
-            for control in roll.controls:
-                wait_for(step, partial(control.before_drain, step, wave))
+            ask_before_drain(step, wave)
             taken = drain(step, wave)
     except (UserError, PauseError) as error:
         failures.note_error(roll, error, roll.in_phase(Phase.DRAINING))

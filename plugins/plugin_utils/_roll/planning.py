@@ -248,13 +248,9 @@ def _take_waves(roll: Roll, planned: PlanResult) -> None:
     if unlisted := [node for node in in_order if node not in runs]:
         raise UserError(f"To apply, the inventory must hold the nodes. It has no host for {listed(unlisted)}.")
     roll.nodes, roll.not_due = {runs[node].host: runs[node] for node in in_order}, planned.not_due
-    schedule.waves, schedule.is_planned = (
-        [
-            WaveRun([runs[node].host for node in wave], roll.access.role_of(wave[0]) == "worker")
-            for wave in planned.waves
-        ],
-        True,
-    )
+    schedule.is_planned, schedule.waves = True, []
+    for wave in planned.waves:
+        schedule.waves.append(WaveRun([runs[node].host for node in wave], roll.access.role_of(wave[0]) == "worker"))
     roll.done_earlier.difference_update(in_order)
 
 

@@ -4,7 +4,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from ...module_utils._model.duration import format_duration
 from ...module_utils._model.errors import UserError
@@ -13,16 +16,18 @@ from ...module_utils._model.text import counted
 from ...module_utils._operations.drain_plan import DrainRequest
 from ...module_utils._operations.roll import rebalance as calls
 from .controls.control import PauseError, wait_for, watching
+from .settings import HostSettings, host_settings
 from .state import Phase
 from .step import Step
 
+T = TypeVar("T")
 _LONGEST = 1800  # seconds, after which no round starts
 
 
 def note_spread(step: Step) -> None:
     roll = step.roll
     if roll.access.lease and roll.nodes and not roll.settings.driver.removes:
-        step.send(calls.keep_spread)
+        step.send(calls.keep_spread, bool(roll.notes.earlier or roll.done_earlier))
 
 
 def rebalance(step: Step) -> None:
@@ -30,8 +35,10 @@ def rebalance(step: Step) -> None:
     roll = step.roll
     if not roll.access.lease or roll.settings.driver.removes:
         return
-    request, deadline = _request(step), step.play.now() + _LONGEST
-    while (outlook := _look(step, request)) and outlook.drain:
+    request, deadline = _unless_it_fails(step, partial(_request, step)), step.play.now() + _LONGEST
+    if request is None:
+        return
+    while (outlook := _unless_it_fails(step, partial(step.send, calls.look_for_round, request))) and outlook.drain:
         request = request._replace(progress=outlook.progress)
         _ask_controls(step)
         _move(step, outlook.drain, outlook.progress)
@@ -48,15 +55,27 @@ def rebalance(step: Step) -> None:
 
 def _request(step: Step) -> calls.RebalanceRequest:
     roll, own = step.roll, step.own
-    hosts = step.settings_of(roll.in_phase(Phase.DONE))
+    hosts = _settings_of_all_nodes(step)
     by_node = {node: _without_rules(settings.drain.settings) for node, settings in hosts.items()}
     default = _without_rules(own.drain.settings)
     policy = replace(own.policy, default=default, by_node=by_node, timeout=default.timeout, gives_time=False)
     # A node whose drain a hook or a prompt has yet to agree to keeps its pods.
     spared = {run.node for run in roll.in_phase(Phase.SKIPPED)}
-    spared.update(roll.access.survey.addresses.keys() - set(roll.done) if own.is_asked_before_drain else ())
+    not_done = roll.access.survey.addresses.keys() - set(roll.done)
+    spared.update(node for node in not_done if hosts.get(node, own).is_asked_before_drain)
     progress = calls.Progress(stopped_by="" if roll.settings.rebalances else "safeupgrade_rebalance is false")
     return calls.RebalanceRequest(policy, sorted(spared), progress)
+
+
+def _settings_of_all_nodes(step: Step) -> dict[str, HostSettings]:
+    """Pods are also taken from the nodes that an earlier run has finished, and from those that --limit leaves out."""
+    play, access = step.play, step.roll.access
+    if access.survey.addresses.keys() - access.node_of.values():
+        access.match(play, (host for host in play.groups.get("all", ()) if host not in access.node_of))
+    # A host of this run comes last, and so prevails over another that names the same node.
+    hosts = sorted(access.node_of, key=step.roll.nodes.__contains__)
+    host_of = {access.node_of[host]: host for host in hosts if access.node_of[host] in access.survey.addresses}
+    return {node: host_settings(play.variables(host), step.roll.settings.driver) for node, host in host_of.items()}
 
 
 def _without_rules(settings: Settings) -> Settings:
@@ -64,9 +83,9 @@ def _without_rules(settings: Settings) -> Settings:
     return replace(settings, rules=(), disable_eviction=False)
 
 
-def _look(step: Step, request: calls.RebalanceRequest) -> calls.Outlook | None:
+def _unless_it_fails(step: Step, look: Callable[[], T]) -> T | None:
     try:
-        return step.send(calls.look_for_round, request)
+        return look()
     except UserError as error:
         step.play.wait(0)  # This raises after a signal.
         step.warn(f"[spread_lost] The spread of the workloads could not be checked. {error}")

@@ -43,7 +43,7 @@ class Phase(str, Enum):
 _TRANSITIONS = {
     Phase.DUE: {Phase.ADMITTED, Phase.SKIPPED},
     Phase.ADMITTED: {Phase.DUE, Phase.DRAINING, Phase.SKIPPED},
-    Phase.DRAINING: {Phase.DUE, Phase.WORKING, Phase.SKIPPED, Phase.FAILED},
+    Phase.DRAINING: {Phase.DUE, Phase.ADMITTED, Phase.WORKING, Phase.SKIPPED, Phase.FAILED},
     Phase.WORKING: {Phase.VERIFYING, Phase.FAILED},
     Phase.VERIFYING: {Phase.DONE, Phase.SKIPPED, Phase.FAILED},
     Phase.DONE: {Phase.FAILED},  # a canary

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from ...module_utils._health.baseline import parse_baseline
 from ...module_utils._model.errors import UserError
@@ -67,11 +68,10 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
         deletes=driver.removes and driver.runs_a_task_file,
         may_leave_waiting=_room_to_wait(roll) if may_go_later else 0,
     )
-    for run in runs:
-        run.move(Phase.DRAINING)
-        run.log.left_at = timestamp(step.play.now())
-    step.save()  # The run may be killed.
+    _begin_drain(step, runs)
     taken = step.send(take_out, request)
+    if taken.has_waited:
+        taken = _after_a_long_wait(step, wave, runs, request)
     step.play.note_drain(taken.drain)
     roll.health.baseline = roll.health.baseline or taken.baseline
     roll.notes.told.update(finding.topic for finding in taken.drain.findings if finding.severity == WARNING)
@@ -95,6 +95,30 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
     with suppress(UserError):  # The nodes are drained by now, and the next check meets the same trouble.
         _after_the_drain(step, runs)
     return taken
+
+
+def ask_before_drain(step: Step, wave: WaveRun) -> None:
+    for control in step.roll.controls:
+        wait_for(step, partial(control.before_drain, step, wave))
+
+
+def _after_a_long_wait(step: Step, wave: WaveRun, runs: Sequence[NodeRun], request: TakeOut) -> TakenOut:
+    """Asks the controls again, since an alert may have fired or a silence ended meanwhile. Then it drains."""
+    for run in runs:
+        run.move(Phase.ADMITTED)
+        run.log.left_at, run.waits_for_jobs = None, True
+    wait_for(step, *watching(step, wave))
+    ask_before_drain(step, wave)
+    _begin_drain(step, runs)
+    starts_within = step.latest_start(wave) - step.play.now()
+    return step.send(take_out, request._replace(has_waited=True, starts_within=starts_within))
+
+
+def _begin_drain(step: Step, runs: Sequence[NodeRun]) -> None:
+    for run in runs:
+        run.move(Phase.DRAINING)
+        run.log.left_at = timestamp(step.play.now())
+    step.save()  # The run may be killed.
 
 
 def _room_to_wait(roll: Roll) -> int:

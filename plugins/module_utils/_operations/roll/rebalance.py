@@ -51,9 +51,11 @@ def _baseline_in(session: Session, home: Json | None) -> SpreadBaseline | None:
     return kept if kept and kept.at >= session.api.now() - RESUME_PAUSED_WITHIN else None
 
 
-def keep_spread(session: Session) -> None:
-    """Keeps today's spread in the roll's home, unless an earlier run has."""
-    if not _baseline_in(session, session.api.find(homes.home_path(session.home))):
+def keep_spread(session: Session, resumes: bool) -> None:
+    """Keeps today's spread in the roll's home, unless an earlier run of this very roll has."""
+    home = session.api.find(homes.home_path(session.home))
+    is_under_way = resumes or (home is not None and other_runs(session, parse_home("Lease", home)).since)
+    if not (is_under_way and _baseline_in(session, home)):
         cluster = Reader(session.api).read(("Node", "Pod", *WORKLOAD_KINDS))
         homes.set_mark(session.api, session.home, as_baseline(spreads_of(cluster), cluster.now - 1))
 

@@ -15,7 +15,7 @@ from ..._drain.pause import pause
 from ..._health.baseline import Baseline
 from ..._health.cluster_health import quorum_findings
 from ..._health.issue import about_node
-from ..._kube.reader import Reader, parallel_map, read_nodes
+from ..._kube.reader import parallel_map, read_nodes
 from ..._model.annotations import RollRecord
 from ..._model.cluster import Cluster
 from ..._model.codes import FORECAST_CODES
@@ -53,6 +53,7 @@ class TakeOut(NamedTuple):
     starts_within: float | None = None  # in seconds. With None, no pause holds it up either
     deletes: bool = False  # the Nodes will be deleted, so that right is asked for first
     may_leave_waiting: int = 0  # So many of the nodes may stay cordoned for their Jobs, while the roll goes on.
+    has_waited: bool = False  # An earlier call has waited for the nodes' Jobs.
 
     @property
     def nodes(self) -> list[str]:
@@ -73,12 +74,14 @@ class TakenOut:
     baseline: Baseline | None = None
     in_service: list[str] = field(default_factory=list)  # after a drain that failed
     goes_on: bool = False  # the work may begin, whether or not the drain has failed
-    is_held_up: bool = False  # it gave way to a pause, or to the end of the window, and changed nothing
+    is_held_up: bool = False  # it gave way to a pause, or to the end of the window, and the nodes are in service
+    has_waited: bool = False  # Its Jobs have ended, but after so long that the controls are to be asked again.
     waiting: dict[str, str] = field(default_factory=dict)  # the nodes that stay cordoned for their Jobs, and for which
 
 
 class _HeldUpError(Exception):
-    pass
+    def __str__(self) -> str:
+        return "the roll is to pause"
 
 
 class NodeClaim:
@@ -163,7 +166,7 @@ class _Attempt:
         self._claim = NodeClaim(session, health) if is_claimed else None
         self._verifier = _Verifier(session, health, request.starts_within)
         self._waiting: dict[str, str] = {}
-        self._has_awaited_jobs = session.call.check_mode or not request.must_succeed
+        self._has_awaited_jobs = session.call.check_mode or not request.must_succeed or request.has_waited
 
     def run(self) -> TakenOut:
         """Tries again while the drain is refused for something that the roll did not begin with, as that may pass."""
@@ -206,23 +209,24 @@ class _Attempt:
             return None
         self._has_awaited_jobs = True
         may_wait = len({move.pod.node for move in running}) <= self._request.may_leave_waiting
-        seconds = (
-            min(_SHORT_JOB, request.policy.job_timeout) if may_wait else request.policy.job_timeout * (1 + retries)
-        )
+        longest = request.policy.job_timeout * (1 if request.policy.gives_time else 1 + retries)
+        seconds, started = min(_SHORT_JOB, longest) if may_wait else longest, time.monotonic()
         running = jobs.await_jobs(self._session, running, seconds, self._verifier.give_way)
         if running and not may_wait:
             return self._refusal(jobs.overdue_findings(running, request.policy, seconds))
+        if not may_wait and time.monotonic() - started > _SHORT_JOB:
+            return TakenOut(DrainResult("", []), goes_on=True, has_waited=True)
         for name in {move.pod.node for move in running}:
             self._waiting[name] = jobs.describe_jobs([move for move in running if move.pod.node == name])
         self._request = self._request.without(self._waiting)
         return self._check() if self._request.nodes else TakenOut(DrainResult("", []), goes_on=True)
 
 
-def _drain_nodes(session: Session, request: TakeOut, verifier: ClusterVerifier, claim: NodeClaim | None) -> TakenOut:
+def _drain_nodes(session: Session, request: TakeOut, verifier: _Verifier, claim: NodeClaim | None) -> TakenOut:
     api, nodes, is_check = session.api, request.nodes, session.call.check_mode
     goes_on = False
     try:
-        drain = _drain(session, request.drains, claim, verifier.reader)
+        drain = _drain(session, request.drains, claim, verifier)
         is_grave = claim and any(cause.code in _NEVER_IGNORED for cause in blockers(drain.findings))
         goes_on = not drain.has_failed or not (request.must_succeed or is_grave)
         if goes_on and drain.has_failed:
@@ -237,8 +241,8 @@ def _drain_nodes(session: Session, request: TakeOut, verifier: ClusterVerifier, 
                 parallel_map(lambda name: node_writes.release_hold(api, name, session.holder), nodes)
 
 
-def _drain(session: Session, drains: Sequence[Attempts], claim: NodeClaim | None, reader: Reader | None) -> DrainResult:
-    """Tries each way to drain in turn, with its retries. The first attempt goes on from what `reader` has read."""
+def _drain(session: Session, drains: Sequence[Attempts], claim: NodeClaim | None, verifier: _Verifier) -> DrainResult:
+    """Tries each way to drain in turn, with its retries. The first attempt goes on from what the check has read."""
     call, results = session.call, list[DrainResult]()
     for request, retries, delay in drains:
         for attempt in range(retries + 1):
@@ -246,7 +250,8 @@ def _drain(session: Session, drains: Sequence[Attempts], claim: NodeClaim | None
                 call.controller.check()
                 _say_why(session, results[-1])
                 pause(call.controller, delay if attempt else 0)
-            results.append(Drainer(call, session.api, request, claim, None if results else reader).drain())
+            drainer = Drainer(call, session.api, request, claim, None if results else verifier.reader)
+            results.append(drainer.drain(verifier.give_way))
             session.api.interrupt = call.controller.check  # An undo switches that off.
             if not results[-1].has_failed:
                 return results[-1]

@@ -60,7 +60,7 @@ class Metrics(Control):
     def watch(self, step: Step, wave: WaveRun | None) -> Hold | None:
         """Holds the roll, unless it is to repair a node that an earlier run left out, whose alerts are expected."""
         roll = step.roll
-        due = node_names(roll.in_phase(Phase.DUE, among=wave.hosts if wave else None))
+        due = node_names(roll.in_phase(Phase.DUE, Phase.ADMITTED, among=wave.hosts if wave else None))
         is_resumed = [roll.access.was_left_drained(node) for node in due]
         is_repair = all(is_resumed) if wave else any(is_resumed)
         return None if is_repair else self.check_last(step)

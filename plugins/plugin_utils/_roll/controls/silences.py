@@ -46,7 +46,8 @@ class Silences(Control):
             return None
         nodes = node_names(roll.in_phase(Phase.ADMITTED, among=wave.hosts))
         addresses = {node: roll.access.survey.addresses.get(node, []) for node in nodes}
-        made = {silence.label for silence in self.silences if silence.wave is wave}
+        enough = step.play.now() + 0.9 * self.options["duration"]  # A wait for Jobs may have used up a silence.
+        made = {silence.label for silence in self.silences if silence.wave is wave and silence.ends > enough}
         try:
             for label in self.options["node_labels"]:  # the matchers of one silence must all hold
                 if label not in made:
