@@ -64,7 +64,8 @@ def test_every_finding_is_named_by_a_test():
 
 
 def test_every_variable_is_in_the_table():
-    listed = set(re.findall(r"^\| `([a-z0-9_]+)` \|", (ROOT / "docs/variables.md").read_text(), re.M))
+    hooks = (ROOT / "docs/controls.md").read_text().partition("## Hooks")[2].partition("No hook runs")[0]
+    listed = set(re.findall(r"^\| `([a-z0-9_]+)` \|", (ROOT / "docs/variables.md").read_text() + hooks, re.M))
     text = "".join(path.read_text() for path in ROOT.glob("playbooks/tasks/**/*.yml"))
     of_task_files = re.findall(r"\b((?:(?:kubeadm|k3s|rke2|rancher)_upgrade|patch_and_reboot)_\w+)\s+\| default", text)
     assert listed == {*SPECS, *of_task_files, "patch_and_reboot_only_if_needed"}
