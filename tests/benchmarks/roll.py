@@ -33,10 +33,12 @@ def _scene_in_zones(lab):
     lab.nodes(m.control_plane_node("cp"), *(m.node(name, labels={m.ZONE: name[0]}) for name in IN_ZONES))
     sizes = [1] * 12 + [2] * 6 + [3] * 16
     for number, size in enumerate(sizes):
-        app, options = f"app-{number}", {"cpu": "250m", "lab": {"start": 2, "stop": 1}}
+        is_stateful = number >= len(sizes) - 2
+        # A PDB counts a pod as evicted for two minutes if its namesake is back before the controller has looked.
+        app, options = f"app-{number}", {"cpu": "250m", "lab": {"start": 2, "stop": 4 * is_stateful}}
         if size == 3 and number % 2:
             options["topologySpreadConstraints"] = m.spread(app, m.ZONE, whenUnsatisfiable="ScheduleAnyway")
-        make = m.stateful_set if number >= len(sizes) - 2 else m.deployment
+        make = m.stateful_set if is_stateful else m.deployment
         lab.create(make(app, size, **options), *[m.budget(app, maxUnavailable=1)] * (size == 3))
     lab.settle()
     return sum(sizes)
@@ -108,5 +110,5 @@ def measure(runs):
 
 
 def measure_spread(runs):
-    print("12 workers in three zones, 20% at a time, 34 workloads that start in 2 s and stop in 1, 3 s of work a node")
+    print("12 workers in three zones, 20% at a time, 34 workloads Ready in 2 s, 3 s of work a node")
     _compare(runs, IN_ZONES, _scene_in_zones, ("kubespray's roles", "rolling_upgrade"))

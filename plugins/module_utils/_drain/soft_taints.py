@@ -10,6 +10,7 @@ from .._forecast.move import Move
 from .._model.cluster import Cluster
 from .._model.constraints import untolerated
 from .._model.endpoints import ports_of
+from .._model.pod import Pod
 from .._scheduler.load import BEARABLE_LOAD, load_of
 from .._scheduler.spread import keeps_to_zones
 
@@ -17,7 +18,7 @@ _TAINTS_A_NODE = 4  # for each node that is drained, which keeps a roll's writes
 
 
 def nodes_to_taint(
-    cluster: Cluster, draining: Sequence[str], waiting: Sequence[str], moves: Iterable[Move]
+    cluster: Cluster, draining: Sequence[str], waiting: Sequence[str], moves: Sequence[Move]
 ) -> list[str]:
     """Returns the emptiest of the nodes that are still to be upgraded, which the scheduler would favour.
 
@@ -25,16 +26,23 @@ def nodes_to_taint(
     """
     nodes, excluded = cluster.nodes, {*draining, *waiting}
     others = [name for name, node in nodes.items() if name not in excluded and node.is_open]
-    if not _can_bear(cluster, others, draining):
+    if not _can_bear(cluster, others, [move.pod for move in moves]):
         return []
-    for zone in {nodes[move.pod.node].zone for move in moves if keeps_to_zones(cluster, move.pod)}:
-        if not _can_bear(cluster, [name for name in others if nodes[name].zone == zone], draining):
-            waiting = [name for name in waiting if nodes[name].zone != zone]
-    return sorted(waiting, key=lambda name: load_of(cluster, [name]))[: _TAINTS_A_NODE * len(draining)]
+    waiting = sorted(waiting, key=lambda name: load_of(cluster, [name]))
+    keeping = [move.pod for move in moves if keeps_to_zones(cluster, move.pod)]
+    for zone in {nodes[pod.node].zone for pod in keeping}:
+        pods = [pod for pod in keeping if nodes[pod.node].zone == zone]
+        takers = [name for name in others if nodes[name].zone == zone]
+        for name in [name for name in waiting if nodes[name].zone == zone]:
+            if _can_bear(cluster, takers, pods):
+                break
+            takers.append(name)
+            waiting.remove(name)
+    return waiting[: _TAINTS_A_NODE * len(draining)]
 
 
-def _can_bear(cluster: Cluster, nodes: Sequence[str], draining: Sequence[str]) -> bool:
-    return bool(nodes) and load_of(cluster, nodes, also_from=draining) <= BEARABLE_LOAD
+def _can_bear(cluster: Cluster, nodes: Sequence[str], pods: Sequence[Pod]) -> bool:
+    return bool(nodes) and load_of(cluster, nodes, pods) <= BEARABLE_LOAD
 
 
 def with_unbalanced_nodes(

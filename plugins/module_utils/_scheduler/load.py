@@ -7,17 +7,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._model.cluster import Cluster
+from .._model.pod import Pod
 from .._model.quantity import Resources, add_into
 
 BEARABLE_LOAD = 0.8  # a roll steers no pods to nodes that would be fuller than this
 
 
-def load_of(cluster: Cluster, nodes: Sequence[str], also_from: Sequence[str] = ()) -> float:
-    """Returns the largest share of the nodes' CPU, memory or pod slots in request, counting `also_from`'s pods too."""
+def load_of(cluster: Cluster, nodes: Sequence[str], more: Sequence[Pod] = ()) -> float:
+    """Returns the largest share of the nodes' CPU, memory or pod slots in request, with `more` pods on them."""
     pods = [pod for name in nodes for pod in cluster.pods_on(name) if not pod.finished]
-    pods += [
-        pod for name in also_from for pod in cluster.pods_on(name) if not (pod.finished or pod.daemon or pod.static)
-    ]
+    pods += more
     used: Resources = {}
     room: Resources = {}
     for pod in pods:
