@@ -10,7 +10,6 @@ from .._forecast.move import Move
 from .._model.cluster import Cluster
 from .._model.constraints import untolerated
 from .._model.endpoints import ports_of
-from .._model.pod import Pod
 from .._scheduler.load import BEARABLE_LOAD, load_of
 from .._scheduler.spread import keeps_to_zones
 
@@ -26,7 +25,7 @@ def nodes_to_taint(
     """
     nodes, excluded = cluster.nodes, {*draining, *waiting}
     others = [name for name, node in nodes.items() if name not in excluded and node.is_open]
-    if not _can_bear(cluster, others, [move.pod for move in moves]):
+    if not others or load_of(cluster, others, [move.pod for move in moves]) > BEARABLE_LOAD:
         return []
     waiting = sorted(waiting, key=lambda name: load_of(cluster, [name]))
     keeping = [move.pod for move in moves if keeps_to_zones(cluster, move.pod)]
@@ -34,15 +33,12 @@ def nodes_to_taint(
         pods = [pod for pod in keeping if nodes[pod.node].zone == zone]
         takers = [name for name in others if nodes[name].zone == zone]
         for name in [name for name in waiting if nodes[name].zone == zone]:
-            if _can_bear(cluster, takers, pods):
+            # An untainted node also attracts the other pods, which then move twice. So these nodes may get full.
+            if takers and load_of(cluster, takers, pods) <= 1:
                 break
             takers.append(name)
             waiting.remove(name)
     return waiting[: _TAINTS_A_NODE * len(draining)]
-
-
-def _can_bear(cluster: Cluster, nodes: Sequence[str], pods: Sequence[Pod]) -> bool:
-    return bool(nodes) and load_of(cluster, nodes, pods) <= BEARABLE_LOAD
 
 
 def with_unbalanced_nodes(
