@@ -8,3 +8,13 @@
 
 - name: Check the hosts, download, and try the new programs
   ansible.builtin.import_playbook: "{{ lookup('safeupgrade.k8s.kubespray', 'prepare_playbook') }}"
+
+- name: End the preparation
+  hosts: kube_control_plane:kube_node
+  gather_facts: false
+  tasks:
+    - name: Say which hosts are prepared
+      safeupgrade.k8s.playbook_step:
+        step: tell_prepared
+      run_once: true  # noqa: run-once[task]
+      tags: [always]

@@ -29,6 +29,7 @@ _STEPS: dict[str, Callable[[Play], Json]] = {
     "check_versions": cluster.check_versions,
     "check_kubeadm_node": partial(kubeadm.check_kubeadm_node, store=RUN),
     "list_downloads": kubespray.list_downloads,
+    "tell_prepared": kubespray.tell_prepared,
     "try_kubesprays_settings": partial(kubespray.try_kubesprays_settings, store=RUN),
     "choose_kubeadm_command": kubeadm_command.choose_kubeadm_command,
     "choose_image_archives": image_archives.choose_image_archives,

@@ -108,6 +108,7 @@ workloads:
   description:
     - Each workload that was serving from the nodes, with C(workload), C(nodes), C(seconds_down), which is its time
       without a Ready pod during the drain, C(is_still_down) and C(was_preempted).
+    - C(is_lower_bound) is true of a Service that still had no endpoint when the drain ended.
     - C(forecast_outage) is what the forecast said beforehand, and is V(none), V(brief) or V(until_uncordon).
   returned: with O(state=drained), once the cluster has been read
   type: list

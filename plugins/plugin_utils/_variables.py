@@ -118,6 +118,8 @@ def version_to_install(variables: Variables) -> str:
             "kube_version takes one version. For a list, see the playbook safeupgrade.k8s.stepwise_upgrade."
         )
     groups = variables.items("group_names")
+    if set(KUBESPRAY_NODES).intersection(groups) and isinstance(variables.value("kube_version"), float):
+        raise UserError("kube_version is written as a number. Kubespray needs a full version, such as 1.34.3.")
     tags, skipped_tags = set(variables.items("ansible_run_tags")), set(variables.items("ansible_skip_tags"))
     is_narrowed = bool(tags & _ROLE_TAGS or variables.items("__safeupgrade_drain_tags")) and "all" not in tags
     needed = [_KUBELET_TAGS, _CONTROL_PLANE_TAGS] if "kube_control_plane" in groups else [_KUBELET_TAGS]

@@ -107,6 +107,15 @@ def test_a_rerun_finishes_the_rebalance_and_repeats_no_work(pair, ansible, drive
     assert pair.leftovers() == []
 
 
+def test_a_roll_that_is_finished_under_a_limit_leaves_nothing_behind(lab, ansible):
+    lab.nodes("w1", "w2")
+    rolls = rolls_of(ansible, ("w1", "w2"))
+    assert rolls.run(safeupgrade_max_waves=1).code == 0
+    run = rolls.run("--limit", "w2")
+    assert "SUCCEEDED. 2 of 2" in run.output, run.output
+    assert lab.leftovers() == []
+
+
 def test_a_node_that_this_run_leaves_out_keeps_its_own_settings(pair, ansible):
     rolls = rolls_of(ansible, ("w1", "w2"))
     rolls.inventory["all"]["hosts"]["w1"] = {"drain_pod_selector": "app=other"}

@@ -5,6 +5,7 @@ import pytest
 from tests import argo
 from tests.lab import manifests as m
 from tests.lab.client import Informer, wait_for
+from tests.rolls import NOTE, Rolls
 from tests.support import codes, finding
 
 
@@ -88,3 +89,23 @@ def test_a_local_balancers_pod_is_led_to_a_node_that_it_sends_to(lab, drain):
     result = drain()
     assert not result["failed"], result["msg"]
     assert len(lab.pods("web", on="w3")) == 1
+
+
+def test_a_service_that_gets_no_new_leader_stops_every_run_until_it_has_one(lab, ansible):
+    def elect():
+        lab.api.patch("Pod", "pg-0", {"metadata": {"labels": {"role": "primary"}}})
+
+    lab.nodes("w1", "w2")
+    lab.run(m.stateful_set("pg", 2), on="w1")
+    service = m.service("pg")
+    service["spec"]["selector"]["role"] = "primary"
+    lab.create(service)
+    elect()
+    rolls = Rolls(ansible, ("w1", "w2"))
+    rolls.work(NOTE)
+    for _ in range(2):
+        run = rolls.run(safeupgrade_health_timeout="2s")
+        assert (run.code, "has taken over as its leader" in run.output) == (2, True), run.output
+        assert "Down: Service default/pg had no Ready pod from the drain of w1 on, and still had none" in run.output
+    elect()
+    assert rolls.run().code == 0

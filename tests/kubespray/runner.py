@@ -21,6 +21,7 @@ _HARMLESS_TASK = re.compile(
     r"|Check .*|Gather .*facts.*|Add (nodes|kube-\w+ nodes|[\w-]+ nodes) to .*|Match needed groups.*"
     r"|Assert that nodes.*|Confirm Execution|Fail if .*|Require kubespray's inventory"
     r"|Join them|Read kubespray's defaults.*|Gather information about .*"
+    r"|Say which hosts are prepared|.*upgrade/find_downloads : "
     r"|.*upgrade/keep_previous : |Leave the other members .*|Ask the member .*|Restart a member that .*"
 )
 
@@ -85,6 +86,7 @@ class Operator:
             "kube_service_addresses": SERVICE_NETWORK,
             "kube_version": "v" * release.has_old_names + release.target,
             "lab_url": f"http://127.0.0.1:{stubs.server_port}/",
+            "local_release_dir": str(home),
             "post_upgrade_stable_for": "0",
             "safeupgrade_canary_soak": "0",
             "safeupgrade_datastore_snapshot": False,  # These hosts have no etcd.

@@ -64,14 +64,17 @@ def upgrade(release, tmp_path_factory):
     ansible.write("inventory/hosts.yml", groups | {"all": {"vars": {"ansible_connection": "local"}}})
     ansible.write("cluster.json", {"kind": "List", "items": cluster_with(before)})
 
-    def plan(*flags, **variables):
+    def run(*flags, **variables):
         variables = {"kube_version": after["kube_version"], "safeupgrade_snapshot": "cluster.json", **variables}
         command = ("-i", "inventory/hosts.yml", "safeupgrade.k8s.plan", "-e", json.dumps(variables), *flags)
-        output = ansible.run("ansible-playbook", *command).output
+        return ansible.run("ansible-playbook", *command)
+
+    def plan(*flags, **variables):
+        output = run(*flags, **variables).output
         assert "Upgrade plan for" in output, output
         return output
 
-    return SimpleNamespace(tag=tag, before=before, after=after, plan=plan, directory=directory)
+    return SimpleNamespace(tag=tag, before=before, after=after, run=run, plan=plan, directory=directory)
 
 
 def codes_in(title, output):
@@ -122,3 +125,17 @@ def test_a_version_that_it_cannot_install_is_refused(upgrade):
     for version in (other_spelling, f"{wanted.rpartition('.')[0]}.99"):
         output = upgrade.plan(kube_version=version)
         assert re.search(rf"\[kubespray_refuses\].*\n +Fix: Change kube_version .* to {wanted}\b", output), output
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"kubespray_dir": "/nowhere"}, "Kubespray is not in /nowhere."),
+        ({"kubelet_config_extra_args": ["x"]}, "kubelet_config_extra_args must be a mapping"),
+        ({"kube_version": 1.35}, "kube_version is written as a number."),
+        ({"containerd_version": "{{ nothing }}"}, "containerd_version has no value"),
+    ],
+)
+def test_a_mistake_in_the_inventory_is_named(upgrade, variables, words):
+    run = upgrade.run(**variables)
+    assert (run.code, words in run.output) == (2, True), run.output

@@ -174,6 +174,13 @@ def test_which_release_last_ran(item, is_pinned, told, is_skipped):
     assert (("release_skipped", "blocker") in judged(found), bool(found.route)) == (is_skipped, is_skipped)
 
 
+@pytest.mark.parametrize(("kubelet", "is_skipped"), [("v1.32.9", True), ("v1.33.7", False)])
+def test_a_release_that_has_yet_to_reach_a_node_is_to_be_finished_first(kubelet, is_skipped):
+    other = m.node("w9", version=kubelet)
+    found = outlook(recorded("v2.30.0"), other, live="1.33.7", target="1.34.7", settings=runtime(is_pinned=True))
+    assert (("release_skipped", "blocker") in judged(found)) == is_skipped
+
+
 def test_a_record_only_warns_where_a_later_release_may_have_run():
     proxy = m.static_pod("nginx", "w1", containers=[m.container(image="docker.io/library/nginx:1.28.0-alpine")])
     found = outlook(recorded("v2.29.1"), proxy, live="1.33.7", target="1.34.7", images=[NGINX])

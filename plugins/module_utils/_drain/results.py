@@ -36,6 +36,7 @@ class WorkloadReport(TypedDict):
     seconds_down: float
     is_still_down: bool
     was_preempted: bool
+    is_lower_bound: bool  # It was still down when the drain ended, so `seconds_down` is the least.
 
 
 def _time(moment: float) -> str | None:
@@ -92,6 +93,7 @@ def workload_reports(
                 "seconds_down": round(workload_drain.downtime.seconds(now), 1),
                 "is_still_down": bool(workload_drain.downtime.since),
                 "was_preempted": bool(workload_drain.preempted_for),
+                "is_lower_bound": False,
             }
     for shortfall in shortfalls:
         if not shortfall.ready:
@@ -102,6 +104,7 @@ def workload_reports(
                 seconds_down=0.0,
                 is_still_down=True,
                 was_preempted=False,
+                is_lower_bound=False,
             )
             report = reports.setdefault(shortfall.workload.uid, stayed)
             report.update({"forecast_outage": "until_uncordon", "is_still_down": True})
@@ -119,4 +122,5 @@ def _service_reports(drain_state: DrainState, now: float) -> Iterator[WorkloadRe
                 "seconds_down": max(0.1, round(downtime.seconds(now), 1)),
                 "is_still_down": move.unschedulable,
                 "was_preempted": False,
+                "is_lower_bound": bool(downtime.since),
             }

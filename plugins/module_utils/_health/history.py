@@ -88,7 +88,7 @@ class History:
     def _begin(self, cluster: Cluster, now: str) -> None:
         self.counts_from = self.passed_at = now
         self.replicas = {w.key: w.replicas for w in cluster.workloads.values() if w.replicas and w.kind != "ReplicaSet"}
-        self.leader_services = {
+        self.leader_services |= {
             service.key: cluster.workload_of(pod).key
             for pod in cluster.pods.values()
             for service in leader_services(cluster, pod)

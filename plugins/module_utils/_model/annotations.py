@@ -192,6 +192,7 @@ class RollStatus(Annotation):
     proven_pools: list[str] = field(default_factory=list)  # those whose canary has passed
     pending: list[str] = field(default_factory=list)  # the nodes that are not done, unless they are very many
     cluster: str = ""  # the user's name for it
+    leader_services: dict[str, str] = field(default_factory=dict)  # with the workload that led each at the start
     owed_hooks: list[str] = field(default_factory=list)  # the nodes where safeupgrade_after_node has yet to pass
 
 

@@ -53,6 +53,8 @@ class NodeLog:
             )
             if item["is_still_down"]:
                 yield f"{subject} while {node} was out{span}."
+            elif item.get("is_lower_bound"):
+                yield f"{subject} from the drain of {node} on, and still had none when that drain ended."
             elif item["seconds_down"]:
                 yield f"{subject} for {item['seconds_down']:g}s."
 

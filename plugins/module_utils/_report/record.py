@@ -80,7 +80,8 @@ def _outage_lines(workloads: list[Json]) -> Lines:
     notable = [item for item in workloads if any(map(item.get, signs)) or item["forecast_outage"] != "none"]
     lines = []
     for item in notable:
-        ending = ", and still had none when the drain ended" if item["is_still_down"] else ""
+        was_down_at_the_end = item["is_still_down"] or item.get("is_lower_bound")
+        ending = ", and still had none when the drain ended" if was_down_at_the_end else ""
         preempted = "was preempted, and " if item.get("was_preempted") else ""
         seen = f"{item['workload']} {preempted}had no Ready pod for {item['seconds_down']:g}s{ending}"
         lines.append((1, f"{seen}. The forecast was {_FORECASTS[item['forecast_outage']]}."))

@@ -67,7 +67,8 @@ def _roll_lines(mark: RollStatus, state: str, ownership: Ownership, now: float) 
             silence = format_duration(max(0, now - epoch(mark.at)))
             yield f"It was last heard from {silence} ago. Only its own machine can see if it was killed."
         if mark.expected_end:
-            yield f"It is in wave {mark.wave}, and should end at about {mark.expected_end}."
+            end = "should end at about" if epoch(mark.expected_end) > now else "was expected to end by"
+            yield f"It is in wave {mark.wave}, and {end} {mark.expected_end}."
         if mark.waits_for:
             yield f"As of {mark.at}: {mark.waits_for}"
 

@@ -40,6 +40,7 @@ class Log:
         self._thread = threading.local()
         self._printer: Any = None
         self._play = ""
+        self._is_task_named = False  # on the console
 
     @property
     def is_open(self) -> bool:
@@ -71,7 +72,10 @@ class Log:
             if event in _STARTED and task:
                 self._name_play(task)
             has_failed = event in _FAILED and not _is_ignored(event, task, options)
-            if has_failed:
+            if event in _STARTED:
+                self._is_task_named = False
+            if has_failed and not self._is_task_named:
+                self._is_task_named = True
                 self._printer._last_task_banner = None  # The task's name has gone to the file, and is needed again.
             self._thread.is_shown = has_failed or event == "v2_on_file_diff" or (task and self._is_the_users(task))
         try:

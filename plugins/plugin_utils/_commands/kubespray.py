@@ -10,6 +10,7 @@ from ...module_utils._kubeadm.trial import API_SERVER, CONTROLLER_MANAGER, KUBEL
 from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json, dig
+from ...module_utils._model.text import counted, listed
 from ...module_utils._operations import kubeadm_node
 from .._ansible.scope import Scope
 from .._kubespray.components import enabled_downloads, is_true
@@ -43,6 +44,15 @@ def list_downloads(play: Play) -> Json:
     digest = short_digest(json.dumps([own, *map(scope.value, _CHOOSE_IMAGES)], sort_keys=True, default=str))
     marker = f"{scope.value('local_release_dir')}/.safeupgrade-downloaded-{digest}"
     return {"files": [marker, *(str(item["dest"]) for item in own if item.get("dest"))]}
+
+
+def tell_prepared(play: Play) -> Json:
+    if missing := [host for host in play.hosts if host not in play.batch]:
+        play.show(f"The preparation has failed on {listed(missing)}. The other hosts are prepared.")
+    elif not play.is_check:
+        hosts = counted(len(play.hosts), "host")
+        play.show(f"Prepared {hosts}, and restarted nothing. To upgrade, run safeupgrade.k8s.kubespray_upgrade.")
+    return {}
 
 
 def try_kubesprays_settings(play: Play, store: Store[Run]) -> Json:

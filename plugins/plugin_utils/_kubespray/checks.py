@@ -117,4 +117,7 @@ def checksum_findings(scope: Scope, downloads: Json, inventory: Inventory) -> It
             except UserError:
                 message = f"Kubespray cannot download {name}, since it has no checksum for the version that you chose."
                 remedy = f"{inventory.advice(versions)} Or set {scope.sources(checksum)[0]}."
+                if scope.value(versions[0]) is None:
+                    message = f"{versions[0]} has no value: it cannot be decrypted, or uses an undefined variable."
+                    remedy = f"{inventory.advice(versions)} If it is in a vault, give the vault's password."
                 yield about_cluster(versions[0], "kubespray_refuses", message, remedy)

@@ -4,7 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from shlex import quote
@@ -49,9 +50,13 @@ def kubesprays_run(play: Play, roll: Roll, etcd_version: str) -> KubesprayRun | 
     try:
         kubespray = find_kubespray(variables.text("kubespray_dir"))
     except UserError:
+        if variables.text("kubespray_dir") or os.environ.get("KUBESPRAY_DIR"):
+            raise
         why = "its checkout was not found. Name it with -e kubespray_dir=..."
         return replace(run, unread={_SUBJECT: why}, releases=[known.release for known in known_releases(None)])
-    if "downloads" not in variables.names or not numbers_in(release_of(kubespray)):
+    if not numbers_in(release_of(kubespray)):
+        return replace(run, unread={_SUBJECT: "its checkout has no galaxy.yml that names the release"})
+    if "downloads" not in variables.names:
         return replace(run, unread={_SUBJECT: "this collection does not know the shape of its defaults"})
     return _Reader(play, roll, kubespray).completed(run, changes_etcd=etcd_version != "unchanged")
 
@@ -158,6 +163,9 @@ class _Reader:
         runtime = components.named_component(scope, str(scope.value("container_manager")), self._chosen)
         is_deployed = components.is_true(scope.value("deploy_container_engine", True))
         extra = scope.value("kubelet_config_extra_args") or {}
+        if not isinstance(extra, Mapping):
+            name = "kubelet_config_extra_args"
+            raise UserError(f"{name} must be a mapping, and is none for {hosts[0]}. {self._inventory.advice([name])}")
         fails_on_v1 = extra.get("failCgroupV1", scope.value("kubelet_fail_cgroup_v1", True))
         gates = scope.value("kubelet_feature_gates") or scope.value("kube_feature_gates") or ()
         return NodeSettings(

@@ -273,7 +273,8 @@ def _require_work_done(step: Step) -> None:
 def _close(step: Step) -> None:
     roll = step.roll
     for run in roll.in_phase(*OUT) if roll.stop.is_failure else ():
-        roll.fail(run, "", f"The run ended while the node was in the phase '{run.phase.value}'.")
+        stays = "" if run.phase == Phase.DRAINING else " It stays cordoned."
+        roll.fail(run, "", f"The run ended while the node was in the phase '{run.phase.value}'.{stays}")
     roll.ended = step.play.now()
     step.store()
     step.tell_controls(lambda control: control.finish(step))

@@ -66,6 +66,8 @@ def resume(roll: Roll) -> None:
     if (status.digest in ("", roll.digest) or has_the_goal) and resumption.accepts(mark):
         roll.notes.earlier = status
         roll.schedule.proven_pools.update(status.proven_pools)
+        if status.outcome not in (Outcome.PAUSED, Outcome.SUCCEEDED):  # A Service may still lack its leader.
+            roll.access.history.leader_services |= status.leader_services
 
 
 def queue_owed_hooks(step: Step) -> None:
@@ -92,6 +94,8 @@ def leave(step: Step) -> None:
     is_void = stop.is_failure and not (roll.notes.has_changed_cluster or roll.notes.earlier)
     # After a pause, the cluster is taken as it is by then, unless a canary may yet turn out to have harmed it.
     is_settled = roll.has_begun and not stop.is_failure and not (stop.causes and roll.untried_canaries)
+    if is_complete and roll.notes.earlier and roll.notes.earlier.pending and roll.access.is_alone:
+        everyone |= roll.done_earlier  # This run has taken the last nodes, though perhaps under --limit.
     earlier = roll.access.home.status if roll.access.home else None
     request = calls.Leaving(
         status=status_of(roll, roll.ended) if (roll.has_begun or roll.notes.earlier) and not is_void else earlier,

@@ -194,7 +194,7 @@ def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_ver
         ),
         asks_admission=settings.applies,
         report=_report_path(variables, roll, "" if later_versions is None else roll.work.version),
-        apply_command=_apply_command(roll),
+        apply_command=_apply_command(step),
     )
 
 
@@ -254,7 +254,8 @@ def _take_waves(roll: Roll, planned: PlanResult) -> None:
     roll.done_earlier.difference_update(in_order)
 
 
-def _apply_command(roll: Roll) -> str:
+def _apply_command(step: Step) -> str:
+    roll = step.roll
     if roll.settings.applies:
         return ""
     if not roll.settings.only_plans:
@@ -264,7 +265,10 @@ def _apply_command(roll: Roll) -> str:
             "give the same inventory and variables to safeupgrade.k8s.rolling_upgrade, "
             "with -e safeupgrade_tasks=FILE -e safeupgrade_apply=true"
         )
-    return f"run this in kubespray's checkout, with the same variables: {command_of(roll, roll.work.version)}"
+    # A version on the command line would override a later change to the inventory.
+    given = step.variables.text("kube_version") if step.play.is_from_inventory("kube_version") else ""
+    command = command_of(roll, "" if given == roll.work.version else roll.work.version)
+    return f"run this in kubespray's checkout, with the same variables: {command}"
 
 
 def _report_path(variables: Variables, roll: Roll, version: str) -> str:

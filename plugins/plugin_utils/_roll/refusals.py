@@ -32,8 +32,10 @@ def require_agreement(play: Play, hosts: Sequence[str]) -> None:
         for name in _RUN_WIDE:
             # A value with the time in it differs even from itself.
             if own.value(name) != first.value(name) and play.variables(play.host).value(name) == first.value(name):
+                is_inherited = name == "safeupgrade_kube_version" and own.value(name) == own.value("kube_version")
+                written = "kube_version" if is_inherited else name
                 raise UserError(
-                    f"{name} differs between {play.host} and {host}. It holds for the whole run, "
+                    f"{written} differs between {play.host} and {host}. It holds for the whole run, "
                     "so set it for all the hosts, as in group_vars/all or with -e."
                 )
     refuse_misspelt(names)

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from ...module_utils._model.annotations import RollStatus
 from ...module_utils._model.duration import format_duration
@@ -86,6 +87,7 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         losses=_kept(losses),
         proven_pools=sorted(schedule.proven_pools),
         pending=pending if len(pending) <= _MOST_PENDING else [],
+        leader_services=dict(islice(roll.access.history.leader_services.items(), _MOST_PENDING)),
         owed_hooks=[*node_names(owed), *roll.done_earlier.intersection(earlier.owed_hooks if earlier else ())],
     )
 

@@ -66,7 +66,7 @@ def drain(step: Step, wave: WaveRun) -> TakenOut:
         must_succeed=any(own.must_drain for own in hosts.values()),
         starts_within=step.latest_start(wave) - step.play.now(),
         deletes=driver.removes and driver.runs_a_task_file,
-        may_leave_waiting=_room_to_wait(roll) if may_go_later else 0,
+        may_leave_waiting=_room_to_wait(roll) if may_go_later and roll.in_phase(Phase.DUE) else 0,
     )
     _begin_drain(step, runs)
     taken = step.send(take_out, request)

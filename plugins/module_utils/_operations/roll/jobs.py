@@ -26,6 +26,7 @@ from ..drain_plan import DrainRequest, plan_drain
 from ..operation import ownership_of
 from .session import Session
 
+SHORT_JOB = 20  # seconds, for which a wave waits before it leaves a node for later
 _LONGEST_POLL = 5
 _REMINDER = 300
 
@@ -59,14 +60,16 @@ def await_jobs(session: Session, jobs: list[Move], seconds: float, give_way: Cal
             return jobs
         if time.monotonic() >= next_line:
             next_line += _REMINDER
-            controller.say(f"waiting for up to {format_duration(seconds - waited)}: {describe_jobs(jobs)}")
+            bound = f" for up to {format_duration(seconds - waited)}" if seconds > SHORT_JOB else ""
+            controller.say(f"waiting{bound}: {describe_jobs(jobs)}")
         give_way()
         pause(controller, min(0.5 + waited / 10, _LONGEST_POLL, seconds - waited))
 
 
 def describe_jobs(jobs: Sequence[Move]) -> str:
     names = listed(f"{move.workload.key} on {move.pod.node}" for move in jobs)
-    return f"{names} has yet to finish, and an eviction would harm it."
+    verb, pronoun = ("has", "it") if len(jobs) == 1 else ("have", "them")
+    return f"{names} {verb} yet to finish, and an eviction would harm {pronoun}."
 
 
 def overdue_findings(jobs: Iterable[Move], policy: Policy, seconds: float) -> list[Finding]:

@@ -36,7 +36,6 @@ from .session import Session
 # A user may go on past a drain that failed, but not past these.
 _NEVER_IGNORED = ("node_busy", "etcd_quorum", "etcd_member_unhealthy", "api_not_ready", "error")
 _MAY_PASS = {*FORECAST_CODES, "batch_too_large"} - {"job_interrupted"}  # A Job has had its time by then.
-_SHORT_JOB = 20  # seconds
 _LONGEST_PAUSE = 15
 
 
@@ -210,11 +209,11 @@ class _Attempt:
         self._has_awaited_jobs = True
         may_wait = len({move.pod.node for move in running}) <= self._request.may_leave_waiting
         longest = request.policy.job_timeout * (1 if request.policy.gives_time else 1 + retries)
-        seconds, started = min(_SHORT_JOB, longest) if may_wait else longest, time.monotonic()
+        seconds, started = min(jobs.SHORT_JOB, longest) if may_wait else longest, time.monotonic()
         running = jobs.await_jobs(self._session, running, seconds, self._verifier.give_way)
         if running and not may_wait:
             return self._refusal(jobs.overdue_findings(running, request.policy, seconds))
-        if not may_wait and time.monotonic() - started > _SHORT_JOB:
+        if not may_wait and time.monotonic() - started > jobs.SHORT_JOB:
             return TakenOut(DrainResult("", []), goes_on=True, has_waited=True)
         for name in {move.pod.node for move in running}:
             self._waiting[name] = jobs.describe_jobs([move for move in running if move.pod.node == name])

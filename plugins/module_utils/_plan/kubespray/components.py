@@ -127,7 +127,7 @@ def _step_findings(running: Running) -> Iterator[Finding]:
     if after is None or not versions:
         return
     if after < versions[-1]:
-        newest = plain_version(str(versions[-1]))
+        newest = next(text for text in running.versions if numbers_in(text) == versions[-1])
         # These keep data that an older minor version may be unable to read.
         is_grave = after.series < versions[-1].series and (wanted.is_network or not wanted.repository)
         message = f"The run would take {name} back from {newest} to {running.after}."

@@ -50,6 +50,8 @@ def outlook_of(run: KubesprayRun, facts: Facts, due: Collection[str]) -> Outlook
     if facts.target and run.releases:
         steps = route(run, last, oldest_minor(cluster), facts.target)
         lines = list(_route_lines(run, steps, facts, components))
+        if lines:
+            lines.append((0, "Give each command the options and variables that you usually do."))
         if lines and last is None:
             lines.append(
                 (0, "If a later release than that of step 1 has run already, use it in place of the earlier ones.")

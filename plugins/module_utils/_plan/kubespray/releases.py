@@ -20,6 +20,7 @@ class LastRelease(NamedTuple):
     version: Version
     source: str  # how it is known
     may_be_later: bool = False  # what runs fits a later release too
+    has_yet_to_reach: Sequence[str] = ()  # the nodes that a roll with it has not come to
 
 
 class RouteStep(NamedTuple):
@@ -36,7 +37,7 @@ def last_release(cluster: Cluster, releases: Sequence[Release], components: Coll
         return LastRelease(fitting[-1], f"to judge by the versions of {listed(item.name for item in evidence)}")
     if recorded:
         may_be_later = any(version.series > recorded.series for version in fitting)
-        return LastRelease(recorded, "as recorded on the nodes", may_be_later)
+        return LastRelease(recorded, "as recorded on the nodes", may_be_later, _not_reached(cluster))
     return None
 
 
@@ -44,6 +45,15 @@ def _recorded(cluster: Cluster) -> Version | None:
     nodes = cluster.nodes.values()
     marks = (node.kubespray for node in nodes if node.kubespray and node.kubespray.kubelet == node.kubelet_version)
     return min(filter(None, (numbers_in(mark.release) for mark in marks)), default=None)
+
+
+def _not_reached(cluster: Cluster) -> list[str]:
+    """Returns the nodes with no record that are behind those with one. A node that was added since is not."""
+    recorded = [node for node in cluster.nodes.values() if node.kubespray]
+    kubelets = {node.kubelet_version for node in recorded}
+    is_unfinished = any(node.finished and node.finished.roll == "kubespray_upgrade" for node in recorded)
+    others = (node for node in cluster.nodes.values() if not node.kubespray)
+    return sorted(node.name for node in others if is_unfinished or node.kubelet_version not in kubelets)
 
 
 def _evidence(releases: Sequence[Release], components: Collection[Running]) -> list[Running]:
@@ -70,10 +80,14 @@ def release_findings(run: KubesprayRun, last: LastRelease | None) -> Iterator[Fi
         message = f"This is kubespray {checkout}, and {old} last ran, {last.source}. No release may be skipped."
         remedy = f"First upgrade with v{old.major}.{old.minor + 1}, unless kubespray's own playbook has since."
         yield about_cluster("kubespray", "release_skipped", message, remedy, WARNING if last.may_be_later else BLOCKER)
+    elif checkout.series > old.series and last.has_yet_to_reach:
+        message = f"This is kubespray {checkout}, and {old} has yet to upgrade {listed(last.has_yet_to_reach)}."
+        remedy = f"First finish the upgrade with {old}. No node may skip a release."
+        yield about_cluster("kubespray", "release_skipped", message, remedy, WARNING if last.may_be_later else BLOCKER)
     tags = (release.tag for release in run.releases if release.version.series == old.series)
     for name in next((run.changed_defaults[tag] for tag in tags if tag in run.changed_defaults), ()):
         message = f"The default of {name} has changed since kubespray {old}, and the inventory does not set it."
-        remedy = f"To keep what you have, set it to the default of {old}."
+        remedy = f"To keep what you have, set it to its value in the roles' defaults of kubespray {old}."
         yield about_cluster(name, "variable_ignored", message, remedy, WARNING)
 
 
