@@ -7,8 +7,10 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +20,7 @@ from tests.lab.client import wait_for
 from . import applications, cluster, downloads
 from .cluster import KEPT, NEW, OLD, KubesprayNodes, now
 
-UPGRADE = "safeupgrade.k8s.kubespray_upgrade"
+PREPARE, UPGRADE = "safeupgrade.k8s.kubespray_prepare", "safeupgrade.k8s.kubespray_upgrade"
 # The new kubelet restarts the controller manager, and kubeadm's test Job does not wait for it. Only we do.
 STOCK = {"kubeadm_ignore_preflight_errors": [*cluster.IGNORED_CHECKS, "CreateJob"]}
 
@@ -94,9 +96,11 @@ def test_install():
 
 def test_our_upgrade():
     with serving("installed") as nodes:
+        assert "Prepared 5 hosts" in passed(nodes.playbook(NEW, PREPARE, "our_preparation"))
         with applications.load(nodes, "our_upgrade") as figures:
             run = nodes.playbook(NEW, UPGRADE, "our_upgrade")
-        passed(run)
+        log = Path(re.search(r"output goes to (\S+)\. ", passed(run))[1])
+        whole_output = shutil.copy(log, KEPT / "our_upgrade_whole.log").read_text()
         assert set(installed(nodes).values()) == {state_of(NEW)}
         assert {version for version, _ in etcd_members(nodes).values()} == {NEW.etcd}
         for name in CONTROL_PLANE:
@@ -104,6 +108,8 @@ def test_our_upgrade():
             assert (snapshot.stat().st_mode & 0o777, snapshot.parent.stat().st_mode & 0o777) == (0o600, 0o700)
         nodes.keep("upgraded")
     assert_unnoticed(figures)
+    assert len(run.output.splitlines()) < 100
+    assert "TASK [download : Download_container" not in whole_output
 
 
 def test_stock_upgrade():
@@ -112,6 +118,7 @@ def test_stock_upgrade():
             run = nodes.playbook(NEW, "upgrade-cluster.yml", "stock_upgrade", **STOCK)
         passed(run)
         assert set(installed(nodes).values()) == {state_of(NEW)}
+        nodes.keep("upgraded_by_stock")
     assert on_new_connections(figures), "the load cannot see a gap"
 
 
@@ -126,8 +133,8 @@ def test_the_preparation_refuses_bad_settings_and_restarts_nothing():
     bad["kube_apiserver_feature_gates"] = ["DevicePluginCDIDevices=true"]  # 1.34 has removed both
     with serving("installed") as nodes:
         before = started()
-        run = nodes.playbook(NEW, "safeupgrade.k8s.kubespray_prepare", "prepare", **bad)
-        passed(nodes.playbook(NEW, "safeupgrade.k8s.kubespray_prepare", "prepare_again"))
+        run = nodes.playbook(NEW, PREPARE, "prepare", **bad)
+        passed(nodes.playbook(NEW, PREPARE, "prepare_again"))
         assert (started(), set(installed(nodes).values())) == (before, {state_of(OLD)})
     refused = set(re.findall(r"\[setting_refused\] The new (\S+) would not start on (\w+)", run.output))
     assert refused == {("kubelet", "n4"), *(("kube-apiserver", name) for name in CONTROL_PLANE)}, run.output[-6000:]
@@ -186,13 +193,13 @@ def test_the_step_to_etcd_3_6_is_killed_between_two_members():
     with serving("upgraded") as nodes:
         [leader] = (name for name, (_, leads) in etcd_members(nodes).items() if leads)
         with applications.load(nodes, "etcd_step") as figures:
-            with nodes.start(release, UPGRADE, "etcd_killed", "--tags=etcd") as process:
+            with nodes.start(release, UPGRADE, "etcd_killed", "--tags=etcd", "-v") as process:
                 try:
                     wait_for(has_begun_a_second_member, "the second member's turn", 1200)
                 finally:
                     os.killpg(process.pid, signal.SIGKILL)
             halfway = versions_on_disk()
-            run = nodes.playbook(release, UPGRADE, "etcd_rerun", "--tags=etcd")
+            run = nodes.playbook(release, UPGRADE, "etcd_rerun", "--tags=etcd", "-v")
         passed(run)
         assert (sorted(halfway.values()), halfway[leader]) == ([NEW.etcd, NEW.etcd, release.etcd], NEW.etcd)
         assert set(versions_on_disk().values()) == {release.etcd}
