@@ -70,7 +70,7 @@ def test_every_recipe_has_a_test():
 def test_a_kubespray_upgrade(lab, checkout):
     plan, prepare, upgrade = commands("A kubespray upgrade")
     assert "Upgrade plan for v1.34.3: 2 nodes in 2 waves" in checkout.run(plan)
-    assert "Upgrade plan for v1.34.3" in checkout.run(prepare)
+    assert "Prepared 2 hosts, and restarted nothing." in checkout.run(prepare)
     assert lab.versions() == {"cp": OLD, "w1": OLD}
 
     output = checkout.run(upgrade)
