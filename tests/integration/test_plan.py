@@ -104,7 +104,7 @@ def test_reports_keep_cluster_text_as_text(lab, plan, tmp_path):
     assert not re.search(r"<script|src=|href=|url\(", page)
     assert page.count('<td class="out">') == 2
     assert r"/\<script\>alert(1)\</script\>\[x\](y)" in markdown
-    assert "must end in .md or .html" in plan(report="plan.pdf")["msg"]
+    assert "must end in .md, .html or .json" in plan(report="plan.pdf")["msg"]
 
 
 def without_the_source(result):

@@ -118,7 +118,6 @@ def test_stock_upgrade():
             run = nodes.playbook(NEW, "upgrade-cluster.yml", "stock_upgrade", **STOCK)
         passed(run)
         assert set(installed(nodes).values()) == {state_of(NEW)}
-        nodes.keep("upgraded_by_stock")
     assert on_new_connections(figures), "the load cannot see a gap"
 
 
