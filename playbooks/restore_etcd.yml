@@ -17,6 +17,7 @@
         directory: "{{ safeupgrade_node_backup_dir | default('/var/backups/safeupgrade') }}"
       register: __safeupgrade_etcd_host
       ignore_unreachable: true
+      any_errors_fatal: false  # The next task says what to do about a host that does not answer.
 
     - name: Choose the snapshot
       safeupgrade.k8s.playbook_step:

@@ -141,7 +141,7 @@ def test_restoring_etcd(checkout):
     for command in (describe, restore):
         output = checkout.run(command, code=2)
         assert re.findall(r"fatal: \[(\w+)\]: UNREACHABLE", output) == ["cp"]
-        assert "goes back to the backup" not in output
+        assert "The restore needs cp, which did not answer" in output
 
 
 def test_the_nightly_check(lab, ansible, grant):

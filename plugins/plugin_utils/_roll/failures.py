@@ -30,7 +30,9 @@ def describe_failure(play: Play, roll: Roll, host: str) -> str:
     """Names the host's last task that failed. Its output may hold secrets, so that stays on the console."""
     failure, run = play.events.failures[host], roll.nodes.get(host)
     task = f"The task '{failure.task}'" if failure.task else "A task"
-    if failure.hook:
+    if failure.hook == "prepare" and not play.variables(host).items("safeupgrade_prepare"):
+        task += ", which the work has before the drain,"
+    elif failure.hook:
         task += f" of {failure.hook if failure.hook.endswith('_hooks') else PREFIX + failure.hook}"
     elif failure.role:
         task += f" of the role {failure.role}"

@@ -267,7 +267,9 @@ def _apply_command(step: Step) -> str:
         )
     # A version on the command line would override a later change to the inventory.
     given = step.variables.text("kube_version") if step.play.is_from_inventory("kube_version") else ""
-    command = command_of(roll, "" if given == roll.work.version else roll.work.version)
+    version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
+    full = f"{roll.work.version}.PATCH" if version and version.is_channel else roll.work.version
+    command = command_of(roll, "" if given == full else full)
     return f"run this in kubespray's checkout, with the same variables: {command}"
 
 
