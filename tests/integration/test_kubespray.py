@@ -1,6 +1,7 @@
 """kubespray_upgrade on a checkout of kubespray's shape, and kubespray's variables. tests/kubespray has the real one."""
 
 import shutil
+from pathlib import Path
 
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
@@ -8,6 +9,17 @@ from tests.rolls import NOTE, UPGRADE_NODE, Rolls, note
 from tests.support import ROOT, SHAPED
 
 OVERLAY = ROOT / "playbooks/kubespray/roles"
+NAMES_CALLBACK = """
+from ansible.plugins.callback import CallbackBase
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "names"
+
+    def v2_playbook_on_task_start(self, task, is_conditional):
+        with open("names", "a") as file:
+            print(task.get_name(), file=file)
+"""
 
 
 def kubespray_on(lab, ansible):
@@ -44,6 +56,20 @@ def test_the_plan_is_that_of_the_run_and_nothing_is_applied_against_the_users_wo
     assert (plans[0] == plans[1], plans[0].startswith(" for v1.34.3: 2 nodes")) == (True, True), plans
     assert "kubespray restarts every kubelet and every API server at once" in plans[0]
     assert "hosts.yml -b safeupgrade.k8s.kubespray_upgrade -e kube_version=1.34.3" in planned.output
+
+
+def test_the_console_has_failures_in_full_and_other_callbacks_get_every_event(lab, each_ansible):
+    rolls = kubespray_on(lab, each_ansible)
+    each_ansible.write("callbacks/names.py", NAMES_CALLBACK)
+    each_ansible.environment["ANSIBLE_CALLBACK_PLUGINS"] = str(each_ansible.directory / "callbacks")
+    rolls.tasks("lab_etcd", {"name": "Fail", "ansible.builtin.shell": "echo no {{ item }} >&2; false", "loop": [1, 2]})
+    run = rolls.run()
+    assert (run.code, run.output.count(" : Fail]"), "no 2" in run.output) == (2, 1, True), run.output
+    log = Path(run.output.partition("Kubespray's own output goes to ")[2].partition(". With -v")[0])
+    heard = (each_ansible.directory / "names").read_text().splitlines()
+    quiet = [name for name in heard if f"TASK [{name}]" in log.read_text() and name not in run.output]
+    assert (bool(quiet), log.stat().st_mode & 0o777) == (True, 0o600)
+    assert f"TASK [{quiet[0]}]" in rolls.run("-v").output
 
 
 def test_a_play_that_drains_nothing_is_checked_and_named(lab, oldest_ansible):

@@ -34,7 +34,7 @@ def test_installing_the_collection_leaves_kubesprays_ansible(release):
 def test_the_command_in_the_readme(lab, release, operator, stubs):
     observer = lab.observe()
     planned = operator.run("safeupgrade.k8s.plan")
-    assert (planned.code, f"-b {UPGRADE} -e kube_version=" in planned.output) == (0, True), planned.output
+    assert (planned.code, f"-b {UPGRADE}\n" in planned.output) == (0, True), planned.output
     run = operator.run(UPGRADE)
     assert_upgraded(lab, release, stubs, observer, run)
     assert "were not tried on cp: it is not there" in run.output  # So the templates were rendered.
@@ -45,6 +45,10 @@ def test_the_preparation_has_only_the_checks_and_the_downloads(operator, stubs):
     run = operator.run("safeupgrade.k8s.kubespray_prepare")
     assert (run.code, "were not tried on w1: it is not there" in run.output) == (0, True), run.output
     assert stubs.roles - {"bootstrap_os", "bootstrap-os"} == {"kubernetes/preinstall/0040-verify-settings", "download"}
+    assert "Prepared 3 hosts, and restarted nothing." in run.output
+    stubs.roles.clear()
+    assert operator.run(UPGRADE, "--tags=download").code == 0
+    assert "download" in stubs.roles  # The stub has fetched no file, so the preparation's note alone does not count.
 
 
 def test_the_overlay_under_kubesprays_own_playbook(lab, release, operator, stubs):
@@ -72,7 +76,7 @@ def test_the_production_example(lab, release, operator, stubs, tmp_path):
         lab.run(m.deployment("small"), on="w2")
         paused = operator.run(UPGRADE, "-e", "@settings.yml", **own)  # the canary's soak would outlast the window
         assert (paused.code, stubs.was_drained("kubernetes/node")) == (0, {"cp": True, "w2": True}), paused.output
-        assert "kubernetes-apps/ingress_controller : STUB" not in paused.output
+        assert "kubernetes-apps/ingress_controller" not in stubs.roles
         # The canary has yet to pass, so this run would soak it again.
         stopped = operator.run(UPGRADE, "-e", "@settings.yml", **own, safeupgrade_canary_soak="1s")
         upgraded = [node for role, node, _ in stubs.calls if role == "kubernetes/node"]

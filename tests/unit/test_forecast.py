@@ -12,7 +12,17 @@ from tests.benchmarks.synthetic import full_objects, objects
 from tests.lab import manifests as m
 from tests.support import codes
 
-from .scenes import UNSCHEDULABLE, cluster_of, codes_of, drain_of, marked, objects_of, on_local_disks, on_snapshot, running
+from .scenes import (
+    UNSCHEDULABLE,
+    cluster_of,
+    codes_of,
+    drain_of,
+    marked,
+    objects_of,
+    on_local_disks,
+    on_snapshot,
+    running,
+)
 
 
 def verdict(*items, **options):

@@ -71,9 +71,8 @@ class Log:
             task = _task_in(arguments)
             if event in _STARTED and task:
                 self._name_play(task)
+                self._is_task_named = self._is_the_users(task)
             has_failed = event in _FAILED and not _is_ignored(event, task, options)
-            if event in _STARTED:
-                self._is_task_named = False
             if has_failed and not self._is_task_named:
                 self._is_task_named = True
                 self._printer._last_task_banner = None  # The task's name has gone to the file, and is needed again.
