@@ -112,8 +112,10 @@ def evicted_endpoint(plan):
 
 
 def gathered(summary):
-    story = Story().add(pod("first", "w1"), OLD).past_the_canary().cordon("w2").add(pod("second", "w1"))
-    return story.evict(OLD).work("w2").back("w2").finish(more=summary)
+    first, second = pod("first", "w1"), pod("second", "w2")
+    story = Story().add(first, OLD).start().roll("cp1").cordon("w1").add(second).evict(first).work("w1").back("w1")
+    story.probe().cordon("w2").add(pod("third", "w1"), pod("fourth", "w1")).evict(second).evict(OLD)
+    return story.work("w2").back("w2").finish(more=summary)
 
 
 def paused(status="2 of 4 nodes done."):
@@ -223,12 +225,17 @@ BROKEN = {
         Story(canary_soak=3).past_the_canary().add(pod("flaps", "w1", restarts=1, started_at=13)).roll("w2"),
     ],
     "pods_leave_only_a_node_that_may_be_drained": [
-        Story().start().evict(OLD),
-        Story(hooks=["before_drain"]).start().add(t.HookRan(1, "before_drain", "w2", True)).cordon("w2").evict(OLD),
+        Story().start().evict(OLD).end(),
+        Story(hooks=["before_drain"])
+        .start()
+        .add(t.HookRan(1, "before_drain", "w2", True))
+        .cordon("w2")
+        .evict(OLD)
+        .end(),
     ],
     "a_move_keeps_the_application_up": [
-        Story().start().cordon("w2").evict(OLD),
-        Story().add(OLD).start().cordon("w2").add(replace(OLD, is_withdrawn=True)),
+        Story().start().cordon("w2").evict(OLD).end(),
+        Story().add(OLD).start().cordon("w2").add(replace(OLD, is_withdrawn=True)).end(),
         hand_over(),
     ],
     "only_a_drained_node_is_changed": [

@@ -55,7 +55,9 @@ def test_the_plan_is_that_of_the_run_and_nothing_is_applied_against_the_users_wo
     plans = [run.output.partition("Upgrade plan")[2].partition("To apply")[0] for run in (planned, held)]
     assert (plans[0] == plans[1], plans[0].startswith(" for v1.34.3: 2 nodes")) == (True, True), plans
     assert "kubespray restarts every kubelet and every API server at once" in plans[0]
-    assert "hosts.yml -b safeupgrade.k8s.kubespray_upgrade -e kube_version=1.34.3" in planned.output
+    assert "hosts.yml -b safeupgrade.k8s.kubespray_upgrade\n" in planned.output
+    given = rolls.run(playbook="safeupgrade.k8s.plan", kube_version="1.34")
+    assert "kubespray_upgrade -e kube_version=1.34.PATCH\n" in given.output
 
 
 def test_the_console_has_failures_in_full_and_other_callbacks_get_every_event(lab, each_ansible):

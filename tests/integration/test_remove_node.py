@@ -56,14 +56,14 @@ def test_kubesprays_removal_uses_our_drain(lab, ansible):
     rolls.variables["node"] = "w1"
     refused = rolls.run(playbook="safeupgrade.k8s.kubespray_remove_node")
     assert (refused.code, "[unmanaged_pod]" in refused.output) == (2, True), refused.output
-    forced = rolls.run(playbook="safeupgrade.k8s.kubespray_remove_node", allow_ungraceful_removal=True)
+    forced = rolls.run("-v", playbook="safeupgrade.k8s.kubespray_remove_node", allow_ungraceful_removal=True)
     assert (forced.code, "w1 is a node: True" in forced.output) == (0, True), forced.output
 
 
 def test_kubesprays_removal_only_forecasts_unless_it_is_to_apply(lab, ansible):
     lab.nodes(m.control_plane_node("cp"), "w1", "w2")
     rolls = Rolls(ansible, ("cp", "w1"), "kubespray_upgrade")
-    run = rolls.run(playbook="safeupgrade.k8s.kubespray_remove_node", node="w1", safeupgrade_apply=False)
+    run = rolls.run("-v", playbook="safeupgrade.k8s.kubespray_remove_node", node="w1", safeupgrade_apply=False)
     assert run.code == 0, run.output
     assert "w1 can be removed" in run.output
     assert "is a node" not in run.output

@@ -20,7 +20,7 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.state import
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
 from tests.lab import manifests as m
 
-from .scenes import cluster_of, running
+from .scenes import cluster_of, drain_of, running
 
 EVENING = datetime(2027, 1, 30, 21, 0).timestamp()
 
@@ -95,5 +95,5 @@ def test_a_silence_matches_only_its_nodes():
 @pytest.mark.parametrize(("cpu", "expected"), [("1", ["w4", "w5", "w6", "w7"]), ("2", [])])
 def test_few_nodes_are_tainted_and_only_while_the_upgraded_ones_can_bear_it(cpu, expected):
     names = [f"w{number}" for number in range(1, 10)]
-    cluster = cluster_of(*names, running(m.deployment("web", cpu=cpu), "w1", "w2", "w3"))
-    assert nodes_to_taint(cluster, ["w2"], names[2:]) == expected
+    items = (*names, running(m.deployment("web", cpu=cpu), "w1", "w2", "w3"))
+    assert nodes_to_taint(cluster_of(*items), ["w2"], names[2:], drain_of(*items, nodes=["w2"]).moves) == expected

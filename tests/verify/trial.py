@@ -94,7 +94,7 @@ class Batch:
         """One read serves all, and each scene gets the objects of its own namespace and nodes."""
         objects = {scene.namespace: [] for scene in scenes}
         for kind in FOR_FORECAST:
-            if kind == "VirtualMachineInstance":  # the lab has no KubeVirt
+            if kind in ("VirtualMachineInstance", "Rollout"):  # The lab has neither KubeVirt nor Argo.
                 continue
             listing = self.api.get(path_of(kind))
             self.versions[kind] = listing["metadata"]["resourceVersion"]
