@@ -340,7 +340,9 @@ def test_a_pod_that_waits_for_a_resumed_node_blocks_no_later_node(tmp_path, opti
     waiting["status"] = UNSCHEDULABLE
     stopped = marked(m.node("w1"), Cordon(True, "drained", displaced={"Deployment default/trio": [3, 2]}))
     items = (stopped, "w2", "w3", trio, waiting, m.budget("trio", minAvailable=2))
-    assert codes(on_snapshot(tmp_path, "upgrade_plan", *items, **options), "blocker") == []
+    plan = on_snapshot(tmp_path, "upgrade_plan", *items, **options)
+    assert codes(plan, "blocker") == []
+    assert "An earlier run has left w1 cordoned" in plan["text"]
 
 
 @pytest.mark.parametrize(("phase", "is_blocked"), [("waiting", False), ("draining", True)])

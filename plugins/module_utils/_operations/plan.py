@@ -279,6 +279,8 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     whole_pools, own = _pools(request, cluster, changes), set(names)
     pools = [pool._replace(nodes=own.intersection(pool.nodes)) for pool in whole_pools]
     waves, moves_to_rebalance, notes = _waves(call, request, health, pools, list(changes))
+    if cordoned := [name for name in changes if cluster.nodes[name].is_in_maintenance]:
+        notes = [f"An earlier run has left {listed(cordoned)} cordoned, and this one goes on there.", *notes]
     findings = findings_of_waves(waves)
     if request.skips_blocked:  # never the control plane: the workers would overtake it
         skippable = changes.keys() - serial_nodes(cluster, health.etcd_nodes)
