@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -306,11 +307,12 @@ def test_the_rebalance_loses_no_request(cluster, ansible):
         scale(count, only_to=name)
     nothing = ansible.write("nothing.yml", [{"ansible.builtin.command": "true"}])
     with load(cluster, "a roll of one node, with its rebalance", *APPS) as lost:
+        print(f"\nthe load began at {time.strftime('%X')}")
         run = roll(ansible, safeupgrade_hosts="n4", safeupgrade_tasks=str(nothing))
     assert run.code == 0, run.output
     assert "The rebalance moved" in run.output
     assert [homes(app) for app in wide] == [list(cluster.names)] * 2
-    assert lost == dict.fromkeys(APPS, 0)
+    assert lost == dict.fromkeys(APPS, 0), run.output
 
 
 def test_the_way_back(cluster, ansible):
