@@ -17,5 +17,6 @@ minor_changes:
   - A leader's node goes after those of its siblings.
   - A plan warns where a quorum may be in one zone during the roll, and says how long Jobs and grace periods can take.
 bugfixes:
+  - A roll whose last nodes are done under ``--limit`` is closed, and no longer leaves its marks on the other nodes.
   - Going zone by zone no longer makes a blocker in a cluster that is nearly full.
   - A controller with no Service that can run only on the only server is a warning, and no longer a blocker.
