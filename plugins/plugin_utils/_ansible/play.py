@@ -66,7 +66,7 @@ class _Play:
         self.id = self._play._uuid if LISTENER.queue_manager else self._play.get_name()
         self._play = LISTENER.plays.get(self.id, self._play)
         self._inventory = self._task.get_variable_manager()._inventory
-        self._templar_of = lru_cache(maxsize=2048)(self._new_templar)
+        self._templar_of = lru_cache(maxsize=512)(self._new_templar)
         self.run, self.is_check = controller.run, bool(self._task.check_mode)
         self.host, self.events = str(task_vars["inventory_hostname"]), LISTENER.events
         self.batch, self.hosts = plain(task_vars["ansible_play_batch"]), plain(task_vars["ansible_play_hosts_all"])
