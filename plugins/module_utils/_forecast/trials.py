@@ -34,6 +34,7 @@ class Trials(NamedTuple):
 
     most: int = _MOST_TRIALS
     after_failure: bool = True  # whether to look for an order that works when the likeliest does not
+    until_one_differs: bool = False  # A search only needs to know that the order matters.
 
 
 ALL_TRIALS, NO_TRIALS = Trials(), Trials(0)
@@ -210,6 +211,8 @@ def simulate(
     for scheduling in _other_orders(simulated, moves, {move.pod for move in likeliest if move.outage}, trials.most):
         tried.append((scheduling, _tally(Simulation(simulated, moves, policy, scheduling).run())))
         simulated.roll_back(start)
+        if trials.until_one_differs and tried[-1][1] - tried[0][1]:
+            break
     best, least = min(tried, key=lambda trial: _badness(trial[1]))
     at_risk = {workload for _, problems in tried for _, workload in problems - least}
     return Simulation(simulated, moves, policy, best).run(), at_risk

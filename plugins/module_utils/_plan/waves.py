@@ -239,10 +239,10 @@ class WavePlanner:
             batch = search.next_batch()
             nodes, is_last = search.wave + batch, search.is_completed_by(batch)
             trials = self._trials._replace(after_failure=len(nodes) == 1) if is_last else NO_TRIALS
-            drain = self._remove(nodes, trials)
+            drain = self._remove(nodes, trials._replace(until_one_differs=len(nodes) > 1))
             # A wave takes its first node whatever that one's problems.
             suspects = self._problems(drain) if len(nodes) > 1 else {}
-            if is_last and not suspects:
+            if is_last and not suspects and (len(nodes) == 1 or not drain.at_risk):
                 search.put_back()
                 return drain
             is_full = bool(suspects) and self._is_full()
