@@ -118,7 +118,17 @@ def test_stock_upgrade():
             run = nodes.playbook(NEW, "upgrade-cluster.yml", "stock_upgrade", **STOCK)
         passed(run)
         assert set(installed(nodes).values()) == {state_of(NEW)}
+        nodes.keep("stock")
     assert on_new_connections(figures), "the load cannot see a gap"
+
+
+def test_stock_with_its_downloads_done_beforehand():
+    with serving("installed") as nodes:
+        passed(nodes.playbook(NEW, "upgrade-cluster.yml", "stock_downloads", "--tags=download"))
+        with applications.load(nodes, "stock_after_downloads"):
+            run = nodes.playbook(NEW, "upgrade-cluster.yml", "stock_after_downloads", skip_downloads=True, **STOCK)
+        passed(run)
+        assert set(installed(nodes).values()) == {state_of(NEW)}
 
 
 def test_the_preparation_refuses_bad_settings_and_restarts_nothing():
