@@ -110,6 +110,11 @@ class ClusterAccess:
                 self.node_of[host] = matcher.node_of(host, named)
         self.etcd_nodes = [self.node_of[host] for host in members if host in self.node_of]
 
+    def match_the_rest(self, play: Play, hosts: Iterable[str]) -> None:
+        """Looks among these hosts for the nodes that have none yet, as under --limit."""
+        if self.survey.addresses.keys() - self.node_of.values():  # Reading a host's variables takes time.
+            self.match(play, [host for host in hosts if host not in self.node_of])
+
     @property
     def source(self) -> Json:
         """Which cluster has answered."""

@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+import yaml
+
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
-from tests.rolls import NOTE, UPGRADE_NODE, Rolls, note
+from tests.rolls import NOTE, UPGRADE_NODE, Rolls, note, only_on
 from tests.support import ROOT, SHAPED
 
 OVERLAY = ROOT / "playbooks/kubespray/roles"
@@ -127,6 +129,31 @@ def test_tags_that_restart_the_runtime_make_a_roll_that_expects_no_new_kubelet(l
     assert run.code == 0, run.output
     assert rolls.worked == ["cordoned=true", "cordoned=true"]
     assert lab.leftovers() == []
+
+
+def test_a_rerun_leaves_finished_hosts_out_unless_a_variable_has_changed(lab, oldest_ansible):
+    def worked_in_a_run(**variables):
+        rolls.log.unlink(missing_ok=True)
+        run = rolls.run(kubespray_dir=str(checkout), **variables)
+        assert "w2: STOPPED HERE" in run.output, run.output
+        return sorted(rolls.worked)
+
+    lab.nodes(m.control_plane_node("cp"), "w1", "w2")
+    rolls = Rolls(oldest_ansible, ("cp", "w1", "w2"), "kubespray_upgrade")
+    rolls.work(only_on("w2", {"ansible.builtin.fail": {}}), {"ansible.builtin.include_tasks": UPGRADE_NODE})
+    rolls.tasks("lab_etcd", note("etcd"))
+    checkout = shutil.copytree(SHAPED, oldest_ansible.directory / "kubespray")
+    roles = ["kubernetes/preinstall", {"role": "download", "when": "inventory_hostname == 'w2'"}]
+    plays = yaml.safe_load((checkout / "playbooks/upgrade_cluster.yml").read_text())
+    plays.insert(1, {"name": "Prepare", "hosts": "all", "gather_facts": False, "roles": roles})
+    oldest_ansible.write("kubespray/playbooks/upgrade_cluster.yml", plays)
+    oldest_ansible.write("kubespray/roles/kubernetes/preinstall/tasks/main.yml", [NOTE])
+    oldest_ansible.write("kubespray/roles/download/tasks/main.yml", [note("download")])
+
+    everything = ["cp", "download", "etcd", "w1", "w2"]
+    assert worked_in_a_run() == everything
+    assert worked_in_a_run(safeupgrade_health_timeout="5m") == ["cp", "download", "w2"]
+    assert worked_in_a_run(ntp_enabled=True) == everything
 
 
 def test_a_playbook_of_another_shape_is_refused_and_the_overlay_offered(lab, ansible):

@@ -5,10 +5,8 @@ import shutil
 
 import pytest
 
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import (
-    derived_plays,
-    stops_etcd_together,
-)
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.stock import stops_etcd_together
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.upgrade import derived_plays
 from tests.lab import manifests as m
 from tests.lab.client import wait_for
 from tests.lab.monitoring import Monitoring

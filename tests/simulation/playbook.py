@@ -19,8 +19,9 @@ from jinja2.nativetypes import NativeEnvironment
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.ownership import ALIVE, ENDED, OWN, UNKNOWN
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.local_controller import LocalController
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime.perform import perform, validated
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import derived_plays, derived_removal
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Events, TaskFailure, TaskFile
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.removal import derived_removal
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.upgrade import derived_plays
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Assignment, Events, TaskFailure, TaskFile
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.state import Run
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.verbs import perform_step
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._roll.views import View
@@ -134,6 +135,9 @@ class _Play:
 
     def log(self, text):
         return False
+
+    def assignments(self):
+        return [Assignment(name, value, "", is_extra=True) for name, value in self._playbook.variables.items()]
 
     def is_from_inventory(self, name):
         return name not in self._playbook.variables
@@ -277,7 +281,9 @@ class Playbook:
     def _task(self, play, task, action, hosts, own, rescued):
         arguments, included, failed = task.get(action, task.get(f"ansible.builtin.{action}")), {}, []
         runs_once = task.get("run_once", False)
-        assert isinstance(runs_once, bool), "Ansible takes a template here for true, or keeps its first value"
+        if isinstance(runs_once, str):
+            assert "register" not in task, "Ansible would give one host's result to all"
+            runs_once = self._scope(hosts[0], own["vars"]).template(runs_once)
         for host in hosts[:1] if runs_once else hosts:
             self.world.acting, scope = self, self._scope(host, own["vars"])
             result = {"skipped": True}

@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._runtime import relay
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._ansible.internals import NEWEST_TESTED, version_warning
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import files
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import derived_plays
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.upgrade import derived_plays
 from tests.support import ROOT, SHAPED
 
 MAJOR, MINOR = NEWEST_TESTED

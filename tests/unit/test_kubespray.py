@@ -1,6 +1,8 @@
 """What is read from a checkout of kubespray: which tags restart a node, and what the step to etcd 3.6 does."""
 
 import shutil
+from datetime import date
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -16,10 +18,11 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.etcd_version
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import files
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.etcd import member_order, why_not_restart
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.playbook import (
-    derived_plays,
-    stops_etcd_together,
-)
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.inputs import digest_of_inputs
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.stock import stops_etcd_together
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.upgrade import derived_plays
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Assignment
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._variables import Variables
 from tests.lab import manifests as m
 from tests.support import SHAPED
 
@@ -107,6 +110,38 @@ def test_the_checkout_says_whether_it_stops_etcd_everywhere(checkout, state, ser
     playbook = checkout / "playbooks/install_etcd.yml"
     playbook.write_text(playbook.read_text() + serial)
     assert stops_etcd_together(checkout, "host") == expected
+
+
+def inputs_of(checkout, *assignments, hosts=("w1",)):
+    variables = Variables({"kubespray_dir": str(checkout)}.get)
+    play = SimpleNamespace(host="w1", groups={"all": hosts}, assignments=lambda: assignments)
+    play.variables = lambda _: variables
+    return digest_of_inputs(play)
+
+
+NTP = Assignment("ntp_enabled", True, "group_vars/all.yml")
+
+
+@pytest.mark.parametrize(
+    ("assignments", "is_same"),
+    [
+        ([NTP, Assignment("awx_job_id", 7, "extra.yml", is_extra=True)], True),
+        ([NTP, Assignment("safeupgrade_allow", [], "hosts.yml"), Assignment("drain_timeout", 9, "hosts.yml")], True),
+        ([NTP._replace(value=False)], False),
+        ([NTP._replace(source="group_vars/etcd.yml")], False),
+        ([NTP._replace(host="w1")], False),
+        ([NTP, Assignment("my_own", {1: date(2026, 1, 1), "a": None}, "hosts.yml")], False),
+        ([], False),
+    ],
+)
+def test_only_what_kubespray_may_read_makes_other_inputs(checkout, assignments, is_same):
+    assert (inputs_of(checkout, *assignments) == inputs_of(checkout, NTP)) == is_same
+
+
+def test_another_host_or_a_changed_role_makes_other_inputs(checkout):
+    before, with_a_host = inputs_of(checkout), inputs_of(checkout, hosts=("w1", "w2"))
+    write(checkout, {"roles/runtime/tasks/containerd.yml": []})
+    assert len({before, with_a_host, inputs_of(checkout)}) == 3
 
 
 def judged(versions, kubespray=None, build="", allow=()):

@@ -194,6 +194,7 @@ class RollStatus(Annotation):
     cluster: str = ""  # the user's name for it
     leader_services: dict[str, str] = field(default_factory=dict)  # with the workload that led each at the start
     owed_hooks: list[str] = field(default_factory=list)  # the nodes where safeupgrade_after_node has yet to pass
+    inputs: str = ""  # a digest of kubespray's checkout and variables, if all the runs had the same
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,10 @@ from ...module_utils._model.text import one_line
 from .._play import Events, TaskFailure
 from .._variables import COLLECTION
 
-_ONLY_READ = {"assert", "gather_facts", "group_by", "include_tasks", "include_vars", "set_fact", "setup", "stat"}
+_ONLY_READ = {
+    *("assert", "gather_facts", "group_by", "set_fact", "setup", "stat"),
+    *("include_role", "include_tasks", "include_vars"),
+}
 
 
 @cache

@@ -19,7 +19,7 @@ from .._roll.settings import Driver
 from .._roll.work import Work
 from .._variables import Variables
 from .files import find_kubespray
-from .playbook import stops_etcd_together
+from .stock import stops_etcd_together
 
 
 def etcd_upgrade(play: Play, variables: Variables, work: Work, driver: Driver) -> tuple[str, KubesprayEtcd | None]:

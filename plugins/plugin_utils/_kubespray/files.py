@@ -16,13 +16,19 @@ from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from .._ansible.config import roles_path, run_directory, run_tags
 from .._variables import COLLECTION
-from .playbook import derived_plays, derived_preparation, derived_removal
+from .preparation import derived_preparation
+from .removal import derived_removal
 from .roles import with_kube_proxy_rolled_out
+from .upgrade import derived_plays
 
 OVERLAY = COLLECTION / "playbooks/kubespray/roles"
 _COLLECTION = "kubernetes_sigs.kubespray"
 _JOINS = "kubernetes/kubeadm"
 _PLAYBOOK = "playbooks/upgrade_cluster.yml"
+
+
+class NoCheckoutError(UserError):
+    """The user has named no checkout, and none is at hand."""
 
 
 def find_kubespray(named: str) -> Path:
@@ -31,7 +37,7 @@ def find_kubespray(named: str) -> Path:
     if not named and not (directory / _PLAYBOOK).is_file():
         directory = _installed_collection() or directory
     if not (directory / _PLAYBOOK).is_file():
-        raise UserError(
+        raise (UserError if named else NoCheckoutError)(
             f"Kubespray is not in {directory}. Run this from its checkout, name that with -e kubespray_dir=..., "
             f"or install the collection {_COLLECTION}."
         )

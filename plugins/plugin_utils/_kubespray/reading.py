@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +20,9 @@ from .._play import Play
 from .._roll.state import Roll
 from .._variables import Variables
 from . import checks, components
-from .files import defaults_role, find_kubespray
+from .files import NoCheckoutError, defaults_role, find_kubespray
 from .ignored import changed_defaults, ignored_findings, retyped_findings
 from .inventory import Inventory
-from .playbook import unguarded_steps
 from .releases import KnownRelease, known_releases, release_in
 from .tree import ReadNames, declared_variables, release_of, role_variables
 
@@ -45,13 +43,11 @@ def kubesprays_run(play: Play, roll: Roll, etcd_version: str) -> KubesprayRun | 
     if not roll.settings.driver.runs_kubespray:
         return None
     variables = play.variables(play.host)
-    run = KubesprayRun(inventory_nodes=_inventory_nodes(play, roll), unguarded=unguarded_steps(variables))
+    run = KubesprayRun(inventory_nodes=_inventory_nodes(play, roll), unguarded=_unguarded_steps(variables))
     run = replace(run, command=command_of(roll))
     try:
         kubespray = find_kubespray(variables.text("kubespray_dir"))
-    except UserError:
-        if variables.text("kubespray_dir") or os.environ.get("KUBESPRAY_DIR"):
-            raise
+    except NoCheckoutError:
         why = "its checkout was not found. Name it with -e kubespray_dir=..."
         return replace(run, unread={_SUBJECT: why}, releases=[known.release for known in known_releases(None)])
     if not numbers_in(release_of(kubespray)):
@@ -68,15 +64,21 @@ def release_to_record(variables: Variables) -> str:
     return release_of(find_kubespray(variables.text("kubespray_dir")))
 
 
+def _unguarded_steps(variables: Variables) -> list[str]:
+    """Tells what the derived plays may still do to every node at once."""
+    if variables.text("resolvconf_mode") != "host_resolvconf" or variables.text("dns_mode") == "none":
+        return []
+    return [
+        "If this run changes the nodes' resolver settings, kubespray restarts every kubelet and every API server at "
+        "once. The roll cannot guard that, and only checks the cluster afterwards."
+    ]
+
+
 def _inventory_nodes(play: Play, roll: Roll) -> list[str]:
     """Returns the nodes that have a host, also outside of the run's --limit."""
-    access, nodes = roll.access, roll.access.survey.addresses
     hosts = {host for group in KUBESPRAY_NODES for host in play.groups.get(group, ())}
-    found = {access.node_of.get(host, host) for host in hosts}
-    if nodes.keys() - found:  # Reading a host's variables takes time.
-        access.match(play, hosts - access.node_of.keys())
-        found = {access.node_of.get(host, host) for host in hosts}
-    return sorted(found)
+    roll.access.match_the_rest(play, hosts)
+    return sorted({roll.access.node_of.get(host, host) for host in hosts})
 
 
 class _Reader:

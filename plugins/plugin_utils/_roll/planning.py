@@ -22,6 +22,7 @@ from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
 from .._kubespray.etcd import etcd_upgrade, findings_without_a_plan
+from .._kubespray.inputs import digest_of_inputs
 from .._kubespray.reading import command_of, kubesprays_run
 from .._variables import Variables, version_to_install
 from . import approval, failures, home
@@ -77,8 +78,10 @@ def _work(step: Step) -> Work:
         return work_of_roll_back(play, step.roll)
     if settings.driver.removes:
         return work_of_removal(step)
-    if not settings.driver.runs_a_task_file:
-        return work_of_play(variables) if settings.driver.is_ours else Work(version_to_install(variables))
+    if not settings.driver.is_ours:
+        return Work(version_to_install(variables))
+    if settings.driver.runs_kubespray:
+        return replace(work_of_play(variables), inputs=digest_of_inputs(play) if settings.applies else "")
     if settings.applies:
         return work_of_task_file(play, variables)
     with suppress(UserError):  # A plan needs no task file, but with one it knows which finished marks count.

@@ -70,8 +70,7 @@ def _request(step: Step) -> calls.RebalanceRequest:
 def _settings_of_all_nodes(step: Step) -> dict[str, HostSettings]:
     """Pods are also taken from the nodes that an earlier run has finished, and from those that --limit leaves out."""
     play, access = step.play, step.roll.access
-    if access.survey.addresses.keys() - access.node_of.values():
-        access.match(play, (host for host in play.groups.get("all", ()) if host not in access.node_of))
+    access.match_the_rest(play, play.groups.get("all", ()))
     # A host of this run comes last, and so prevails over another that names the same node.
     hosts = sorted(access.node_of, key=step.roll.nodes.__contains__)
     host_of = {access.node_of[host]: host for host in hosts if access.node_of[host] in access.survey.addresses}

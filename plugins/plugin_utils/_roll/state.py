@@ -238,6 +238,12 @@ class Roll:
         return f"{self.work.digest if self.settings.driver.is_ours else ''} {self.work.version}"
 
     @property
+    def common_inputs(self) -> str:
+        """The digest of this run's checkout and variables, unless a finished node may have had others."""
+        is_same = self.notes.earlier is not None and self.notes.earlier.inputs == self.work.inputs
+        return self.work.inputs if is_same or not self.done_earlier else ""
+
+    @property
     def first_started(self) -> str:
         return self.notes.earlier.started if self.notes.earlier else timestamp(self.started)
 

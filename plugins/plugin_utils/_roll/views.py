@@ -28,6 +28,22 @@ class View:
             return [_NOBODY]
         return [among, *(f"!{run.host}" for run in self._going.nodes.values() if run.is_unreachable)]
 
+    def unfinished_hosts(self, among: str) -> list[str]:
+        """Returns the hosts of a play that comes before a worker's turn, less the workers that have had it."""
+        # The later plays run on these groups, and read the facts that the earlier ones set there.
+        workers = self._finished_alike().difference(self._match("kube_control_plane:etcd:calico_rr"))
+        return [*self.hosts(among), *(f"!{host}" for host in sorted(workers))]
+
+    def is_etcd_finished(self) -> bool:
+        return self._finished_alike().issuperset(self._match("etcd"))
+
+    def _finished_alike(self) -> set[str]:
+        """Returns the hosts that an earlier run has finished with the same checkout and variables as this one has."""
+        roll = self._going
+        if roll is None or not roll.common_inputs:
+            return set()
+        return {host for host, node in roll.access.node_of.items() if node in roll.done_earlier}
+
     def due_hosts(self, among: str = "") -> list[str]:
         if self._going and not self._going.schedule.is_planned:
             return self.hosts(among or _NOBODY)
@@ -39,7 +55,9 @@ class View:
 
     def etcd_members(self) -> list[str]:
         roll = self._going
-        return (roll and member_order(self._match("etcd"), roll.access.node_of, roll.health.etcd_reports)) or [_NOBODY]
+        if roll is None or self.is_etcd_finished():
+            return [_NOBODY]
+        return member_order(self._match("etcd"), roll.access.node_of, roll.health.etcd_reports)
 
     def serial(self, among: str = "") -> list[int]:
         return list(map(len, self._batches(among)))

@@ -26,6 +26,7 @@ class Work:
     preparation: str = ""  # a shipped file's tasks for before the first drain
     inspection: str = ""  # and those that find out whether a node needs the work at all
     can_be_undone: bool = False  # by roll_back, with no file of the user's
+    inputs: str = ""  # a digest of kubespray's checkout and variables
 
 
 def work_of_task_file(play: Play, variables: Variables) -> Work:

@@ -14,6 +14,8 @@
 - name: Ask the hosts whether they need the work
   ansible.builtin.include_tasks: inspect.yml
   when: __safeupgrade_step.inspects | default(false)
+  # Ansible would start a process for each host, only to skip it.
+  run_once: "{{ not __safeupgrade_step.inspects | default(false) }}"  # noqa: run-once[task]
 
 - name: Forecast the drains, and check the cluster's health
   safeupgrade.k8s.roll_step:

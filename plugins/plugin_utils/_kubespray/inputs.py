@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Private to this collection: it can change in any release.
+"""Tells whether two runs of kubespray have the same checkout and the same variables."""
+
+import hashlib
+import json
+
+from ansible.errors import AnsibleError
+
+from .._play import Assignment, Play
+from .._variables import SPECS
+from .files import NoCheckoutError, find_kubespray
+
+# These say how a run gets at the nodes and drains them, and not what it installs there.
+_OF_THE_RUN = ("ansible_", "inventory_", "awx_", "tower_", "drain_", "upgrade_node_", "serial")
+
+
+def digest_of_inputs(play: Play) -> str:
+    """Returns nothing if that cannot be known."""
+    groups = {name: sorted(hosts) for name, hosts in play.groups.items()}
+    try:
+        kubespray = find_kubespray(play.variables(play.host).text("kubespray_dir"))
+        variables = sorted(_written(item) for item in play.assignments() if _is_input(item.name))
+    except (NoCheckoutError, AnsibleError):  # An unused value may be in a vault that this run cannot open.
+        return ""
+    checkout = hashlib.sha256()
+    for path in sorted((*kubespray.glob("roles/**/*"), *kubespray.glob("playbooks/**/*"))):
+        if path.is_file():
+            checkout.update(path.read_bytes())
+    # The digest is kept on the cluster, and a variable may be a password, so this one is slow to guess from.
+    text = json.dumps([groups, variables], sort_keys=True)
+    return hashlib.scrypt(text.encode(), salt=checkout.digest(), n=2**14, r=8, p=1, dklen=6).hex()
+
+
+def _is_input(name: str) -> bool:
+    return name not in SPECS and not name.startswith(_OF_THE_RUN)
+
+
+def _written(item: Assignment) -> str:
+    return json.dumps([item.name, item.value, item.is_extra or item.source], default=str, skipkeys=True) + item.host
