@@ -3,8 +3,10 @@
   hosts: "{{ lookup('safeupgrade.k8s.cluster_hosts', 'kubespray_hosts') }}"
   gather_facts: false
   tasks:
+    # With group_by, Ansible would start a process for each host.
     - name: Join them
-      ansible.builtin.group_by:
-        key: "{{ item }}"
+      ansible.builtin.add_host:
+        name: "{{ item.host }}"
+        groups: "{{ item.groups }}"
       loop: "{{ lookup('safeupgrade.k8s.cluster_hosts', 'kubespray_groups') }}"
       changed_when: false

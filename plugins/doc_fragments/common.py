@@ -121,7 +121,7 @@ attributes:
     FINDINGS = r"""
 options: {}
 notes:
-  - RV(safe) is false if there is a blocker, or a fit so close that the forecast cannot vouch for it.
+  - RV(safe) is false if there is a blocker, or a warning that the forecast cannot vouch for, such as a close fit.
   - Each item of RV(findings) has C(code), C(severity), C(kind), C(namespace), C(name), C(message) and C(fix).
     It also has C(workload), C(node), C(allowed), C(would_block), which says that it is a blocker but for a rule,
     and C(rule), the narrowest allow rule that accepts it.

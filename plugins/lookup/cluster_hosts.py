@@ -77,5 +77,6 @@ class LookupModule(LookupBase):
     def _kubespray_hosts(self, variables: Any) -> str:
         return "all" if _inventories.is_kubespray(variables["groups"]) else "!all"
 
-    def _kubespray_groups(self, variables: Any) -> list[str]:
-        return _inventories.kubespray_groups(variables["group_names"])
+    def _kubespray_groups(self, variables: Any) -> list[dict[str, Any]]:
+        lacking = _inventories.lacking_groups(variables["groups"])
+        return [{"host": host, "groups": names} for host, names in lacking.items()]

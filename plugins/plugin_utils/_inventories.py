@@ -30,10 +30,15 @@ def is_kubespray(groups: Groups) -> bool:
     return bool(groups.get("kube_control_plane") or groups.get("kube-master"))
 
 
-def kubespray_groups(names: Container[str]) -> list[str]:
-    """Returns the groups that kubespray would add a host of these groups to, whose variables exist only then."""
-    groups = [group for old, group in _OLD_NAMES.items() if old in names or group in names]
-    return [*(group for group in groups if group not in names), "k8s_cluster"] if groups else []
+def lacking_groups(groups: Groups) -> dict[str, list[str]]:
+    """Returns, by host, the groups that kubespray would add it to, whose variables exist only then."""
+    sources = {group: [old] for old, group in _OLD_NAMES.items()} | {"k8s_cluster": [*_OLD_NAMES, *KUBESPRAY_NODES]}
+    lacking: dict[str, list[str]] = {}
+    for group, names in sources.items():
+        members = {host for name in names for host in groups.get(name, ())}
+        for host in sorted(members.difference(groups.get(group, ()))):
+            lacking.setdefault(host, []).append(group)
+    return lacking
 
 
 def _layout(groups: Groups, variables: Container[str]) -> Layout | None:

@@ -11,6 +11,7 @@ BENCHMARKS = {
     "cost": cost.measure,
     "growth": cost.measure_growth,
     "plan": scale.measure_plans,
+    "inventory": cost.measure_inventory,
     "full": scale.measure_full,
     "helm": scale.measure_helm,
     "limit": scale.measure_limit,

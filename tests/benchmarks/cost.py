@@ -1,13 +1,18 @@
-"""What a roll costs for each node, on hosts that have one pod each and no work to do."""
+"""What Ansible costs for each host: in a roll with one pod on each and no work to do, and in a plan."""
 
+import json
+import os
 import resource
+import statistics
 import tempfile
 
 from tests.lab import manifests as m
 from tests.lab.cluster import Lab
 from tests.lab.proxy import FaultProxy
+from tests.support import Ansible
 
 from .peers import collections, peer_ansible
+from .synthetic import objects
 
 
 def _cpu_of_children():
@@ -46,3 +51,29 @@ def measure_growth(_runs):
     print("For each node, in this checkout")
     for hosts, width in ((30, 4), (300, 4), (300, 60)):
         print(f"  {hosts} hosts, {width} at a time: {_roll(collections()['this checkout'], hosts, width)}", flush=True)
+
+
+def _plan(ansible, inventory, **variables):
+    flags, before = ("-i", ansible.write("hosts.yml", inventory)) if inventory else (), _cpu_of_children()
+    run = ansible.playbook("safeupgrade.k8s.plan", *flags, timeout=900, **variables)
+    assert "1000 nodes in" in run.output, run.output
+    return _cpu_of_children() - before
+
+
+def measure_inventory(runs):
+    print("The CPU time of the playbook plan, for a snapshot of 1,000 nodes")
+    items = list(objects(1000))
+    names = [item["metadata"]["name"] for item in items if item["kind"] == "Node"]
+    groups = {"kube_control_plane": names[:3], "etcd": names[:3], "kube_node": names[3:]}
+    inventories = {"no inventory": {}, "1,000 hosts": {"all": names}}
+    if os.environ.get("KUBESPRAY_DIR"):
+        inventories["the same in kubespray's groups, with its checkout"] = groups
+    with tempfile.TemporaryDirectory() as directory:
+        ansible, medians = Ansible(directory), []
+        snapshot = ansible.write("cluster.json", json.dumps({"apiVersion": "v1", "items": items, "kind": "List"}))
+        variables = {"safeupgrade_snapshot": str(snapshot), "kube_version": "1.34.3"}
+        variables["kubespray_dir"] = os.environ.get("KUBESPRAY_DIR", "")
+        for title, members in inventories.items():
+            inventory = {group: {"hosts": dict.fromkeys(hosts)} for group, hosts in members.items()}
+            medians.append(statistics.median(_plan(ansible, inventory, **variables) for _ in range(runs)))
+            print(f"  {title}: {medians[-1]:.1f} s, {medians[-1] / medians[0]:.2f} times", flush=True)

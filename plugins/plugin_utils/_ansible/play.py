@@ -33,6 +33,7 @@ from .internals import internals_problem
 from .interruption import note_interruption
 from .listener import LISTENER, is_ours
 from .log import LOG
+from .rendered import RenderedValues
 
 if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
     import_module("ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport")
@@ -67,6 +68,7 @@ class _Play:
         self._play = LISTENER.plays.get(self.id, self._play)
         self._inventory = self._task.get_variable_manager()._inventory
         self._templar_of = lru_cache(maxsize=512)(self._new_templar)
+        self._rendered = RenderedValues()
         self.run, self.is_check = controller.run, bool(self._task.check_mode)
         self.host, self.events = str(task_vars["inventory_hostname"]), LISTENER.events
         self.batch, self.hosts = plain(task_vars["ansible_play_batch"]), plain(task_vars["ansible_play_hosts_all"])
@@ -98,7 +100,7 @@ class _Play:
 
         def look_up(name: str) -> Any:
             try:
-                return plain(templar.template(source[name])) if name in source else None
+                return self._rendered.value(name, source, templar.template) if name in source else None
             except AnsibleUndefinedVariable:
                 if name in SPECS:
                     raise

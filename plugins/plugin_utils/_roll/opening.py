@@ -54,7 +54,7 @@ def open_roll(
     roll.play, roll.host, roll.health.checked_at = play.id, play.host, play.events.tasks_run
     run.rolls.append(roll)
     refusals.require_agreement(play, hosts)
-    for host in hosts:
+    for host in [play.host] if has_preflight else hosts:  # A preflight honours all that may differ between hosts.
         refusals.refuse_unhonoured(play.variables(host), settings, has_preflight=has_preflight)
     if variables.is_set("safeupgrade_hosts") and set(hosts) - set(play.hosts_in(variables.value("safeupgrade_hosts"))):
         raise UserError("safeupgrade_hosts chooses the hosts only of rolling_upgrade. Here, use --limit.")

@@ -47,6 +47,8 @@ def find_work(step: Step) -> Json:
     if driver.is_ours:  # In a play of one's own, the preflight only reads.
         home.enter(step)
     home.resume(roll)
+    if not roll.settings.applies and not roll.work.inspection:  # Reading every host's settings takes time.
+        return {"etcd_hosts": roll.access.member_hosts}
     settings = step.settings_of(roll.nodes.values())
     if roll.settings.applies:
         parse_version(roll.work.version, "kube_version")  # Only a plan can do with a minor version.
