@@ -16,7 +16,7 @@ from ..module_utils._model.raw import Json
 from ..module_utils._model.transfer import decode, encode
 from ..module_utils._operations import roll_operation
 from ..module_utils._operations.drain_plan import DrainRequest
-from ..module_utils._operations.plan import PlanRequest
+from ..module_utils._operations.plan_request import PlanRequest
 from ..module_utils._operations.roll.plain import Survey, take_survey
 from ..module_utils._operations.roll.session import Envelope, Session
 from ..module_utils._operations.roll.take_out import TakeOut

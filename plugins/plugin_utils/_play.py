@@ -85,6 +85,7 @@ class Play(Protocol):
     is_check: bool
     strategy: str
     why_no_roll: str  # empty unless this release of Ansible could not end one
+    log_file: str  # where kubespray's output goes, unless that is the console
     events: Events
 
     def variables(self, host: str) -> Variables:
@@ -124,8 +125,8 @@ class Play(Protocol):
     def show(self, text: str, verdict: str = "") -> None:
         """Prints a report, in the colour of a plan's verdict if it has one."""
 
-    def log(self, text: str) -> bool:
-        """Writes to the file that kubespray's output goes to, and says whether there is one."""
+    def log(self, text: str) -> None:
+        """Writes to `log_file` alone."""
 
     def now(self) -> float: ...
 

@@ -70,6 +70,7 @@ def test_the_console_has_failures_in_full_and_other_callbacks_get_every_event(la
     run = rolls.run()
     assert (run.code, run.output.count(" : Fail]"), "no 2" in run.output) == (2, 1, True), run.output
     log = Path(run.output.partition("Kubespray's own output goes to ")[2].partition(". With -v")[0])
+    assert f"Kubespray's own output is in {log}." in run.output.partition("Summary of the roll")[2]
     heard = (each_ansible.directory / "names").read_text().splitlines()
     quiet = [name for name in heard if f"TASK [{name}]" in log.read_text() and name not in run.output]
     assert (bool(quiet), log.stat().st_mode & 0o777) == (True, 0o600)

@@ -117,7 +117,7 @@ class _Scope(ChainMap):
 class _Play:
     """What plugin_utils/_play.py asks for."""
 
-    is_check, playbook, why_no_roll = False, "site.yml", ""
+    is_check, playbook, why_no_roll, log_file = False, "site.yml", "", ""
 
     def __init__(self, playbook, play, host, batch, scope_of):
         self._playbook, self._scope_of, world = playbook, scope_of, playbook.world
@@ -132,9 +132,6 @@ class _Play:
 
     def show(self, text, verdict=""):
         self._playbook.output.append(text)
-
-    def log(self, text):
-        return False
 
     def assignments(self):
         return [Assignment(name, value, "", is_extra=True) for name, value in self._playbook.variables.items()]

@@ -4,10 +4,9 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -28,100 +27,36 @@ from .._model.control_plane import serial_nodes
 from .._model.errors import UserError
 from .._model.finding import BLOCKER, INFO, WARNING, Finding, blockers, in_order
 from .._model.policy import Policy
-from .._model.raw import Json, timestamp
-from .._model.text import listed, one_line
+from .._model.raw import Json
+from .._model.text import listed
 from .._model.version import Version, parse_version, version_in
 from .._plan.breakage import breakage_findings
 from .._plan.estimate import estimated_seconds, longest_waits
-from .._plan.etcd_version import KubesprayEtcd, bundled_etcd, etcd_version_findings
+from .._plan.etcd_version import bundled_etcd, etcd_version_findings
 from .._plan.kubespray.outlook import Outlook, outlook_of
-from .._plan.kubespray.run import KubesprayRun
 from .._plan.networks import network_findings, parse_networks
 from .._plan.other_tools import other_reboots
-from .._plan.plan import NEEDS_NOTHING, Goal, NotDue, Plan, due_nodes, findings_of_waves
+from .._plan.plan import NEEDS_NOTHING, Goal, Plan, due_nodes, findings_of_waves
 from .._plan.pools import Pool, empty_pool_findings, selected, share_out, wave_width
 from .._plan.readiness.checks import readiness_of
 from .._plan.readiness.facts import Facts
 from .._plan.versions import ROUTE, STEPWISE, version_findings
 from .._plan.waves import Wave, WavePlanner, stranded_on_the_way
-from .._report import outline
-from .._report.findings import allow_rules
-from .._report.markdown import as_markdown
-from .._report.page import as_page
-from .._report.plan_file import as_document
-from .cluster_health_check import HealthRequest, context_of
+from .cluster_health_check import context_of
 from .gates import read_gates
 from .live_facts import add_live_facts
 from .operation import (
     Call,
     read_cluster,
-    result_of,
     source_of,
     where_matcher_for,
 )
+from .plan_request import PlanRequest
+from .plan_result import PlanResult, present
 from .readiness import gather
 
 _OFFLINE = "a snapshot does not hold them"
 _PROGRESS_INTERVAL = 10.0
-
-
-class WaveRules(NamedTuple):
-    widths: Sequence[str] = ("20%",)
-    pools: Sequence[Pool] = ()
-    by_zone: bool = True
-    canary_soak: float = 60
-    wave_soak: float = 0
-    had_the_work: Collection[str] = ()  # The pools of these nodes have had their canary.
-    rebalances: bool = True
-
-
-@dataclass(frozen=True)
-class PlanRequest:
-    policy: Policy
-    health: HealthRequest
-    nodes: Sequence[str]  # none stands for all
-    goal: Goal
-    needless: Collection[str] = ()  # The work has nothing to do on these.
-    waves: WaveRules = field(default_factory=WaveRules)
-    batches: Sequence[Sequence[str]] | None = None  # in place of waves: each of these, and each other node alone
-    etcd_version: str = ""
-    kubespray_etcd: KubesprayEtcd | None = None
-    kubespray: KubesprayRun | None = None
-    add_ons: Sequence[object] = ()
-    networks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # those wanted for "pod" and for "service"
-    reserved_networks: Sequence[str] = ()
-    skips_blocked: bool = False
-    asks_admission: bool = False
-    inventory_names: Mapping[str, str] = field(default_factory=dict)  # by node
-    lists_moves: bool = False
-    report: str = ""
-    cluster_name: str = ""
-    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # more sections for the report, on the run itself
-    apply_command: str | None = None  # None stands for that of rolling_upgrade
-
-
-@dataclass
-class PlanResult:
-    findings: list[Finding]
-    waves: list[list[str]]
-    not_due: dict[str, NotDue]
-    seconds: float
-    baseline: Baseline
-    verdict: str  # ready, attention or blocked
-    text: str
-    brief_text: str
-    readiness_text: str
-    report: str  # the file that it was written to
-    document: Json  # the plan as a JSON report has it
-    details: Json  # the rest of what the module upgrade_plan returns
-
-    def as_result(self, fail_on: str) -> Json:
-        result = result_of(self.findings, "Upgrade plan", fail_on, **self.details)
-        result.update(
-            verdict=self.verdict, text=self.text, readiness_text=self.readiness_text, baseline=self.baseline.as_dict()
-        )
-        result.update(allow=allow_rules(result["findings"]), **({"report": self.report} if self.report else {}))
-        return result
 
 
 def _live_settings(api: Api | None, nodes: Sequence[str]) -> dict[str, Json | str]:
@@ -312,89 +247,10 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     return replace(plan, longest_waits=waits, moves_to_rebalance=moves_to_rebalance, notes=notes), baseline
 
 
-def _data(plan: Plan, hosts: Mapping[str, str]) -> Json:
-    batches = outline.worker_batches(plan, dict(hosts))
-    return {
-        "waves": [wave.nodes for wave in plan.waves],
-        "wave_roles": [wave.role for wave in plan.waves],
-        "wave_pools": [wave.pool for wave in plan.waves],
-        "wave_zones": [wave.zone for wave in plan.waves],
-        "estimated_seconds": plan.seconds,
-        "longest_wait_seconds": plan.longest_waits,
-        "rebalance_moves": plan.moves_to_rebalance,
-        "changes": {name: [change._asdict() for change in changes] for name, changes in plan.changes.items()},
-        "skipped_nodes": {name: not_due.reason for name, not_due in plan.skipped.items()},
-        "skip_codes": {name: not_due.code for name, not_due in plan.skipped.items()},
-        "control_plane_nodes": sorted(plan.control_plane),
-        "moves": [
-            {
-                "wave": number,
-                "pod": move.pod.key,
-                "from": move.pod.node,
-                "to": move.target or None,
-                "action": move.method,
-            }
-            for number, wave in enumerate(plan.waves, 1)
-            for move in wave.moves
-        ],
-        "outages": [{"wave": n, "workload": key, "lasts": span} for n, key, span in outline.outages(plan)],
-        "losses": [{"pod": f"{item.namespace}/{item.name}", "code": item.code} for item in outline.losses(plan)],
-        "readiness": [
-            {key: getattr(row, key) for key in ("subject", "version", "state", "detail")} for row in plan.readiness
-        ],
-        "host_order": [host for batch in batches for host in batch],
-        "serial": list(map(len, batches)),
-    }
-
-
-def _how_to_apply(plan: Plan, max_parallel: str) -> str:
-    """Returns the command, with the version and the width that were planned."""
-    version = [f"kube_version={plan.target}{'.PATCH' if plan.target.is_channel else ''}"] if plan.target else []
-    variables = [
-        *version,
-        f"safeupgrade_max_parallel={max_parallel}",
-        "safeupgrade_tasks=FILE",
-        "safeupgrade_apply=true",
-    ]
-    return f"ansible-playbook safeupgrade.k8s.rolling_upgrade -i INVENTORY -e {' -e '.join(variables)}"
-
-
-def _report_text(request: PlanRequest, plan: Plan, sections: outline.Outline, document: Json) -> str:
-    now, name = timestamp(time.time()), request.report.lower()
-    if name.endswith(".json"):
-        return json.dumps({**document, "planned_at": now}, indent=2) + "\n"
-    terms = [outline.Section(title, [(0, one_line(line)) for line in lines]) for title, lines in request.terms.items()]
-    whole = sections._replace(source=f"{sections.source} Planned at {now}.", sections=[*sections.sections, *terms])
-    return as_page(plan, whole) if name.endswith((".html", ".htm")) else as_markdown(whole)
-
-
 def make_plan(call: Call, request: PlanRequest) -> PlanResult:
     for width in request.waves.widths:
         wave_width(width, 1)
     if request.report and not request.report.lower().endswith((".md", ".markdown", ".html", ".htm", ".json")):
         raise UserError(f"report: {request.report!r} must end in .md, .html or .json, which chooses the format.")
     with gc_paused():
-        plan, baseline = _plan(call, request)
-        how_to_apply = request.apply_command
-        if how_to_apply is None:
-            how_to_apply = _how_to_apply(plan, ",".join(request.waves.widths))
-        source = {**call.source, "name": request.cluster_name} if request.cluster_name else call.source
-        sections, document = outline.outline_of(plan, how_to_apply, source), as_document(plan, source)
-        details = _data(plan, request.inventory_names)
-    report = request.report and call.controller.save(
-        request.report, _report_text(request, plan, sections, document), False
-    )
-    return PlanResult(
-        plan.findings,
-        document["waves"],
-        plan.skipped,
-        plan.seconds,
-        baseline,
-        document["verdict"],
-        text=outline.as_text(sections, with_detail=request.lists_moves),
-        brief_text=outline.as_text(outline.abridged(sections), with_detail=False),
-        readiness_text=outline.section_text(outline.readiness_section(plan)),
-        report=report,
-        document=document,
-        details=details,
-    )
+        return present(call, request, *_plan(call, request))

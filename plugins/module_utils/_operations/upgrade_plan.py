@@ -27,7 +27,8 @@ from .operation import (
     Operation,
     node_names,
 )
-from .plan import PlanRequest, WaveRules, make_plan
+from .plan import make_plan
+from .plan_request import PlanRequest, WaveRules
 
 
 def _request(call: Call) -> PlanRequest:

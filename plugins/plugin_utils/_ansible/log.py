@@ -34,6 +34,7 @@ class Log:
     """It lives in the main process, to which the tasks send what they print."""
 
     def __init__(self) -> None:
+        self.path = ""  # once it is open
         self._checkouts: list[Path] = []
         self._descriptor: int | None = None
         self._process = os.getpid()
@@ -41,10 +42,6 @@ class Log:
         self._printer: Any = None
         self._play = ""
         self._is_task_named = False  # on the console
-
-    @property
-    def is_open(self) -> bool:
-        return self._descriptor is not None
 
     def add_checkout(self, kubespray: Path) -> None:
         self._checkouts += [kubespray, run_directory()]
@@ -57,17 +54,17 @@ class Log:
         try:
             directory.mkdir(parents=True, exist_ok=True)
             # Only its owner can read it, since a task's output may hold a secret.
-            self._descriptor, path = mkstemp(".log", time.strftime("%Y%m%d-%H%M%S-"), directory)
+            self._descriptor, self.path = mkstemp(".log", time.strftime("%Y%m%d-%H%M%S-"), directory)
         except OSError:
             return
         self._printer, display = printer, Display()
-        display.display(f"Kubespray's own output goes to {path}. With -v, it is shown here.")
+        display.display(f"Kubespray's own output goes to {self.path}. With -v, it is shown here.")
         display.display = partial(self._display, display.display)
 
     @contextmanager
     def during(self, event: str, arguments: Sequence[Any], options: dict[str, Any]) -> Iterator[None]:
         """Decides where the callbacks' lines for one event go."""
-        if self.is_open:
+        if self.path:
             task = _task_in(arguments)
             if event in _STARTED and task:
                 self._name_play(task)

@@ -74,7 +74,7 @@ class _Play:
         self.batch, self.hosts = plain(task_vars["ansible_play_batch"]), plain(task_vars["ansible_play_hosts_all"])
         self.groups, self.playbook = task_vars["groups"], playbook_name()
         self.strategy, self.why_no_roll = str(self._play.strategy), internals_problem()
-        self.show, self.now = show, time.time
+        self.show, self.now, self.log_file = show, time.time, LOG.path
 
     def _new_templar(self, host: str) -> tuple[Any, Json]:
         if host == self.host:
@@ -169,10 +169,8 @@ class _Play:
         if self._controller.signal is not None and drain.has_failed:
             note_interruption(drain.as_result())
 
-    def log(self, text: str) -> bool:
-        if LOG.is_open:
-            Display().display(text, log_only=True)
-        return LOG.is_open
+    def log(self, text: str) -> None:
+        Display().display(text, log_only=True)
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)

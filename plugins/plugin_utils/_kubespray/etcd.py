@@ -10,7 +10,7 @@ from ...module_utils._model.finding import Finding
 from ...module_utils._model.observations import EtcdReport
 from ...module_utils._model.text import listed
 from ...module_utils._model.version import version_in
-from ...module_utils._operations.plan import PlanRequest
+from ...module_utils._operations.plan_request import PlanRequest
 from ...module_utils._plan.etcd_version import KubesprayEtcd, etcd_version_findings
 from ...module_utils._plan.kubespray.outlook import findings_with_no_drain
 from .._inventories import is_kubespray

@@ -183,6 +183,8 @@ def finish(step: Step) -> Json:
     if not roll.has_begun and not stop.is_failure:
         return {}
     play.show(summary(roll))
+    if stop.is_failure and play.log_file:
+        play.show(f"Kubespray's own output is in {play.log_file}.")
     # Once the playbook is over, a cause that has failed a task need not fail another.
     fails = stop.is_failure and not (events.is_ending and (stop.has_failed_a_task or events.lost))
     hooks = roll.settings.hooks["on_failure" if stop.is_failure else "after_roll"]

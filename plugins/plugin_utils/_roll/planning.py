@@ -15,7 +15,8 @@ from ...module_utils._model.raw import Json
 from ...module_utils._model.text import listed
 from ...module_utils._model.version import parse_version, version_in
 from ...module_utils._operations.operation import result_of
-from ...module_utils._operations.plan import PlanRequest, PlanResult, WaveRules
+from ...module_utils._operations.plan_request import PlanRequest, WaveRules
+from ...module_utils._operations.plan_result import PlanResult
 from ...module_utils._operations.roll.check import look
 from ...module_utils._operations.roll.plain import plan as make_plan
 from ...module_utils._plan.plan import Goal
@@ -116,9 +117,12 @@ def plan(step: Step, later_versions: int | None) -> Json:
         step.run.rolls.remove(roll)
         return {}
     _show(step, planned)
+    _warn_of_few_forks(step, planned)
     if roll.settings.applies:
         _take_waves(roll, planned)
     else:
+        if objection := Staging(variables, play.now()).objection(step):
+            step.warn(f"The run would be refused today. {objection}")
         step.run.has_planned_a_step = later_versions is not None
     findings = [finding.as_dict() for finding in planned.findings]
     if causes := failing(findings, variables.text("preflight_fail_on")):
@@ -130,17 +134,21 @@ def plan(step: Step, later_versions: int | None) -> Json:
 
 def _show(step: Step, planned: PlanResult) -> None:
     play, roll = step.play, step.roll
-    is_abridged = roll.settings.applies and play.log(planned.text)
+    is_abridged = roll.settings.applies and play.log_file
+    if is_abridged:
+        play.log(planned.text)
     head, _, rest = (planned.brief_text if is_abridged else planned.text).partition("\n\n")
     play.show(head, planned.verdict)
     play.show(f"\n{rest}" + (f"The plan was written to {planned.report}." if planned.report else ""))
+
+
+def _warn_of_few_forks(step: Step, planned: PlanResult) -> None:
+    roll = step.roll
     forks, widest = int(step.variables.number("ansible_forks")), max(map(len, planned.waves), default=0)
     # Several of kubespray's plays take all the hosts at once.
     wanted = max(widest, min(len(roll.plays.hosts) // 2, _ENOUGH_FORKS) if roll.settings.driver.runs_kubespray else 0)
     if 0 < forks < wanted:
         step.warn(f"Ansible works on only {forks} hosts at a time. The roll is quicker with --forks {wanted}.")
-    if not roll.settings.applies and (objection := Staging(step.variables, play.now()).objection(step)):
-        step.warn(f"The run would be refused today. {objection}")
 
 
 def _request(step: Step, variables: Variables) -> PlanRequest:
@@ -171,7 +179,7 @@ def _request(step: Step, variables: Variables) -> PlanRequest:
         lists_moves=variables.flag("safeupgrade_list_moves"),
         report=_report_path(variables, roll, ""),
         cluster_name=roll.access.name,
-        terms=approval.terms_of(step),
+        terms=approval.terms_of(step) if variables.is_set("safeupgrade_report") else {},
     )
 
 

@@ -106,7 +106,7 @@ def _after_a_long_wait(step: Step, wave: WaveRun, runs: Sequence[NodeRun], reque
     """Asks the controls again, since an alert may have fired or a silence ended meanwhile. Then it drains."""
     for run in runs:
         run.move(Phase.ADMITTED)
-        run.log.left_at, run.waits_for_jobs = None, True
+        run.log.left_at = None
     wait_for(step, *watching(step, wave))
     ask_before_drain(step, wave)
     _begin_drain(step, runs)

@@ -25,7 +25,9 @@ from ..._plan.pools import selected
 from ..drain import Drainer, DrainResult
 from ..drain_plan import DrainRequest
 from ..operation import source_of
-from ..plan import PlanRequest, PlanResult, make_plan
+from ..plan import make_plan
+from ..plan_request import PlanRequest
+from ..plan_result import PlanResult
 from .session import Session
 
 _ETCD_PODS = {"fieldSelector": "metadata.namespace=kube-system", "labelSelector": "component=etcd"}
