@@ -21,7 +21,7 @@ _HARMLESS_TASK = re.compile(
     r"|Check .*|Gather .*facts.*|Add (nodes|kube-\w+ nodes|[\w-]+ nodes) to .*|Match needed groups.*"
     r"|Assert that nodes.*|Confirm Execution|Fail if .*|Require kubespray's inventory"
     r"|Join them|Read kubespray's defaults.*|Gather information about .*"
-    r"|Say which hosts are prepared|.*upgrade/(find_downloads|include_download) : |Keep the certificates .*"
+    r"|Say which hosts are prepared|.*upgrade/find_downloads : |Load kubespray's role download|Keep the certificates .*"
     r"|.*upgrade/keep_previous : |Leave the other members .*|Ask the member .*|Restart a member that .*"
 )
 
