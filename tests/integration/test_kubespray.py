@@ -95,17 +95,19 @@ def test_kubeadm_waits_for_the_leaders_and_the_node_for_its_handlers(lab, each_a
     playbook, returns = checkout / "playbooks/upgrade_cluster.yml", "    - role: upgrade/post-upgrade\n"
     playbook.write_text(playbook.read_text().replace(returns, f"    - role: kubernetes/control-plane\n{returns}", 1))
     role = "kubespray/roles/kubernetes/control-plane"
-    each_ansible.write(f"{role}/tasks/main.yml", [{**note("kubeadm"), "notify": "Restart"}])
+    each_ansible.write(f"{role}/tasks/main.yml", [note("settings"), {"ansible.builtin.include_tasks": "upgrade.yml"}])
+    kubeadm = {"name": "kubeadm upgrade apply", **note("kubeadm"), "notify": "Restart"}
+    each_ansible.write(f"{role}/tasks/upgrade.yml", yaml.safe_dump([kubeadm], explicit_start=True))
     each_ansible.write(f"{role}/handlers/main.yml", [{"name": "Restart", **note("handler")}])
     rolls.tasks("safeupgrade_after_node", note("returned"))
     rolls.variables["kube_version"] = "1.34.3"
 
     with rolls.start(kubespray_dir=str(checkout), safeupgrade_kubeconfig=proxy.kubeconfig) as run:
         wait_for(lambda: sum(seen.path.endswith("/kube-scheduler") for seen in proxy.requests) > 4, "the wait", 120)
-        assert rolls.worked == ["etcd", "cp"]
+        assert rolls.worked == ["etcd", "cp", "settings"]
         lab.api.patch("Lease", "kube-scheduler", {"spec": {"renewTime": "2026-01-01T00:00:02.000000Z"}}, "kube-system")
         assert run.wait(120) == 0, rolls.output
-    assert rolls.worked[:5] == ["etcd", "cp", "kubeadm", "handler", "returned"]
+    assert rolls.worked[:6] == ["etcd", "cp", "settings", "kubeadm", "handler", "returned"]
 
 
 def test_tags_keep_their_meaning_and_must_select_work(lab, each_ansible):

@@ -1,6 +1,6 @@
 """Kubespray with no role stubbed, on real nodes under load.
 
-Each test is a stage that can be run by itself. It boots the disks that `install` or `upgrade` has kept.
+Each test is a stage that can be run by itself. It starts from the disks that an earlier one has kept.
 """
 
 import json
@@ -19,10 +19,12 @@ from tests.lab.client import wait_for
 
 from . import applications, cluster, downloads
 from .cluster import KEPT, NEW, OLD, KubesprayNodes, now
+from .files import files_on
 
 PREPARE, UPGRADE = "safeupgrade.k8s.kubespray_prepare", "safeupgrade.k8s.kubespray_upgrade"
 # The new kubelet restarts the controller manager, and kubeadm's test Job does not wait for it. Only we do.
 STOCK = {"kubeadm_ignore_preflight_errors": [*cluster.IGNORED_CHECKS, "CreateJob"]}
+NO_SOAK = {"safeupgrade_canary_soak": 0}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -48,6 +50,12 @@ def serving(disks):
 def passed(run):
     assert run.code == 0, run.output[-6000:]
     return run.output
+
+
+def kept_log(run, stage):
+    """Kubespray's own output, with the time of each task."""
+    log = Path(re.search(r"output goes to (\S+)\. ", passed(run))[1])
+    return shutil.copy(log, KEPT / f"{stage}_whole.log").read_text()
 
 
 def installed(nodes):
@@ -98,9 +106,8 @@ def test_our_upgrade():
     with serving("installed") as nodes:
         assert "Prepared 5 hosts" in passed(nodes.playbook(NEW, PREPARE, "our_preparation"))
         with applications.load(nodes, "our_upgrade") as figures:
-            run = nodes.playbook(NEW, UPGRADE, "our_upgrade")
-        log = Path(re.search(r"output goes to (\S+)\. ", passed(run))[1])
-        whole_output = shutil.copy(log, KEPT / "our_upgrade_whole.log").read_text()
+            run = nodes.playbook(NEW, UPGRADE, "our_upgrade", **NO_SOAK)
+        whole_output = kept_log(run, "our_upgrade")
         assert set(installed(nodes).values()) == {state_of(NEW)}
         assert {version for version, _ in etcd_members(nodes).values()} == {NEW.etcd}
         for name in CONTROL_PLANE:
@@ -110,6 +117,30 @@ def test_our_upgrade():
     assert_unnoticed(figures)
     assert len(run.output.splitlines()) < 100
     assert "TASK [download : Download_container" not in whole_output
+
+
+def test_with_no_preparation():
+    with serving("installed") as nodes:
+        with applications.load(nodes, "unprepared") as figures:
+            run = nodes.playbook(NEW, UPGRADE, "unprepared", **NO_SOAK)
+        assert "TASK [download : Download_container" in kept_log(run, "unprepared")
+        assert set(installed(nodes).values()) == {state_of(NEW)}
+        nodes.keep("unprepared")
+    assert_unnoticed(figures)
+
+
+def test_resuming_with_one_worker_left():
+    with serving("installed") as nodes:
+        passed(nodes.playbook(NEW, PREPARE, "our_preparation"))
+        paused = nodes.playbook(NEW, UPGRADE, "paused", safeupgrade_max_waves=4, **NO_SOAK)
+        assert "PAUSED. 4 of 5 nodes done." in passed(paused)
+        with applications.load(nodes, "resumed") as figures:
+            run = nodes.playbook(NEW, UPGRADE, "resumed", **NO_SOAK)
+        assert "Gen_certs | run cert generation script" not in kept_log(run, "resumed")
+        assert ("5 of 5 nodes done" in run.output, "the work on etcd begins" in run.output) == (True, False)
+        assert set(installed(nodes).values()) == {state_of(NEW)}
+        nodes.keep("resumed")
+    assert_unnoticed(figures)
 
 
 def test_stock_upgrade():
@@ -129,6 +160,14 @@ def test_stock_with_its_downloads_done_beforehand():
             run = nodes.playbook(NEW, "upgrade-cluster.yml", "stock_after_downloads", skip_downloads=True, **STOCK)
         passed(run)
         assert set(installed(nodes).values()) == {state_of(NEW)}
+
+
+@pytest.mark.parametrize("disks", ["upgraded", "unprepared", "resumed"])
+def test_the_nodes_have_the_same_files_as_after_stock(disks):
+    for node in (*CONTROL_PLANE, *cluster.WORKERS):
+        ours, stock = files_on(disks, node), files_on("stock", node)
+        assert (ours - stock, stock - ours) == (set(), set()), node
+        assert "local/bin/kubelet" in {name for name, *_ in ours}
 
 
 def test_the_preparation_refuses_bad_settings_and_restarts_nothing():

@@ -18,12 +18,11 @@ from .._ansible.config import roles_path, run_directory, run_tags
 from .._variables import COLLECTION
 from .preparation import derived_preparation
 from .removal import derived_removal
-from .roles import with_kube_proxy_rolled_out
+from .rewrites import write_rewritten_roles
 from .upgrade import derived_plays
 
 OVERLAY = COLLECTION / "playbooks/kubespray/roles"
 _COLLECTION = "kubernetes_sigs.kubespray"
-_JOINS = "kubernetes/kubeadm"
 _PLAYBOOK = "playbooks/upgrade_cluster.yml"
 
 
@@ -91,7 +90,8 @@ def linked_playbooks(kubespray: Path) -> Path:
     playbooks = copy / "playbooks"
     if copy.exists():
         return playbooks
-    rewritten = _rewritten_roles(kubespray, copy / "safeupgrade-roles")
+    rewritten = copy / "safeupgrade-roles"
+    write_rewritten_roles([kubespray / "playbooks/roles", *roles_path(), kubespray / "roles"], rewritten)
     playbooks.mkdir(parents=True)
     # Where kubespray's roles are on the user's path, the user's own replacements for them keep their place before it.
     stock = [] if kubespray / "roles" in roles_path() else [kubespray / "roles"]
@@ -102,25 +102,6 @@ def linked_playbooks(kubespray: Path) -> Path:
             if not os.path.lexists(link / path.name):
                 (link / path.name).symlink_to(path)
     return playbooks
-
-
-def _rewritten_roles(kubespray: Path, directory: Path) -> Path:
-    """Puts a copy of the role that deletes kube-proxy's pods in the directory, with a rollout in place of that."""
-    places = (kubespray / "playbooks/roles", *roles_path(), kubespray / "roles")
-    role = next((place / _JOINS for place in places if (place / _JOINS).is_dir()), kubespray / "roles" / _JOINS)
-    texts = {path: path.read_text(encoding="utf-8") for path in role.glob("tasks/*.y*ml")}
-    changed = {
-        path: rewritten for path, text in texts.items() if (rewritten := with_kube_proxy_rolled_out(text)) != text
-    }
-    if changed:
-        (directory / _JOINS / "tasks").mkdir(parents=True)
-        for path in (*role.iterdir(), *(role / "tasks").iterdir()):
-            copy = directory / _JOINS / path.relative_to(role)
-            if path in changed:
-                copy.write_text(changed[path], encoding="utf-8")
-            elif not copy.exists():
-                copy.symlink_to(path)
-    return directory
 
 
 def _merge(target: Path, sources: list[Path]) -> None:

@@ -17,9 +17,6 @@ Tags = frozenset[str]
 _NODE_SERVICES = "kubelet|containerd|crio|docker|cri-dockerd"
 _RESTART_HANDLER = re.compile(rf"(restart|reload)\W+(and enable )?({_NODE_SERVICES})\b", re.IGNORECASE)
 _SERVICE_MODULES = ("service", "systemd", "systemd_service")
-_KUBE_PROXY_DELETION = re.compile(
-    r"delete pod -n kube-system -l k8s-app=kube-proxy\s+--force\s+--grace-period=0(?=['\"]?$)", re.MULTILINE
-)
 _TEMPLATE = re.compile(r"{{.*?}}")
 
 
@@ -33,14 +30,6 @@ def stops_etcd(roles: Path, deployment_type: str) -> bool:
     role = roles / "etcd"
     tasks = _RoleReader(roles).file(role, role / "tasks", f"install_{deployment_type}.yml", frozenset())
     return any(_service_state(task, "etcd") == "stopped" and "throttle" not in task for task, _ in tasks)
-
-
-def with_kube_proxy_rolled_out(tasks: str) -> str:
-    """Rewrites a task file so that it restarts kube-proxy in a rollout, where it would delete all the pods at once."""
-    rewritten = _KUBE_PROXY_DELETION.sub("rollout restart daemonset/kube-proxy -n kube-system", tasks)
-    if re.search(r"\bdelete\b.*kube-proxy", rewritten):
-        raise UserError("it deletes kube-proxy's pods with a command that is not known.")
-    return rewritten
 
 
 def tags_of(entry: Any) -> Tags:

@@ -24,8 +24,7 @@ from .stock import (
     selection_of,
 )
 
-_KUBELET, _KEEP = "kubernetes/node", "upgrade/keep_previous"
-_KUBEADM, _AWAIT = "kubernetes/control-plane", "upgrade/await_leaders"
+_KUBELET, _KUBEADM, _KEEP = "kubernetes/node", "kubernetes/control-plane", "upgrade/keep_previous"
 _ETCD_TOOLS, _INCLUDE_DOWNLOAD = "etcdctl_etcdutl", "upgrade/include_download"
 _TASKS = COLLECTION / "playbooks/tasks/kubespray"
 # These are taken to restart something even if none of their tasks is seen to.
@@ -141,9 +140,8 @@ def _etcd_plays(play: Json, *, downloads: bool) -> list[Json]:
 
 def _draining_plays(play: Json, drain_tags: list[str]) -> list[Json]:
     """Gives the play the plan's batches. That of the workers comes once more, for those that it has put off."""
-    if _KUBEADM in role_names(play):
-        play = _replaced(play, _KUBEADM, {"role": _AWAIT, "tags": "node"}, _role(play, _KUBEADM))
-    elif _KUBELET in role_names(play):  # What the work replaces on a worker is kept after the drain.
+    if _KUBELET in role_names(play) and _KUBEADM not in role_names(play):
+        # What the work replaces on a worker is kept after the drain.
         play = _replaced(play, PRE, _role(play, PRE), {**_role(play, PRE), "role": _KEEP})
     play = {
         **play,
