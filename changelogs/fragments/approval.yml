@@ -12,6 +12,9 @@ minor_changes:
   - "A plan takes the version ``next``, and an allow rule takes a ``reason``."
   - The HTML and Markdown plans have the change number, the window, what stops the roll, and the way back.
   - "``kubespray_upgrade`` leaves out the downloads that ``kubespray_prepare`` has done."
+  - >-
+    If the checkout and the variables are unchanged, a rerun of ``kubespray_upgrade`` leaves finished workers out of the
+    earlier plays, and does not restart etcd on finished nodes.
   - A plan warns if Ansible has too few forks for it.
 bugfixes:
   - The estimate of the time left no longer takes a control-plane node's time for a worker's.
