@@ -26,15 +26,12 @@ jobs:
       - name: Plan
         env:
           KUBECONFIG_CONTENT: ${{ secrets.KUBECONFIG_CONTENT }}
-        # A plan writes one report. The first passes over blockers, so that the second is written too.
         run: |
           KUBECONFIG=$(mktemp)
           export KUBECONFIG
           trap 'rm -f "$KUBECONFIG"' EXIT
           printenv KUBECONFIG_CONTENT > "$KUBECONFIG"
           unset KUBECONFIG_CONTENT
-          ansible-playbook safeupgrade.k8s.plan -e safeupgrade_kube_version=next -e safeupgrade_report=plan.html \
-            -e preflight_fail_on=never
           ansible-playbook safeupgrade.k8s.plan -e safeupgrade_kube_version=next -e safeupgrade_report=plan.json
       - name: Keep the plan
         if: ${{ !cancelled() }}

@@ -13,9 +13,6 @@ could-we-upgrade:
   before_script:
     - pip install "$SAFEUPGRADE_SOURCE"
   script:
-    # A plan writes one report. The first passes over blockers, so that the second is written too.
-    - ansible-playbook safeupgrade.k8s.plan -e safeupgrade_kube_version=next -e safeupgrade_report=plan.html
-      -e preflight_fail_on=never
     - ansible-playbook safeupgrade.k8s.plan -e safeupgrade_kube_version=next -e safeupgrade_report=plan.json
   artifacts:
     when: always

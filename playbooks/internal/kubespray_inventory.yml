@@ -13,3 +13,9 @@
           kubespray's ansible.cfg skips the .ini files of a directory.
         quiet: true
       run_once: true  # noqa: run-once[task]
+
+# From these names, kubespray forms no k8s_cluster, and so would lack variables that the plan has.
+- name: Form kubespray's groups from their old names
+  ansible.builtin.import_playbook: kubespray_groups.yml
+  when: "'kube-master' in groups or 'kube-node' in groups"
+  tags: always

@@ -148,6 +148,7 @@ options:
   report:
     description:
       - A file on the controller to write the plan to, as Markdown (C(.md)), HTML (C(.html)) or JSON (C(.json)).
+      - With JSON, the same plan is also written to an C(.html) file of the same name.
       - It is written in check mode too, and does not count as a change.
     type: str
   inventory_names:

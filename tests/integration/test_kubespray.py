@@ -139,7 +139,7 @@ def test_a_rerun_leaves_finished_hosts_out_unless_a_variable_has_changed(lab, ol
         rolls.log.unlink(missing_ok=True)
         run = rolls.run(kubespray_dir=str(checkout), **variables)
         assert "w2: STOPPED HERE" in run.output, run.output
-        return sorted(rolls.worked)
+        return sorted(rolls.worked), "may have changed since cp, w1 had the work" in run.output
 
     lab.nodes(m.control_plane_node("cp"), "w1", "w2")
     rolls = Rolls(oldest_ansible, ("cp", "w1", "w2"), "kubespray_upgrade")
@@ -154,9 +154,11 @@ def test_a_rerun_leaves_finished_hosts_out_unless_a_variable_has_changed(lab, ol
     oldest_ansible.write("kubespray/roles/download/tasks/main.yml", [note("download")])
 
     everything = ["cp", "download", "etcd", "w1", "w2"]
-    assert worked_in_a_run() == everything
-    assert worked_in_a_run(safeupgrade_health_timeout="5m") == ["cp", "download", "w2"]
-    assert worked_in_a_run(ntp_enabled=True) == everything
+    rolls.variables["ntp_servers"] = f"{{{{ lookup('file', '{oldest_ansible.write('servers', 'one')}') }}}}"
+    assert worked_in_a_run() == (everything, False)
+    assert worked_in_a_run(safeupgrade_health_timeout="5m") == (["cp", "download", "w2"], False)
+    oldest_ansible.write("servers", "another")
+    assert worked_in_a_run() == (everything, True)
 
 
 def test_a_playbook_of_another_shape_is_refused_and_the_overlay_offered(lab, ansible):
@@ -178,6 +180,13 @@ def test_overlay_check_fails_if_the_stock_roles_would_win(ansible):
 def test_an_inventory_that_did_not_parse_is_no_success(ansible):
     run = ansible.playbook("safeupgrade.k8s.kubespray_upgrade", "-i", "absent", kubespray_dir=str(SHAPED))
     assert (run.code != 0, "no host in kube_control_plane" in run.output) == (True, True), run.output
+
+
+def test_a_plan_does_not_take_the_default_cluster_for_an_inventory_that_did_not_parse(lab, each_ansible):
+    lab.nodes("w1")
+    run = each_ansible.playbook("safeupgrade.k8s.plan", "-i", "absent")
+    assert (run.code, "could not read the inventory that -i names" in run.output) == (2, True), run.output
+    assert each_ansible.playbook("safeupgrade.k8s.plan", "-i", each_ansible.write("empty.ini", "[all]\n")).code == 0
 
 
 def test_per_host_drain_variables(lab, oldest_ansible):

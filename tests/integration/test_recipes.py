@@ -189,15 +189,16 @@ def test_from_staging_to_production(lab, checkout):
     checkout.run(staging)
     for node in ("cp", "w1"):  # From here on, the lab is production.
         lab.kubelets.report(node, kubeletVersion=OLD)
-    checkout.run(plan)
+    assert "-e @change.yml -e kube_version=1.34.3 -e safeupgrade_approved_plan=approved.json" in checkout.run(plan)
+    assert re.search("CHG-1234.*its soak has 23h59m", checkout.file("approved.html").read_text(), re.S)
     assert re.search(r"its soak has 23h59m\w* to go", checkout.run(production, code=2))
 
     record = json.loads(checkout.file("staging.json").read_text())
     ended = datetime.fromisoformat(record["runs"][-1]["written_at"]) - timedelta(days=1)
     record["runs"][-1]["written_at"] = f"{ended:%Y-%m-%dT%H:%M:%SZ}"
     checkout.ansible.write("staging.json", record)
-    refusal = checkout.run(production.replace("1.34.3", "1.34.2"), code=2)
-    assert "It is for v1.34.3, and this run for v1.34.2." in refusal
+    refusal = checkout.run(f"{production} -e kube_version=1.34.2", code=2)
+    assert "The approved plan is for v1.34.3, and this run for v1.34.2." in refusal
     assert lab.versions() == {"cp": OLD, "w1": OLD}
 
     assert "SUCCEEDED. 2 of 2 nodes done. The cluster is production." in checkout.run(production)

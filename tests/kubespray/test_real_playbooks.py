@@ -104,6 +104,10 @@ def test_kubespray_as_a_collection(lab, release, operator, stubs):
 def test_old_group_names_and_a_serial_that_is_too_wide(lab, release, operator, stubs):
     observer = lab.observe()
     operator.inventory({"kube-master": ["cp"], "etcd": ["cp"], "kube-node": ["w1"], "calico-rr": ["w2"]})
+    hosts = operator.home / "inventory/hosts.yml"
+    hosts.write_text(hosts.read_text().replace("k8s_cluster", "nodes"))
+    (operator.home / "inventory/group_vars/k8s_cluster/zzz.yml").write_text("safeupgrade_cluster: old-names")
+    assert "The cluster is old-names" in operator.run(UPGRADE, safeupgrade_apply=False).output
     assert_upgraded(lab, release, stubs, observer, operator.run(UPGRADE, serial="100%"))
 
 

@@ -40,8 +40,8 @@ def test_other_waves_are_no_difference_however_the_plan_was_saved(world, approve
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"cluster": {"uid": "", "server": "https://staging"}}, "It is of another cluster."),
-        ({"version": "1.35.0"}, "It is for 1.35.0, and this run for no version."),
+        ({"cluster": {"uid": "", "server": "https://staging"}}, "is of another cluster, https://staging."),
+        ({"version": "1.35.0"}, "The approved plan is for 1.35.0, and this run for no version."),
         ({"format": 2}, "is no plan that safeupgrade_report has written"),
         ({"losses": None}, "is no plan that safeupgrade_report has written"),
     ],
@@ -58,8 +58,8 @@ def test_a_loss_that_has_come_since_is_refused_although_a_rule_accepts_it(world,
     rule = {"finding": "emptydir_data", "reason": "It refills in a minute"}
     run = world.run("rolling_upgrade", safeupgrade_approved_plan=str(approved), safeupgrade_allow=[rule])
     assert (run.exit_code, world.worked) == (2, [])
-    assert "It lacks the loss of Deployment default/cache" in run.text
-    assert "It lacks the accepted blocker of Deployment default/cache (emptydir_data)" in run.text
+    assert "plan lacks the loss of Deployment default/cache" in run.text
+    assert "plan lacks the accepted blocker of Deployment default/cache (emptydir_data)" in run.text
     assert "It refills in a minute" in run.text
 
 
@@ -93,7 +93,9 @@ def test_the_next_version(world, applies, words):
         ({}, 25 * HOUR, ""),
         ({}, 23 * HOUR, "so its soak has 1h to go"),
         ({"safeupgrade_max_waves": 1}, 25 * HOUR, "has not succeeded, but is paused"),
-        ({"safeupgrade_apply": False}, 25 * HOUR, "Staging has no run yet"),
+        ({"safeupgrade_apply": False}, 25 * HOUR, "staging.json, does not exist."),
+        ({"hosts": ["cp"]}, 25 * HOUR, "did the work on no worker node"),
+        ({"hosts": ["w1"]}, 25 * HOUR, "did the work on no control-plane node"),
     ],
 )
 def test_production_follows_only_a_success_on_staging(tmp_path, monkeypatch, on_staging, age, objection):
@@ -106,6 +108,25 @@ def test_production_follows_only_a_success_on_staging(tmp_path, monkeypatch, on_
     run = production.run("rolling_upgrade", safeupgrade_staging={"record": record, "soak": "24h"})
     assert (run.exit_code, production.worked) == ((2, []) if objection else (0, ["cp", "w1"])), run.text
     assert objection in run.text
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        (lambda plan: {"safeupgrade_approved_plan": ""}, "safeupgrade_approved_plan is empty."),
+        (lambda plan: {"safeupgrade_staging": {"record": plan}}, "a file that safeupgrade_record has written"),
+    ],
+)
+def test_a_gate_that_is_set_wrongly_is_not_open(world, approved, variables, words):
+    run = world.run("rolling_upgrade", **variables(str(approved)))
+    assert (run.exit_code, world.worked, words in run.text) == (2, [], True), run.text
+
+
+def test_other_tags_on_staging_are_other_work(world, tmp_path):
+    record = str(tmp_path / "staging.json")
+    assert world.run("kubespray_upgrade", safeupgrade_record=record, ansible_skip_tags=["apps"]).exit_code == 0
+    run = world.run("kubespray_upgrade", safeupgrade_staging={"record": record})
+    assert (run.exit_code, "had other tags" in run.text) == (2, True), run.text
 
 
 def test_the_clusters_name_is_in_the_plan_and_the_summary(world):

@@ -237,7 +237,8 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
         *map(policy.judge, empty_pool_findings(whole_pools)),
     ]
     findings += health.ownership.refusals(cluster.nodes[name] for name in changes)
-    findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
+    if not any(not_due.code == "finished" for not_due in skipped.values()):  # A rule may have served its purpose there.
+        findings += policy.unused_rules(findings, FORECAST_CODES | PLAN_CODES | CLUSTER_CODES, changes)
     control_plane = {name for name in names if cluster.nodes[name].control_plane}
     seconds = estimated_seconds(waves, pools, request.waves.canary_soak, request.waves.wave_soak)
     findings = in_order(findings)

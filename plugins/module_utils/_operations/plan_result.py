@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from .._health.baseline import Baseline
@@ -18,7 +18,7 @@ from .._report import outline
 from .._report.findings import allow_rules
 from .._report.markdown import as_markdown
 from .._report.page import as_page
-from .._report.plan_file import as_document
+from .._report.plan_file import as_document, files_of
 from .operation import (
     Call,
     result_of,
@@ -97,13 +97,16 @@ def _how_to_apply(plan: Plan, max_parallel: str) -> str:
     return f"ansible-playbook safeupgrade.k8s.rolling_upgrade -i INVENTORY -e {' -e '.join(variables)}"
 
 
-def _report_text(request: PlanRequest, plan: Plan, sections: outline.Outline, document: Json) -> str:
-    now, name = timestamp(time.time()), request.report.lower()
-    if name.endswith(".json"):
-        return json.dumps({**document, "planned_at": now}, indent=2) + "\n"
+def _reports(request: PlanRequest, plan: Plan, sections: outline.Outline, document: Json) -> Iterator[tuple[str, str]]:
+    """Yields the name and the text of each file."""
+    now = timestamp(time.time())
     terms = [outline.Section(title, [(0, one_line(line)) for line in lines]) for title, lines in request.terms.items()]
     whole = sections._replace(source=f"{sections.source} Planned at {now}.", sections=[*sections.sections, *terms])
-    return as_page(plan, whole) if name.endswith((".html", ".htm")) else as_markdown(whole)
+    for path in files_of(request.report):
+        if path.lower().endswith(".json"):
+            yield path, json.dumps({**document, "planned_at": now}, indent=2) + "\n"
+        else:
+            yield path, as_page(plan, whole) if path.lower().endswith((".html", ".htm")) else as_markdown(whole)
 
 
 def present(call: Call, request: PlanRequest, plan: Plan, baseline: Baseline) -> PlanResult:
@@ -113,9 +116,7 @@ def present(call: Call, request: PlanRequest, plan: Plan, baseline: Baseline) ->
     source = {**call.source, "name": request.cluster_name} if request.cluster_name else call.source
     sections, document = outline.outline_of(plan, how_to_apply, source), as_document(plan, source)
     details = _data(plan, request.inventory_names)
-    report = request.report and call.controller.save(
-        request.report, _report_text(request, plan, sections, document), False
-    )
+    saved = [call.controller.save(path, text, False) for path, text in _reports(request, plan, sections, document)]
     return PlanResult(
         plan.findings,
         document["waves"],
@@ -126,7 +127,7 @@ def present(call: Call, request: PlanRequest, plan: Plan, baseline: Baseline) ->
         text=outline.as_text(sections, with_detail=request.lists_moves),
         brief_text=outline.as_text(outline.abridged(sections), with_detail=False),
         readiness_text=outline.section_text(outline.readiness_section(plan)),
-        report=report,
+        report=saved[0] if saved else "",
         document=document,
         details=details,
     )

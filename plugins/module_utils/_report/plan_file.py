@@ -8,13 +8,19 @@ import re
 from collections.abc import Iterator
 
 from .._model.raw import Json
-from .._model.text import listed
+from .._model.text import listed, one_line
 from .._plan.plan import Plan
 from .findings import LOSSES
 from .outline import losses, outages, verdict_of
 
 FORMAT = 1
 _RUN_OF_A_CRON_JOB = re.compile(r"^(Job .*)-\d{8,}$")
+
+
+def files_of(report: str) -> list[str]:
+    """Returns the files that a report is written to. JSON comes with a page, so that people can read the same plan."""
+    stem, _, extension = report.rpartition(".")
+    return [report, f"{stem}.html"] if extension.lower() == "json" else [report] * bool(report)
 
 
 def as_document(plan: Plan, source: Json) -> Json:
@@ -45,9 +51,10 @@ def _components(plan: Plan) -> list[Json]:
 def differences(approved: Json, current: Json) -> Iterator[str]:
     """Yields a sentence for each thing that the current plan has, and that nobody has approved."""
     if _cluster_of(approved, current) != _cluster_of(current, approved):
-        yield "It is of another cluster."
+        yield f"The approved plan is of another cluster, {_name_of(approved['cluster'])}."
     if approved["version"] != current["version"]:
-        yield f"It is for {approved['version'] or 'no version'}, and this run for {current['version'] or 'no version'}."
+        theirs, ours = (document["version"] or "no version" for document in (approved, current))
+        yield f"The approved plan is for {theirs}, and this run for {ours}."
     for title, items_of in (
         ("change", _changes),
         ("outage", _outages),
@@ -55,7 +62,11 @@ def differences(approved: Json, current: Json) -> Iterator[str]:
         ("accepted blocker", _accepted),
     ):
         if new := items_of(current) - items_of(approved):
-            yield f"It lacks the {title} of {listed(sorted(new), most=12)}."
+            yield f"The approved plan lacks the {title} of {listed(sorted(new), most=12)}."
+
+
+def _name_of(cluster: Json) -> str:
+    return one_line(str(cluster.get("name") or cluster.get("server") or cluster.get("snapshot")))
 
 
 def _cluster_of(document: Json, other: Json) -> str:

@@ -25,6 +25,7 @@ from ...module_utils._model.controller import CancelledError
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from ...module_utils._operations.operation import Operation
+from ...module_utils._report.plan_file import files_of
 from ...module_utils._runtime import relay
 from ...module_utils._runtime.local_controller import LocalController
 from ...module_utils._runtime.perform import failure, perform, secrets_in, validated, with_environment
@@ -246,7 +247,8 @@ def _answer(controller: LocalController, question: Json, params: Json) -> Json:
         path, text, private = question["arguments"]
         # A managed host must not choose where the controller writes.
         is_manifest = os.path.dirname(path) == os.path.dirname(os.path.join(params.get("backup_dir") or "", "x"))
-        if path != params.get("report") and not (params.get("backup_dir") and is_manifest and path.endswith(".json")):
+        is_report = path in files_of(params.get("report") or "")
+        if not is_report and not (params.get("backup_dir") and is_manifest and path.endswith(".json")):
             raise UserError("The delegated host asked to write a file that the task does not name.")
         return {"value": controller.save(path, text, private)}
     except UserError as error:

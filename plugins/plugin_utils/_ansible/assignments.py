@@ -9,9 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ansible import context
-
 from .._play import COMMAND_LINE, Assignment
+from .config import extra_variable_files
 
 
 def assignments(inventory: Any, loader: Any, sources: Sequence[str], extra: Mapping[str, Any]) -> Iterator[Assignment]:
@@ -28,8 +27,7 @@ def assignments(inventory: Any, loader: Any, sources: Sequence[str], extra: Mapp
             for directory in directories:
                 for path in loader.find_vars_files(str(directory / folder), name):
                     yield from read(os.fsdecode(path), host)
-    options = context.CLIARGS.get("extra_vars", ())
-    from_files = [item for option in options if option.startswith("@") for item in read(option[1:])]
+    from_files = [item for path in extra_variable_files() for item in read(path)]
     yield from (item._replace(is_extra=True) for item in from_files)
     in_files = {item.name for item in from_files}
     for name in extra.keys() - in_files:

@@ -31,6 +31,15 @@ def run_tags() -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(context.CLIARGS.get("tags") or ["all"]), frozenset(context.CLIARGS.get("skip_tags") or ())
 
 
+def extra_variable_files() -> list[str]:
+    return [option[1:] for option in context.CLIARGS.get("extra_vars", ()) if option.startswith("@")]
+
+
+def names_an_inventory() -> bool:
+    """Says whether the command has -i."""
+    return list(context.CLIARGS.get("inventory") or ()) not in ([], list(constants.DEFAULT_HOST_LIST))
+
+
 def is_ad_hoc() -> bool:
     return bool(context.CLIARGS.get("module_name"))
 

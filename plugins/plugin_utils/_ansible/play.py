@@ -28,7 +28,7 @@ from .._play import Assignment, Play, TaskFile
 from .._variables import SPECS, Variables
 from .action import ControllerAction, briefly, plain, show
 from .assignments import assignments
-from .config import playbook_name
+from .config import names_an_inventory, playbook_name
 from .internals import internals_problem
 from .interruption import note_interruption
 from .listener import LISTENER, is_ours
@@ -37,6 +37,11 @@ from .rendered import RenderedValues
 
 if HAS_CLIENT:  # here it is imported once, in Ansible's main process, and not again by each task
     import_module("ansible_collections.safeupgrade.k8s.plugins.module_utils._kube.client_transport")
+
+_UNREAD_INVENTORY = (
+    "Ansible could not read the inventory that -i names, and its warnings say why. If that is a directory, name the "
+    "file itself: kubespray's ansible.cfg skips .ini files."
+)
 
 
 def _first_line(error: object) -> str:
@@ -49,6 +54,9 @@ class PlayAction(ControllerAction):
     OPTIONS: ClassVar[Json]
 
     def work(self, arguments: Json, task_vars: Json, controller: LocalController) -> Json:
+        # Ansible only warns of this, and the run would go to the cluster of the default kubeconfig.
+        if names_an_inventory() and not self._task.get_variable_manager()._inventory._inventory.processed_sources:
+            return {"failed": True, "msg": _UNREAD_INVENTORY, "is_foreseen": True}
         arguments = plain(self.validate_argument_spec(self.OPTIONS)[1])
         result = {"changed": False, **self.step(_Play(self, task_vars, controller), arguments)}
         return {**briefly(result), "is_foreseen": True} if result.get("failed") else result

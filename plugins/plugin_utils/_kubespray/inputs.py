@@ -4,24 +4,28 @@
 
 import hashlib
 import json
+import re
 
 from ansible.errors import AnsibleError
 
+from ...module_utils._model.errors import UserError
 from .._play import Assignment, Play
 from .._variables import SPECS
-from .files import NoCheckoutError, find_kubespray
+from .files import find_kubespray
 
 # These say how a run gets at the nodes and drains them, and not what it installs there.
 _OF_THE_RUN = ("ansible_", "inventory_", "awx_", "tower_", "drain_", "upgrade_node_", "serial")
+_LOOKUP = re.compile(r"(lookup|query|\bq)\s*\(")
 
 
 def digest_of_inputs(play: Play) -> str:
     """Returns nothing if that cannot be known."""
-    groups = {name: sorted(hosts) for name, hosts in play.groups.items()}
+    # Kubespray forms k8s_cluster only from the hosts within the run's --limit.
+    groups = {name: sorted(hosts) for name, hosts in play.groups.items() if name != "k8s_cluster"}
     try:
         kubespray = find_kubespray(play.variables(play.host).text("kubespray_dir"))
-        variables = sorted(_written(item) for item in play.assignments() if _is_input(item.name))
-    except (NoCheckoutError, AnsibleError):  # An unused value may be in a vault that this run cannot open.
+        variables = sorted(_as_text(play, item) for item in play.assignments() if _is_input(item.name))
+    except (UserError, AnsibleError):  # An unused value may be in a vault that this run cannot open.
         return ""
     checkout = hashlib.sha256()
     for path in sorted((*kubespray.glob("roles/**/*"), *kubespray.glob("playbooks/**/*"))):
@@ -36,5 +40,8 @@ def _is_input(name: str) -> bool:
     return name not in SPECS and not name.startswith(_OF_THE_RUN)
 
 
-def _written(item: Assignment) -> str:
-    return json.dumps([item.name, item.value, item.is_extra or item.source], default=str, skipkeys=True) + item.host
+def _as_text(play: Play, item: Assignment) -> str:
+    text = json.dumps([item.name, item.value, item.is_extra or item.source, item.host], default=str, skipkeys=True)
+    if _LOOKUP.search(text):  # What it reads, such as a file, may have changed.
+        text += str(play.variables(item.host or play.host).value(item.name))
+    return text

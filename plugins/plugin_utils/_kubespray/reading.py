@@ -14,6 +14,7 @@ from ...module_utils._model.finding import Finding
 from ...module_utils._model.raw import Json
 from ...module_utils._model.version import parse_version
 from ...module_utils._plan.kubespray.run import ETCD, Component, KubesprayRun, NodeSettings, Release, numbers_in
+from .._ansible.config import extra_variable_files
 from .._ansible.scope import Scope, trusted
 from .._inventories import KUBESPRAY_NODES
 from .._play import Play
@@ -35,7 +36,8 @@ _OF_A_NODE = (
 
 def command_of(roll: Roll, version: str = "") -> str:
     inventories = " ".join(f"-i {quote(source)}" for source in roll.settings.inventories)
-    command = f"ansible-playbook {inventories} -b safeupgrade.k8s.kubespray_upgrade"
+    files = "".join(f" -e {quote(f'@{path}')}" for path in extra_variable_files())
+    command = f"ansible-playbook {inventories} -b safeupgrade.k8s.kubespray_upgrade{files}"
     return f"{command} -e kube_version={quote(version)}" if version else command
 
 

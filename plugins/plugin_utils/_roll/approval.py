@@ -7,17 +7,20 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ...module_utils._model.duration import format_duration
+from ...module_utils._model.duration import format_duration, seconds_in
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
 from ...module_utils._model.text import listed
 from ...module_utils._report.plan_file import FORMAT, differences
+from .controls.staging import Staging
 from .step import Step
 
 VARIABLE = "safeupgrade_approved_plan"
 
 
 def read_approved_plan(step: Step) -> Json | None:
+    if step.variables.value(VARIABLE) == "":  # A pipeline's variable that is not set gives this.
+        raise UserError(f"{VARIABLE} is empty. Name the plan. To go without one, leave it out or make it null.")
     if not step.variables.is_set(VARIABLE):
         return None
     path, report = (Path(step.variables.text(name)).expanduser().resolve() for name in (VARIABLE, "safeupgrade_report"))
@@ -47,7 +50,7 @@ def require_approval(step: Step, approved: Json | None, current: Json) -> None:
 
 def terms_of(step: Step) -> dict[str, list[str]]:
     return {
-        "The change and its window": _window(step),
+        "The change and its window": [*_window(step), *_staging(step)],
         "What stops the roll": _stops(step),
         "The way back": _ways_back(step),
     }
@@ -55,11 +58,20 @@ def terms_of(step: Step) -> dict[str, list[str]]:
 
 def _window(step: Step) -> list[str]:
     change, end, waves = (step.variables.text(f"safeupgrade_{name}") for name in ("change", "stop_after", "max_waves"))
+    end += " from the start of the run" * (seconds_in(end) is not None)
     return [
         f"The change is {change}." if change else "No change number is set.",
         f"No wave starts that would end after {end}, and the roll then pauses." if end else "No window is set.",
         *([f"A run pauses after {waves} waves."] if waves else []),
     ]
+
+
+def _staging(step: Step) -> list[str]:
+    staging = Staging(step.variables, step.play.now())
+    if not staging.record:
+        return []
+    today = staging.objection(step) or "That is so today."
+    return [f"The run starts only if it succeeded on staging at least {format_duration(staging.soak)} before. {today}"]
 
 
 def _stops(step: Step) -> list[str]:
@@ -87,4 +99,6 @@ def _ways_back(step: Step) -> list[str]:
     has_backup = roll.settings.driver.runs_kubespray or roll.work.task_file.endswith("/kubeadm_upgrade.yml")
     if has_backup and step.variables.flag("safeupgrade_datastore_snapshot"):
         lines.append("The playbook restore_etcd takes etcd back to the snapshot from before the first change.")
+    elif has_backup:
+        lines.append("No snapshot of etcd is taken, since safeupgrade_datastore_snapshot is false.")
     return [*lines, "The control plane cannot be taken back node by node."]

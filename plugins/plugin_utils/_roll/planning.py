@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from shlex import quote
 
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
@@ -22,6 +23,7 @@ from ...module_utils._operations.roll.plain import plan as make_plan
 from ...module_utils._plan.plan import Goal
 from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
+from ...module_utils._report.plan_file import files_of
 from .._kubespray.etcd import etcd_upgrade, findings_without_a_plan
 from .._kubespray.inputs import digest_of_inputs
 from .._kubespray.reading import command_of, kubesprays_run
@@ -120,6 +122,7 @@ def plan(step: Step, later_versions: int | None) -> Json:
     _warn_of_few_forks(step, planned)
     if roll.settings.applies:
         _take_waves(roll, planned)
+        _warn_of_other_inputs(step)
     else:
         if objection := Staging(variables, play.now()).objection(step):
             step.warn(f"The run would be refused today. {objection}")
@@ -138,8 +141,9 @@ def _show(step: Step, planned: PlanResult) -> None:
     if is_abridged:
         play.log(planned.text)
     head, _, rest = (planned.brief_text if is_abridged else planned.text).partition("\n\n")
+    files = listed(files_of(planned.report))
     play.show(head, planned.verdict)
-    play.show(f"\n{rest}" + (f"The plan was written to {planned.report}." if planned.report else ""))
+    play.show(f"\n{rest}" + (f"The plan was written to {files}." if files else ""))
 
 
 def _warn_of_few_forks(step: Step, planned: PlanResult) -> None:
@@ -149,6 +153,15 @@ def _warn_of_few_forks(step: Step, planned: PlanResult) -> None:
     wanted = max(widest, min(len(roll.plays.hosts) // 2, _ENOUGH_FORKS) if roll.settings.driver.runs_kubespray else 0)
     if 0 < forks < wanted:
         step.warn(f"Ansible works on only {forks} hosts at a time. The roll is quicker with --forks {wanted}.")
+
+
+def _warn_of_other_inputs(step: Step) -> None:
+    if step.roll.work.inputs and not step.roll.common_inputs:
+        step.warn(
+            f"The checkout or the variables may have changed since {listed(sorted(step.roll.done_earlier))} had the "
+            "work. A finished node keeps its settings for the kubelet, the runtime and the control plane. "
+            "To work on every node again, add -e safeupgrade_resume_within=0"
+        )
 
 
 def _request(step: Step, variables: Variables) -> PlanRequest:
@@ -283,6 +296,8 @@ def _apply_command(step: Step) -> str:
     version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
     full = f"{roll.work.version}.PATCH" if version and version.is_channel else roll.work.version
     command = command_of(roll, "" if given == full else full)
+    if (report := _report_path(step.variables, roll, "")).lower().endswith(".json"):
+        command += f" -e {approval.VARIABLE}={quote(report)}"
     return f"run this in kubespray's checkout, with the same variables: {command}"
 
 

@@ -191,7 +191,7 @@ argument_specs:
         type: int
         version_added: 0.3.0
       safeupgrade_report:
-        description: A C(.md), C(.html) or C(.json) file to write the plan to.
+        description: A C(.md), C(.html) or C(.json) file to write the plan to. JSON comes with an C(.html) of the same name.
         type: str
       safeupgrade_list_moves:
         description: Lists each workload's moves in the plan.

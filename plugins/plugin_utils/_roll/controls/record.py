@@ -9,6 +9,7 @@ from dataclasses import asdict
 from ....module_utils._model.errors import UserError
 from ....module_utils._model.raw import Json, timestamp
 from ....module_utils._model.text import counted
+from ....module_utils._model.version import version_in
 from ..._record_file import RecordFile
 from ..._variables import Variables
 from ..state import Phase, Roll
@@ -58,6 +59,8 @@ def _entry(roll: Roll, now: float) -> Json:
         "id": roll.id,
         "roll": roll.name,
         "version": roll.work.version,
+        "work": roll.digest,
+        "roles_left_out": _roles_left_out(roll),
         "cluster": roll.access.source,
         "operator": roll.settings.operator,
         "change": roll.settings.change,
@@ -72,3 +75,11 @@ def _entry(roll: Roll, now: float) -> Json:
         "done_earlier": sorted(roll.done_earlier),
         "not_due": {node: not_due.reason for node, not_due in roll.not_due.items()},
     }
+
+
+def _roles_left_out(roll: Roll) -> list[str]:
+    """Returns the roles of the cluster's nodes of which none has had the work or has the version, as under --limit."""
+    versions, wanted = roll.access.survey.kubelet_versions, version_in(roll.work.version)
+    reached = {*roll.done, *roll.not_due}
+    reached.update(node for node, version in versions.items() if wanted and version_in(version) == wanted)
+    return sorted(set(map(roll.access.role_of, versions)) - set(map(roll.access.role_of, reached)))

@@ -12,6 +12,7 @@ from ....module_utils._model.raw import Json, epoch
 from ....module_utils._model.version import version_in
 from ..._record_file import runs_in
 from ..._variables import Variables
+from ..state import Roll
 from ..step import Step
 from .control import Control
 
@@ -39,22 +40,28 @@ class Staging(Control):
             step.roll.notes.passed["staging"] = f"the record of staging, {self.record}"
 
     def objection(self, step: Step) -> str:
-        runs = runs_in(self.record) if self.record else []
-        if not runs:
-            return f"Staging has no run yet in {self.record}." if self.record else ""
+        if not self.record:
+            return ""
+        if not self.record.exists():
+            return f"Staging's record, {self.record}, does not exist."
         try:
-            why = _why_not(runs[-1], step.roll.name, step.roll.work.version, step.play.now() - self.soak)
-        except (KeyError, TypeError, ValueError):
-            why = "cannot be read"
+            why = _why_not(runs_in(self.record)[-1], step.roll, step.play.now() - self.soak)
+        except (UserError, LookupError, TypeError, ValueError):
+            return f"{VARIABLE}: {self.record} cannot be read as a file that safeupgrade_record has written."
         return why and f"Staging's last run, in {self.record}, {why}."
 
 
-def _why_not(run: Json, roll: str, version: str, latest_end: float) -> str:
+def _why_not(run: Json, roll: Roll, latest_end: float) -> str:
+    version, roles = roll.work.version, {roll.access.role_of(own.node) for own in roll.nodes.values()}
     if run["outcome"] != "succeeded":
         return f"has not succeeded, but is {run['outcome']}"
     if (version_in(run["version"]) or run["version"]) != (version_in(version) or version):
         return f"was for {run['version'] or 'no version'}, and this one is for {version or 'no version'}"
-    if not version and run["roll"] != roll:
-        return f"was of the roll {run['roll']}, and this one is of {roll}"
+    if not version and run["roll"] != roll.name:
+        return f"was of the roll {run['roll']}, and this one is of {roll.name}"
+    if not version and run.get("work", roll.digest) != roll.digest:
+        return "had other tags or another task file"
+    if left_out := roles.intersection(run.get("roles_left_out", ())):
+        return f"did the work on no {min(left_out).replace('_', '-')} node"
     left = epoch(run["written_at"]) - latest_end
     return f"ended at {run['written_at']}, so its soak has {format_duration(left)} to go" if left > 0 else ""
