@@ -18,3 +18,5 @@ minor_changes:
   - A plan warns if Ansible has too few forks for it.
 bugfixes:
   - The estimate of the time left no longer takes a control-plane node's time for a worker's.
+  - A playbook whose inventory could not be read no longer goes on with the cluster of the default kubeconfig.
+  - With kubespray's old group names, ``kubespray_upgrade`` lacked the variables of ``k8s_cluster`` that the plan had.

@@ -189,7 +189,7 @@ def test_from_staging_to_production(lab, checkout):
     checkout.run(staging)
     for node in ("cp", "w1"):  # From here on, the lab is production.
         lab.kubelets.report(node, kubeletVersion=OLD)
-    assert "-e @change.yml -e kube_version=1.34.3 -e safeupgrade_approved_plan=approved.json" in checkout.run(plan)
+    assert "/change.yml -e kube_version=1.34.3 -e safeupgrade_approved_plan=approved.json" in checkout.run(plan)
     assert re.search("CHG-1234.*its soak has 23h59m", checkout.file("approved.html").read_text(), re.S)
     assert re.search(r"its soak has 23h59m\w* to go", checkout.run(production, code=2))
 
