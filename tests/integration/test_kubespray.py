@@ -161,6 +161,22 @@ def test_a_rerun_leaves_finished_hosts_out_unless_a_variable_has_changed(lab, ol
     assert worked_in_a_run() == (everything, True)
 
 
+def test_a_host_that_would_skip_a_whole_play_leaves_it(lab, each_ansible):
+    rolls = kubespray_on(lab, each_ansible)
+    checkout = shutil.copytree(SHAPED, each_ansible.directory / "kubespray")
+    roles = [
+        {"role": "late", "when": ["true", "false or inventory_hostname == 'w1'"]},
+        {"role": "lab_work", "when": False},
+    ]
+    plays = yaml.safe_load((checkout / "playbooks/upgrade_cluster.yml").read_text())
+    plays.append({"name": "Late", "hosts": "all", "gather_facts": False, "roles": ["kubespray_defaults", *roles]})
+    each_ansible.write("kubespray/playbooks/upgrade_cluster.yml", plays)
+    each_ansible.write("kubespray/roles/late/tasks/main.yml", [{"name": "Note", **note("late")}])
+    run = rolls.run("--skip-tags=pre-upgrade,node,post-upgrade", "-v", kubespray_dir=str(checkout))
+    assert (run.code, rolls.worked) == (0, ["etcd", "apps", "late"]), run.output
+    assert "[cp]" not in run.output.partition("TASK [late : Note]")[2].partition("PLAY [")[0]
+
+
 def test_a_playbook_of_another_shape_is_refused_and_the_overlay_offered(lab, ansible):
     rolls = kubespray_on(lab, ansible)
     checkout = shutil.copytree(SHAPED, ansible.directory / "kubespray")

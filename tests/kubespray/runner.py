@@ -22,6 +22,7 @@ _HARMLESS_TASK = re.compile(
     r"|Assert that nodes.*|Confirm Execution|Fail if .*|Require kubespray's inventory"
     r"|Join them|Read kubespray's defaults.*|Gather information about .*"
     r"|Say which hosts are prepared|.*upgrade/find_downloads : |Load kubespray's role download|Keep the certificates .*"
+    r"|Leave out idle hosts"
     r"|.*upgrade/keep_previous : |Leave the other members .*|Ask the member .*|Restart a member that .*"
 )
 

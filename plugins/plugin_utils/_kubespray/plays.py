@@ -3,6 +3,7 @@
 """The parts that the derived playbooks share."""
 
 from ...module_utils._model.raw import Json
+from .stock import conditions_of
 
 LINEAR = "ansible.builtin.linear"  # The roll needs the hosts of a batch to come to each step together.
 FIND_DOWNLOADS = "upgrade/find_downloads"
@@ -55,5 +56,4 @@ def held_back(play: Json, term: str = "hosts") -> Json:
 
 
 def with_condition(entry: Json, condition: str) -> Json:
-    own = entry.get("when", [])
-    return {**entry, "when": [condition, *(own if isinstance(own, list) else [own])]}
+    return {**entry, "when": [condition, *conditions_of(entry)]}

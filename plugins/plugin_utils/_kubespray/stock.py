@@ -55,6 +55,11 @@ def as_mapping(role: Json | str) -> Json:
     return role if isinstance(role, dict) else {"role": role}
 
 
+def conditions_of(entry: Json) -> list[object]:
+    conditions = entry.get("when", [])
+    return conditions if isinstance(conditions, list) else [conditions]
+
+
 def selection_of(role: Json) -> Json:
     """Returns the keywords that have a task run whenever the role does."""
     return {key: role[key] for key in ("when", "tags") if key in role}

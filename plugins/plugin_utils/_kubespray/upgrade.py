@@ -17,6 +17,7 @@ from .stock import (
     PRE,
     PREINSTALL,
     as_mapping,
+    conditions_of,
     drains,
     last_download,
     read_plays,
@@ -70,6 +71,7 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
         else:
             is_repeated = number < last_drain and _BEFORE_A_NODES_TURN.intersection(role_names(play))
             changed = _with_download_included(_unless_downloaded(play) if play is downloading else play)
+            changed = _without_idle_hosts(changed, defaults_role)
             plays.append(held_back(changed, "unfinished_hosts" if is_repeated else "hosts"))
     plays.append(last_play(defaults_role))
     shared = {"__safeupgrade_drain_tags": drain_tags}
@@ -105,6 +107,15 @@ def _with_download_included(play: Json) -> Json:
     if DOWNLOAD not in role_names(play):
         return play
     return _replaced(play, DOWNLOAD, {**_role(play, DOWNLOAD), "role": _INCLUDE_DOWNLOAD})
+
+
+def _without_idle_hosts(play: Json, defaults_role: str) -> Json:
+    """Ends a play at once on a host that would skip all its roles, since Ansible starts a process to skip each task."""
+    roles = [as_mapping(role) for role in play.get("roles", ()) if role_name(role) != defaults_role]
+    if not roles or not all(map(conditions_of, roles)) or play.keys() & {"pre_tasks", "tasks", "post_tasks"}:
+        return play
+    skips = ["not ({})".format(" and ".join(f"({item})" for item in conditions_of(role))) for role in roles]
+    return {**play, "pre_tasks": [{"name": "Leave out idle hosts", "ansible.builtin.meta": "end_host", "when": skips}]}
 
 
 def _etcd_plays(play: Json, *, downloads: bool) -> list[Json]:
