@@ -12,7 +12,8 @@ export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
 export PYTHONPATH := $(CURDIR):$(CURDIR)/.dev
 
-.PHONY: setup demo test lint pytest core molecule chaos verify bench e2e kubespray real-kubespray releases docs lock clean
+.PHONY: lint python-lint ansible-lint sanity
+.PHONY: setup demo test pytest core molecule chaos verify bench e2e kubespray real-kubespray releases docs lock clean
 
 setup: .venv/installed $(LINK)
 
@@ -22,13 +23,20 @@ demo: setup
 test: lint pytest molecule
 
 lint: setup
+	$(MAKE) --jobs 2 --output-sync --no-print-directory sanity ansible-lint python-lint
+
+python-lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+ansible-lint: setup
 	KUBESPRAY_DIR=$(CURDIR)/tests/kubespray_shaped \
 	ANSIBLE_ROLES_PATH=$(CURDIR)/playbooks/kubespray/roles:$(CURDIR)/tests/kubespray_shaped/roles \
 	$(BIN)/ansible-lint --offline
 	$(BIN)/antsibull-changelog lint
+
+sanity: setup
 	$(BIN)/python -m tests.installed_copy sanity
 
 pytest: setup .venv-oldest/installed .venv-kubespray/installed

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ansible.module_utils.common.yaml import yaml_load
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils._model.duration import parse_duration
@@ -24,7 +24,7 @@ PREFIX = "safeupgrade_"
 SPECS: dict[str, Json] = {
     name: spec
     for path in COLLECTION.glob("roles/*/meta/argument_specs.yml")
-    for name, spec in yaml.safe_load(path.read_bytes())["argument_specs"]["main"]["options"].items()
+    for name, spec in yaml_load(path.read_bytes())["argument_specs"]["main"]["options"].items()
 }
 # What the roles give to hooks and task files.
 FACTS = (

@@ -4,13 +4,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
+from .tree import load_yaml
 
 Tags = frozenset[str]
 
@@ -60,7 +59,7 @@ class _RoleReader:
     def __init__(self, roles: Path) -> None:
         self._roles = roles
         self._seen: set[tuple[Path, Tags]] = set()
-        self._files: dict[Path, Any] = {}
+        self._load = cache(load_yaml)
 
     def role(self, name: str, tags: Tags, entry: str = "main") -> Iterator[tuple[Json, Tags]]:
         for role in _matching(self._roles, name):
@@ -92,14 +91,6 @@ class _RoleReader:
         paths = [path for path in _matching(directory, name) if path.is_file() and (path, tags) not in self._seen]
         self._seen.update((path, tags) for path in paths)
         return paths
-
-    def _load(self, path: Path) -> Any:
-        if path not in self._files:
-            try:
-                self._files[path] = yaml.load(path.read_bytes(), yaml.BaseLoader)  # It takes Ansible's own tags too.
-            except (OSError, yaml.YAMLError):
-                raise UserError(f"{path} cannot be read as YAML.") from None
-        return self._files[path]
 
 
 def _matching(directory: Path, name: str) -> list[Path]:
