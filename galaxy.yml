@@ -1,7 +1,7 @@
 ---
 namespace: safeupgrade
 name: k8s
-version: 0.3.0
+version: 0.4.0
 readme: README.md
 authors:
   - The safeupgrade.k8s maintainers

@@ -16,6 +16,6 @@ dependencies:
     - openssh-clients
   galaxy:
     collections:
-      - {name: collection/safeupgrade-k8s-0.3.0.tar.gz, type: file}
+      - {name: collection/safeupgrade-k8s-0.4.0.tar.gz, type: file}
 additional_build_files:
   - {src: "../safeupgrade-k8s-*.tar.gz", dest: collection}
