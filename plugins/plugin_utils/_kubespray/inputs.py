@@ -33,7 +33,7 @@ def digest_of_inputs(play: Play) -> str:
             checkout.update(path.read_bytes())
     # The digest is kept on the cluster, and a variable may be a password, so this one is slow to guess from.
     text = json.dumps([groups, variables], sort_keys=True)
-    return hashlib.scrypt(text.encode(), salt=checkout.digest(), n=2**14, r=8, p=1, dklen=6).hex()
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), checkout.digest(), iterations=600_000, dklen=6).hex()
 
 
 def _is_input(name: str) -> bool:
