@@ -82,6 +82,9 @@ class Nodes:
     def serve_images(self, *api_servers):
         services = [sys.executable, Path(__file__).with_name("hub.py"), images.STORE / "images", GATEWAY, *api_servers]
         self.start_in_hub(*services)
+        wait_for(
+            lambda: _run(*self.in_hub, "ss", "--no-header", "--listening", "--tcp", "sport = 5000"), "the registry"
+        )
 
     def start_in_hub(self, *command, **options):
         log = self.directory / f"hub-{len(self._processes)}.log"
