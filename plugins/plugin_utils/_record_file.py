@@ -17,6 +17,10 @@ FORMAT = 1
 _RENDERERS = {"html": record_as_page, "md": record_as_markdown}
 
 
+class UnreadableRecordError(UserError):
+    """The file is there, and cannot be opened."""
+
+
 class RecordFile:
     def __init__(self, given: str, formats: list[str]) -> None:
         self._path, self._formats = Path(os.path.abspath(os.path.expanduser(given))), formats
@@ -50,7 +54,7 @@ def runs_in(path: Path) -> list[Json]:
     except FileNotFoundError:
         return []
     except OSError as error:
-        raise UserError(f"The record {path} cannot be read: {error.strerror}.") from None
+        raise UnreadableRecordError(f"The record {path} cannot be read: {error.strerror}.") from None
     except (KeyError, TypeError, ValueError) as error:
         raise _not_a_record(path, error) from None
 

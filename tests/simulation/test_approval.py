@@ -115,6 +115,7 @@ def test_production_follows_only_a_success_on_staging(tmp_path, monkeypatch, on_
     [
         (lambda plan: {"safeupgrade_approved_plan": ""}, "safeupgrade_approved_plan is empty."),
         (lambda plan: {"safeupgrade_staging": {"record": plan}}, "a file that safeupgrade_record has written"),
+        (lambda plan: {"safeupgrade_staging": {"record": "/"}}, "cannot be read: Is a directory."),
     ],
 )
 def test_a_gate_that_is_set_wrongly_is_not_open(world, approved, variables, words):

@@ -8,28 +8,32 @@ from pathlib import Path
 
 from ...module_utils._model.errors import UserError
 
+TaskFiles = dict[str, str]  # the text of each, by its name
+
 _KUBE_PROXY_DELETION = re.compile(
     r"delete pod -n kube-system -l k8s-app=kube-proxy\s+--force\s+--grace-period=0(?=['\"]?$)", re.MULTILINE
 )
+_KUBE_PROXY_ROLLOUT = "rollout restart daemonset/kube-proxy -n kube-system"
+_KUBEADM_UPGRADE = re.compile(r"^[^#\n]*\bupgrade (apply|node)\b", re.MULTILINE)
 _AWAIT_LEADERS = """\
 - name: Wait for the controller manager and the scheduler
   ansible.builtin.import_role: {name: safeupgrade.k8s.safeupgrade, tasks_from: await_leaders, rolespec_validate: false}
 """
 
 
-def _with_kube_proxy_rolled_out(tasks: str) -> str:
+def _with_kube_proxy_rolled_out(files: TaskFiles) -> TaskFiles:
     """Restarts kube-proxy in a rollout, where the tasks would delete all its pods at once."""
-    rewritten = _KUBE_PROXY_DELETION.sub("rollout restart daemonset/kube-proxy -n kube-system", tasks)
-    if re.search(r"\bdelete\b.*kube-proxy", rewritten):
+    rewritten = {name: _KUBE_PROXY_DELETION.sub(_KUBE_PROXY_ROLLOUT, tasks) for name, tasks in files.items()}
+    if any(re.search(r"\bdelete\b.*kube-proxy", tasks) for tasks in rewritten.values()):
         raise UserError("it deletes kube-proxy's pods with a command that is not known.")
     return rewritten
 
 
-def _with_leaders_awaited(tasks: str) -> str:
-    """Waits only in the file that runs kubeadm upgrade, so that the role's earlier tasks run during the election."""
-    if not re.search(r"^[^#\n]*\bupgrade (apply|node)\b", tasks, re.MULTILINE):
-        return tasks
-    return re.sub(r"^(?=- )", _AWAIT_LEADERS, tasks, count=1, flags=re.MULTILINE)
+def _with_leaders_awaited(files: TaskFiles) -> TaskFiles:
+    """Waits in the file that runs kubeadm upgrade, so that the role's earlier tasks run during the election."""
+    names = [name for name, tasks in files.items() if _KUBEADM_UPGRADE.search(tasks)]
+    names = names or [name for name in files if name.startswith("main.")]
+    return {name: re.sub(r"^(?=- )", _AWAIT_LEADERS, files[name], count=1, flags=re.MULTILINE) for name in names}
 
 
 _REWRITES = {"kubernetes/kubeadm": _with_kube_proxy_rolled_out, "kubernetes/control-plane": _with_leaders_awaited}
@@ -42,9 +46,9 @@ def write_rewritten_roles(places: Sequence[Path], directory: Path) -> None:
             _copy_if_changed(role, directory / name, rewrite)
 
 
-def _copy_if_changed(role: Path, copy: Path, rewrite: Callable[[str], str]) -> None:
-    texts = {path: path.read_text(encoding="utf-8") for path in role.glob("tasks/*.y*ml")}
-    changed = {path: rewritten for path, text in texts.items() if (rewritten := rewrite(text)) != text}
+def _copy_if_changed(role: Path, copy: Path, rewrite: Callable[[TaskFiles], TaskFiles]) -> None:
+    files = {path.name: path.read_text(encoding="utf-8") for path in role.glob("tasks/*.y*ml")}
+    changed = {role / "tasks" / name: text for name, text in rewrite(files).items() if text != files[name]}
     if not changed:
         return
     (copy / "tasks").mkdir(parents=True)

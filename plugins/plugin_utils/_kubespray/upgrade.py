@@ -70,9 +70,8 @@ def derived_plays(playbook: Path, defaults_role: str, chosen: tuple[Tags, Tags] 
             plays += _draining_plays(_with_download_included(play), drain_tags)
         else:
             is_repeated = number < last_drain and _BEFORE_A_NODES_TURN.intersection(role_names(play))
-            changed = _with_download_included(_unless_downloaded(play) if play is downloading else play)
-            changed = _without_idle_hosts(changed, defaults_role)
-            plays.append(held_back(changed, "unfinished_hosts" if is_repeated else "hosts"))
+            lighter = _without_needless_work(play, defaults_role, is_downloading=play is downloading)
+            plays.append(held_back(lighter, "unfinished_hosts" if is_repeated else "hosts"))
     plays.append(last_play(defaults_role))
     shared = {"__safeupgrade_drain_tags": drain_tags}
     return [boilerplate, *({**play, "vars": {**play.get("vars", {}), **shared}} for play in plays)]
@@ -94,6 +93,12 @@ def _replaced(play: Json, name: str, *roles: Json) -> Json:
     """Returns the play with these roles in the place of the one that is named."""
     index = role_names(play).index(name)
     return {**play, "roles": [*play["roles"][:index], *roles, *play["roles"][index + 1 :]]}
+
+
+def _without_needless_work(play: Json, defaults_role: str, *, is_downloading: bool) -> Json:
+    if is_downloading:
+        play = _unless_downloaded(play)
+    return _without_idle_hosts(_with_download_included(play), defaults_role)
 
 
 def _unless_downloaded(play: Json) -> Json:
@@ -138,7 +143,7 @@ def _etcd_plays(play: Json, *, downloads: bool) -> list[Json]:
         "pre_tasks": [guard("before_certificates"), *play.get("pre_tasks", ())],
     }
     members = {
-        **with_variables(cert_management="none"),
+        **with_variables(cert_management="none"),  # Each member's turn would otherwise make the certificates again.
         "name": f"{play.get('name')}, one member at a time",
         "hosts": template(state("etcd_members")),
         "serial": 1,

@@ -60,7 +60,7 @@ def _entry(roll: Roll, now: float) -> Json:
         "roll": roll.name,
         "version": roll.work.version,
         "work": roll.digest,
-        "roles_left_out": _roles_left_out(roll),
+        "roles_left_out": _roles_left_out(roll) if roll.ended else [],
         "cluster": roll.access.source,
         "operator": roll.settings.operator,
         "change": roll.settings.change,

@@ -10,7 +10,7 @@ from ....module_utils._model.duration import format_duration, parse_duration
 from ....module_utils._model.errors import UserError
 from ....module_utils._model.raw import Json, epoch
 from ....module_utils._model.version import version_in
-from ..._record_file import runs_in
+from ..._record_file import UnreadableRecordError, runs_in
 from ..._variables import Variables
 from ..state import Roll
 from ..step import Step
@@ -46,6 +46,8 @@ class Staging(Control):
             return f"Staging's record, {self.record}, does not exist."
         try:
             why = _why_not(runs_in(self.record)[-1], step.roll, step.play.now() - self.soak)
+        except UnreadableRecordError as error:
+            return f"{VARIABLE}: {error}"
         except (UserError, LookupError, TypeError, ValueError):
             return f"{VARIABLE}: {self.record} cannot be read as a file that safeupgrade_record has written."
         return why and f"Staging's last run, in {self.record}, {why}."
