@@ -468,9 +468,9 @@ releases:
         - A warning is printed when it arises, as well as in the summary.
         - After a canary's soak, the roll waits until any new alert that is pending
           has cleared or fired.
-        - If the checkout and the variables are unchanged, a rerun of ``kubespray_upgrade``
-          leaves finished workers out of the earlier plays, and does not restart etcd
-          on finished nodes.
+        - A rerun of ``kubespray_upgrade`` leaves finished workers out of the earlier
+          plays, and does not restart etcd on finished nodes. If the roles or a node's
+          variables have changed since it was finished, it gets the work again.
         - The HTML and Markdown plans have the change number, the window, what stops
           the roll, and the way back.
         - The playbook ``kubespray_upgrade`` leaves the annotation ``safeupgrade.k8s/kubespray``

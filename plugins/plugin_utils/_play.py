@@ -26,6 +26,7 @@ class Assignment(NamedTuple):
     source: str  # a file, or the command line
     host: str = ""  # if it is for that one alone
     is_extra: bool = False  # it came with -e, and so outranks all others
+    group: str = "all"  # to whose hosts it applies, unless it is for one alone
 
 
 class TaskFailure(NamedTuple):

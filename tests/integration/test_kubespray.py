@@ -134,16 +134,17 @@ def test_tags_that_restart_the_runtime_make_a_roll_that_expects_no_new_kubelet(l
     assert lab.leftovers() == []
 
 
-def test_a_rerun_leaves_finished_hosts_out_unless_a_variable_has_changed(lab, oldest_ansible):
-    def worked_in_a_run(**variables):
+def test_a_rerun_leaves_finished_hosts_out_unless_their_variables_have_changed(lab, oldest_ansible):
+    def worked_in_a_run(broken="w2", **variables):
         rolls.log.unlink(missing_ok=True)
-        run = rolls.run(kubespray_dir=str(checkout), **variables)
-        assert "w2: STOPPED HERE" in run.output, run.output
-        return sorted(rolls.worked), "may have changed since cp, w1 had the work" in run.output
+        run = rolls.run(kubespray_dir=str(checkout), broken=broken, **variables)
+        assert ("w2: STOPPED HERE" if broken else "SUCCEEDED. 3 of 3") in run.output, run.output
+        return " ".join(sorted(rolls.worked))
 
     lab.nodes(m.control_plane_node("cp"), "w1", "w2")
     rolls = Rolls(oldest_ansible, ("cp", "w1", "w2"), "kubespray_upgrade")
-    rolls.work(only_on("w2", {"ansible.builtin.fail": {}}), {"ansible.builtin.include_tasks": UPGRADE_NODE})
+    failure = {"ansible.builtin.fail": {}, "when": "inventory_hostname == broken"}
+    rolls.work(failure, only_on("w1", note("drained")), {"ansible.builtin.include_tasks": UPGRADE_NODE})
     rolls.tasks("lab_etcd", note("etcd"))
     checkout = shutil.copytree(SHAPED, oldest_ansible.directory / "kubespray")
     roles = ["kubernetes/preinstall", {"role": "download", "when": "inventory_hostname == 'w2'"}]
@@ -152,13 +153,16 @@ def test_a_rerun_leaves_finished_hosts_out_unless_a_variable_has_changed(lab, ol
     oldest_ansible.write("kubespray/playbooks/upgrade_cluster.yml", plays)
     oldest_ansible.write("kubespray/roles/kubernetes/preinstall/tasks/main.yml", [NOTE])
     oldest_ansible.write("kubespray/roles/download/tasks/main.yml", [note("download")])
+    oldest_ansible.write("kubespray/roles/kubernetes/node/templates/kubelet.j2", "{{ kubelet_max_pods }}")
 
-    everything = ["cp", "download", "etcd", "w1", "w2"]
-    rolls.variables["ntp_servers"] = f"{{{{ lookup('file', '{oldest_ansible.write('servers', 'one')}') }}}}"
-    assert worked_in_a_run() == (everything, False)
-    assert worked_in_a_run(safeupgrade_health_timeout="5m") == (["cp", "download", "w2"], False)
-    oldest_ansible.write("servers", "another")
-    assert worked_in_a_run() == (everything, True)
+    from_a_file = f"{{{{ lookup('file', '{oldest_ansible.write('pods', '110')}') }}}}"
+    rolls.inventory["all"]["hosts"]["w1"] = {"kubelet_max_pods": from_a_file}
+    assert worked_in_a_run() == "cp download drained etcd w1 w2"
+    assert worked_in_a_run(safeupgrade_health_timeout="5m", metallb_enabled=True) == "cp download w2"
+    oldest_ansible.write("pods", "200")
+    plan = rolls.run(playbook="safeupgrade.k8s.plan", kubespray_dir=str(checkout))
+    assert "have changed since an earlier run finished w1, so" in plan.output
+    assert worked_in_a_run(broken="") == "cp download drained w1 w2"
 
 
 def test_a_host_that_would_skip_a_whole_play_leaves_it(lab, each_ansible):

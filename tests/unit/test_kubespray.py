@@ -18,7 +18,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._plan.etcd_version
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray import files
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.etcd import member_order, why_not_restart
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.inputs import digest_of_inputs
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.inputs import inputs_by_host
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.stock import stops_etcd_together
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.upgrade import derived_plays
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Assignment
@@ -112,36 +112,65 @@ def test_the_checkout_says_whether_it_stops_etcd_everywhere(checkout, state, ser
     assert stops_etcd_together(checkout, "host") == expected
 
 
-def inputs_of(checkout, *assignments, hosts=("w1",)):
-    variables = Variables({"kubespray_dir": str(checkout)}.get)
-    play = SimpleNamespace(host="w1", groups={"all": hosts}, assignments=lambda: assignments)
-    play.variables = lambda _: variables
-    return digest_of_inputs(play)
+@pytest.fixture
+def inputs_of(checkout):
+    def digest(*assignments, **groups):
+        variables = Variables({"kubespray_dir": str(checkout)}.get)
+        groups = {"all": ["cp", "w1"], "kube_node": ["w1"], "kube_control_plane": ["cp"], **groups}
+        play = SimpleNamespace(host="cp", groups=groups, assignments=lambda: assignments, variables=lambda _: variables)
+        return inputs_by_host(play, ["w1"])["w1"]
+
+    template = "{{ max_pods }} {{ downloads.runc.url }} {{ lookup('vars', 'kube' + '_cpu_reserved') }}"
+    task = {"debug": {"msg": template}, "no_log": "{{ not unsafe_show_logs }}", "retries": "{{ node_retries }}"}
+    downloads = {"runc": {"url": "{{ runc_version }}"}, "helm": {"enabled": "{{ helm_enabled }}"}}
+    files = {
+        "roles/node/tasks/main.yml": [task],
+        "roles/kubernetes-apps/tasks/main.yml": [{"when": "helm_enabled"}],
+        "roles/kubespray_defaults/defaults/download.yml": {"downloads": downloads, "runc_version": "1.1"},
+    }
+    write(checkout, files)
+    return digest
 
 
-NTP = Assignment("ntp_enabled", True, "group_vars/all.yml")
+PODS = Assignment("max_pods", "{{ my_pods }}", "group_vars/all.yml")
 
 
 @pytest.mark.parametrize(
     ("assignments", "is_same"),
     [
-        ([NTP, Assignment("awx_job_id", 7, "extra.yml", is_extra=True)], True),
-        ([NTP, Assignment("safeupgrade_allow", [], "hosts.yml"), Assignment("drain_timeout", 9, "hosts.yml")], True),
-        ([NTP._replace(value=False)], False),
-        ([NTP._replace(source="group_vars/etcd.yml")], False),
-        ([NTP._replace(host="w1")], False),
-        ([NTP, Assignment("my_own", {1: date(2026, 1, 1), "a": None}, "hosts.yml")], False),
+        ([PODS, Assignment("awx_job_id", 7, "extra.yml", is_extra=True)], True),
+        ([PODS, Assignment("safeupgrade_allow", [], "hosts.yml"), Assignment("drain_timeout", 9, "hosts.yml")], True),
+        ([PODS, Assignment("unsafe_show_logs", True, "", is_extra=True), Assignment("node_retries", 9, "")], True),
+        ([PODS, Assignment("helm_enabled", True, "addons.yml"), Assignment("my_own", 1, "hosts.yml")], True),
+        ([PODS, PODS._replace(value=9, host="cp"), PODS._replace(value=9, group="kube_control_plane")], True),
+        ([PODS._replace(source="/runner/project/group_vars/all.yml")], True),
+        ([PODS._replace(value=9)], False),
+        ([PODS, PODS._replace(value=9, group="kube_node")], False),
+        ([PODS, PODS._replace(value=9, host="w1")], False),
+        ([PODS, Assignment("my_pods", {1: date(2026, 1, 1), "a": None}, "hosts.yml")], False),
+        ([PODS, Assignment("runc_version", "1.2", "hosts.yml")], False),
+        ([PODS, Assignment("kube_cpu_reserved", "1", "hosts.yml")], False),
         ([], False),
     ],
 )
-def test_only_what_kubespray_may_read_makes_other_inputs(checkout, assignments, is_same):
-    assert (inputs_of(checkout, *assignments) == inputs_of(checkout, NTP)) == is_same
+def test_only_what_kubespray_reads_for_a_node_makes_other_inputs(inputs_of, assignments, is_same):
+    assert (inputs_of(*assignments) == inputs_of(PODS)) == is_same
 
 
-def test_another_host_or_a_changed_role_makes_other_inputs(checkout):
-    before, with_a_host = inputs_of(checkout), inputs_of(checkout, hosts=("w1", "w2"))
-    write(checkout, {"roles/runtime/tasks/containerd.yml": []})
-    assert len({before, with_a_host, inputs_of(checkout)}) == 3
+@pytest.mark.parametrize(
+    ("files", "groups", "is_same"),
+    [
+        ({}, {"kube_node": ["w1", "w2"]}, True),
+        ({"roles/kubernetes-apps/tasks/main.yml": [], "roles/node/README.md": "", "roles/node/a.pyc": ""}, {}, True),
+        ({}, {"kube_control_plane": ["cp", "cp2"]}, False),
+        ({"roles/runtime/tasks/containerd.yml": []}, {}, False),
+        ({"roles/kubespray_defaults/defaults/other.yml": {"runc_version": "1.2"}}, {}, False),
+    ],
+)
+def test_a_nodes_roles_and_its_servers_are_inputs_too(checkout, inputs_of, files, groups, is_same):
+    before = inputs_of()
+    write(checkout, files)
+    assert (inputs_of(**groups) == before) == is_same
 
 
 def judged(versions, kubespray=None, build="", allow=()):
@@ -254,6 +283,15 @@ def test_kube_proxy_is_rolled_out_and_the_checkout_stays_as_it_is(checkout, tmp_
     assert (roles / "kubeadm/templates/client.j2").exists()
     assert (roles / "node/tasks/main.yml").exists()
     assert yaml.safe_load((checkout / "roles/kubernetes/kubeadm/tasks/main.yml").read_text()) == deletion
+
+
+@pytest.mark.parametrize(("command", "waits_in"), [("kubeadm upgrade node", "upgrade.yml"), ("{{ it }}", "main.yml")])
+def test_the_leaders_are_awaited_before_kubeadm_runs(checkout, tmp_path, monkeypatch, command, waits_in):
+    monkeypatch.setattr(files, "run_directory", lambda: tmp_path / "run")
+    tasks = {"main.yml": [{"include_tasks": "upgrade.yml"}], "upgrade.yml": [{"command": command}]}
+    write(checkout / "roles/kubernetes/control-plane/tasks", tasks)
+    rewritten = files.upgrade_playbook(checkout).parent / "roles/kubernetes/control-plane/tasks"
+    assert [name for name in tasks if "await_leaders" in (rewritten / name).read_text()] == [waits_in]
 
 
 def test_an_unknown_way_to_delete_kube_proxy_is_refused(checkout, tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.ignored
 )
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.inventory import Inventory
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.releases import KnownRelease, known_releases
-from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.tree import ReadNames
+from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._kubespray.tree import ReadNames, files_in
 from ansible_collections.safeupgrade.k8s.plugins.plugin_utils._play import Assignment
 from tests.lab import manifests as m
 
@@ -278,7 +278,7 @@ def test_the_names_that_a_checkout_reads(tmp_path):
         (tmp_path / "roles/node" / name).parent.mkdir(parents=True)
         (tmp_path / "roles/node" / name).write_text(text)
     names = ("only_a_key", "in_a_value", "in_a_comment", "in_a_remark", "kube_cpu_reserved", "kube_master_cpu_reserved")
-    read = ReadNames(tmp_path)
+    read = ReadNames(files_in(tmp_path))
     assert [name for name in names if name in read] == ["in_a_value", "kube_cpu_reserved"]
 
 

@@ -128,6 +128,7 @@ class Finished(Annotation):
     at: int = 0  # by the API server's clock; 0 in a mark of release 0.1.0
     digest: str = ""  # of the work
     paused: bool = False  # its roll has paused, and is meant to be resumed
+    inputs: str = ""  # a digest of what kubespray read for this node, where that is known
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,6 @@ class RollStatus(Annotation):
     cluster: str = ""  # the user's name for it
     leader_services: dict[str, str] = field(default_factory=dict)  # with the workload that led each at the start
     owed_hooks: list[str] = field(default_factory=list)  # the nodes where safeupgrade_after_node has yet to pass
-    inputs: str = ""  # a digest of kubespray's checkout and variables, if all the runs had the same
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,7 @@ class Goal:
     version: Version | None = None
     settings: Json = field(default_factory=dict)
     resumption: Resumption = Resumption()
+    outdated: set[str] = field(default_factory=set)  # the nodes whose finished marks no longer count
     skips_matching: bool = True  # the version and the settings suffice, with no finished mark
     is_least: bool = False  # a newer version meets it too
 
@@ -96,7 +97,7 @@ def due_nodes(
             skipped[name] = NotDue("settings", "already as wanted")
         elif goal.version and goal.skips_matching:
             skipped[name] = NotDue("version", f"already at {goal.version}")
-        elif node.finished and goal.resumption.accepts(node.finished):
+        elif node.finished and name not in goal.outdated and goal.resumption.accepts(node.finished):
             skipped[name] = finished_earlier(node.finished)
         else:
             changes[name] = []

@@ -1,47 +1,114 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Private to this collection: it can change in any release.
-"""Tells whether two runs of kubespray have the same checkout and the same variables."""
+"""Tells whether two runs of kubespray would set a node up alike.
+
+A node's inputs are the checkout's roles, but for the add-ons, and the variables that those read.
+"""
+
+from __future__ import annotations
 
 import hashlib
+import hmac
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
 
 from ansible.errors import AnsibleError
 
 from ...module_utils._model.errors import UserError
+from ...module_utils._model.raw import Json
 from .._play import Assignment, Play
 from .._variables import SPECS
-from .files import find_kubespray
+from .files import defaults_role, find_kubespray
+from .tree import ReadNames, files_in, role_variables, strings_in
 
-# These say how a run gets at the nodes and drains them, and not what it installs there.
-_OF_THE_RUN = ("ansible_", "inventory_", "awx_", "tower_", "drain_", "upgrade_node_", "serial")
+# Every run does these in full, on finished nodes too.
+_REPEATED_ROLES = ("kubernetes-apps", "download", "validate_inventory")
+# These say how a run gets at the nodes, drains them and copes with failures, and not what it installs there.
+_OF_THE_RUN = re.compile(
+    r"(ansible|inventory|awx|tower|drain|upgrade_node|upgrade_post|download)_.*|.*_retries"
+    r"|serial|skip_downloads|unsafe_show_logs|ignore_assert_errors|retry_stagger"
+)
 _LOOKUP = re.compile(r"(lookup|query|\bq)\s*\(")
 
 
-def digest_of_inputs(play: Play) -> str:
-    """Returns nothing if that cannot be known."""
-    # Kubespray forms k8s_cluster only from the hosts within the run's --limit.
-    groups = {name: sorted(hosts) for name, hosts in play.groups.items() if name != "k8s_cluster"}
+def inputs_by_host(play: Play, hosts: Iterable[str]) -> dict[str, str]:
+    """Returns a digest of each host's inputs, or nothing if they cannot be known."""
     try:
-        kubespray = find_kubespray(play.variables(play.host).text("kubespray_dir"))
-        variables = sorted(_as_text(play, item) for item in play.assignments() if _is_input(item.name))
-    except (UserError, AnsibleError):  # An unused value may be in a vault that this run cannot open.
-        return ""
-    checkout = hashlib.sha256()
-    for path in sorted((*kubespray.glob("roles/**/*"), *kubespray.glob("playbooks/**/*"))):
-        if path.is_file():
-            checkout.update(path.read_bytes())
-    # The digest is kept on the cluster, and a variable may be a password, so this one is slow to guess from.
-    text = json.dumps([groups, variables], sort_keys=True)
-    return hashlib.pbkdf2_hmac("sha256", text.encode(), checkout.digest(), iterations=600_000, dklen=6).hex()
+        inputs = _Inputs(play, find_kubespray(play.variables(play.host).text("kubespray_dir")))
+        return {host: inputs.digest(host) for host in hosts}
+    except (UserError, AnsibleError):  # A value may be in a vault that this run cannot open.
+        return {}
+
+
+class _Inputs:
+    def __init__(self, play: Play, kubespray: Path) -> None:
+        files, defaults, assignments = _files(kubespray), _defaults(kubespray), play.assignments()
+        names = _names_read(files, defaults, assignments)
+        checkout = hashlib.sha256(b"".join(path.read_bytes() for path in files))
+        checkout.update(_as_json([item for item in defaults.items() if item[0] in names]).encode())
+        self._checkout = checkout.digest()
+        self._members = {group: set(hosts) for group, hosts in play.groups.items()}
+        self._servers = [sorted(play.groups.get(group, ())) for group in ("kube_control_plane", "etcd")]
+        self._of_groups: dict[str, list[str]] = defaultdict(list)
+        self._of_hosts: dict[str, list[str]] = defaultdict(list)
+        for item in assignments:
+            if item.name in names:
+                texts = self._of_hosts[item.host] if item.host else self._of_groups[item.group]
+                texts.append(_as_text(play, item))
+
+    def digest(self, host: str) -> str:
+        groups = [group for group in self._of_groups if host in self._members.get(group, ())]
+        shared = sorted(text for group in groups for text in self._of_groups[group])
+        key = _slow_digest(_as_json([self._servers, shared]), self._checkout)
+        return hmac.new(key, _as_json(sorted(self._of_hosts[host])).encode(), "sha256").hexdigest()[:12]
+
+
+@cache
+def _slow_digest(text: str, salt: bytes) -> bytes:
+    """The digest is kept on the cluster, and a variable may be a password, so this one is slow to guess from."""
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), salt, iterations=100_000)
+
+
+def _files(kubespray: Path) -> list[Path]:
+    left_out = {defaults_role(kubespray), *(kubespray / "roles" / name for name in _REPEATED_ROLES)}
+    return [path for path in files_in(kubespray) if left_out.isdisjoint(path.parents)]
+
+
+def _defaults(kubespray: Path) -> Json:
+    """Gives each download a name of its own, since the mapping of them all reads the variables of every add-on."""
+    defaults = role_variables(defaults_role(kubespray), "defaults", "vars")
+    downloads = defaults.pop("downloads", {})
+    return defaults | {f"downloads.{name}": download for name, download in downloads.items()}
+
+
+def _names_read(files: Sequence[Path], defaults: Json, assignments: Sequence[Assignment]) -> set[str]:
+    """Returns the variables that the files read, and those that their values read in turn."""
+    values = defaultdict(list, {name: [value] for name, value in defaults.items()})
+    for item in assignments:
+        values[item.name].append(item.value)
+    read, inputs = ReadNames(files), set(filter(_is_input, values))
+    names: set[str] = set()
+    while found := {name for name in inputs - names if name in read}:
+        names |= found
+        read.add("\n".join(strings_in([values[name] for name in found])))
+    return names
 
 
 def _is_input(name: str) -> bool:
-    return name not in SPECS and not name.startswith(_OF_THE_RUN)
+    return name not in SPECS and not _OF_THE_RUN.fullmatch(name)
 
 
 def _as_text(play: Play, item: Assignment) -> str:
-    text = json.dumps([item.name, item.value, item.is_extra or item.source, item.host], default=str, skipkeys=True)
-    if _LOOKUP.search(text):  # What it reads, such as a file, may have changed.
-        text += str(play.variables(item.host or play.host).value(item.name))
+    text = _as_json([item.name, item.value, item.group, item.is_extra])
+    hosts = [item.host] if item.host else play.groups.get(item.group)
+    if hosts and _LOOKUP.search(text):  # What it reads, such as a file, may have changed.
+        text += str(play.variables(min(hosts)).value(item.name))
     return text
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, default=str, skipkeys=True)

@@ -25,7 +25,7 @@ from .files import NoCheckoutError, defaults_role, find_kubespray
 from .ignored import changed_defaults, ignored_findings, retyped_findings
 from .inventory import Inventory
 from .releases import KnownRelease, known_releases, release_in
-from .tree import ReadNames, declared_variables, release_of, role_variables
+from .tree import ReadNames, declared_variables, files_in, release_of, role_variables
 
 _SUBJECT = "Kubespray's checks, components and variables"
 _OF_A_NODE = (
@@ -118,7 +118,7 @@ class _Reader:
         findings += [
             *self._failed_checks(),
             *checks.checksum_findings(scope, enabled if self._play.selects(["download"]) else {}, self._inventory),
-            *ignored_findings(self._inventory, ReadNames(self._kubespray), fixed, earlier),
+            *ignored_findings(self._inventory, ReadNames(files_in(self._kubespray)), fixed, earlier),
             *retyped_findings(self._inventory, self._values_in_force, declared, earlier),
         ]
         etcd = components.etcd_component(scope, self._chosen)

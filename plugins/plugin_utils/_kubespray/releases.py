@@ -20,7 +20,7 @@ from ...module_utils._plan.kubespray.run import Release, numbers_in
 from .._ansible.scope import Scope, trusted
 from .components import images, kubernetes_versions, named_component
 from .files import defaults_role
-from .tree import ReadNames, declared_variables, role_variables
+from .tree import ReadNames, declared_variables, files_in, role_variables
 
 DATA = Path(__file__).with_name("releases.json")
 _MOST_FROM_GIT = 3  # Each takes about two seconds.
@@ -43,7 +43,7 @@ def describe(kubespray: Path, tag: str) -> KnownRelease:
     scope = Scope(trusted(role_variables(role, "defaults", "vars")))
     components = (named_component(scope, "containerd", ()), *images(scope, scope.raw["downloads"], ()))
     versions = {item.name: item.version for item in components if item.version and not item.is_pinned}
-    read = ReadNames(kubespray)
+    read = ReadNames(files_in(kubespray))
     variables = {name: default for name, default in declared_variables(kubespray, role).items() if name in read}
     return KnownRelease(release_in(scope, tag)._replace(versions=versions), variables)
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ...module_utils._model.raw import Json
 
 LIST, MAPPING = "list", "mapping"
 _WORD = re.compile(r"\w+")
+_DOWNLOAD = re.compile(r"downloads\.\w+")
 _JINJA_COMMENT = re.compile(r"{#.*?#}", re.DOTALL)
 _BUILT_NAME = re.compile(r"""lookup\(['"](?:ansible\.builtin\.)?vars['"].*[+~]\s*['"](_\w+)['"]\s*\)""")
 _SAMPLE_VARIABLE = re.compile(r"^(?:# ?)?([a-z]\w+):", re.MULTILINE)
@@ -69,22 +70,30 @@ def declared_variables(kubespray: Path, defaults_role: Path) -> dict[str, str]:
 
 
 class ReadNames:
-    """The names that a checkout may read. A default can outlive its last use, so keys and comments do not count."""
+    """The names that these files may read. A default can outlive its last use, so keys and comments do not count."""
 
-    def __init__(self, kubespray: Path) -> None:
+    def __init__(self, files: Iterable[Path]) -> None:
         self._words: set[str] = set()
         self._built: list[tuple[str, set[str]]] = []  # the end of a name that is put together, and the file's words
-        paths = (path for folder in ("roles", "playbooks") for path in (kubespray / folder).rglob("*"))
-        for path in paths:
-            if path.is_file() and path.suffix != ".md" and "molecule" not in path.relative_to(kubespray).parts:
-                text = _text_that_is_read(path)
-                self._words.update(_WORD.findall(text))
-                self._built += [(end, set(re.findall("[a-z0-9]+", text))) for end in _BUILT_NAME.findall(text)]
+        for path in files:
+            self.add(_text_that_is_read(path))
+
+    def add(self, text: str) -> None:
+        self._words.update(_WORD.findall(text), _DOWNLOAD.findall(text))
+        self._built += [(end, set(re.findall("[a-z0-9]+", text))) for end in _BUILT_NAME.findall(text)]
 
     def __contains__(self, item: object) -> bool:
         name = str(item)
         parts = set(name.split("_"))
         return name in self._words or any(name.endswith(end) and parts <= words for end, words in self._built)
+
+
+def files_in(kubespray: Path) -> Iterator[Path]:
+    """Yields the files of the roles and the playbooks that a run may use."""
+    for path in sorted((*kubespray.glob("roles/**/*"), *kubespray.glob("playbooks/**/*"))):
+        is_for_a_run = path.suffix not in (".md", ".pyc") and "molecule" not in path.relative_to(kubespray).parts
+        if is_for_a_run and path.is_file():
+            yield path
 
 
 def _text_that_is_read(path: Path) -> str:

@@ -18,7 +18,7 @@ from ...module_utils._operations.roll.bring_back import Returned, ReturnRequest
 from .._kubespray.reading import release_to_record
 from .failures import note_error, queue_after_node
 from .settings import HostSettings
-from .state import NodeRun, Phase
+from .state import NodeRun, Phase, Roll
 from .step import Step
 from .waves import end_waves, tell
 
@@ -38,9 +38,13 @@ def _request(step: Step, runs: Sequence[NodeRun], unworked: Collection[str] = ()
         0 if roll.is_check else step.own.required_pod_timeout,
         replace(step.health(), baseline=None, disturbance=Disturbance(restarts_pods=has_a_server)),
         # A rerun skips a finished node only in the play that took it out, so that play must hold all its work.
-        {run.node: Finished(roll.name, digest=roll.work.digest) for run in worked if run.play == step.play.id},
+        {run.node: _finished_mark(roll, run.node) for run in worked if run.play == step.play.id},
         release_to_record(step.variables) if roll.settings.driver.runs_kubespray else "",
     )
+
+
+def _finished_mark(roll: Roll, node: str) -> Finished:
+    return Finished(roll.name, digest=roll.work.digest, inputs=roll.work.inputs.get(node, ""))
 
 
 def _expectations(step: Step, run: NodeRun, own: HostSettings, *, is_worked: bool) -> Expectations:

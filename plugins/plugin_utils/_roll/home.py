@@ -57,6 +57,8 @@ def resume(roll: Roll) -> None:
                 roll.done_earlier.add(node)
             if goes_by_version and not resumption.accepts(mark):
                 roll.done_otherwise.add(node)
+    roll.outdated = roll.done_with(same_inputs=False)
+    roll.done_earlier -= roll.outdated
     status = roll.access.home.status if roll.access.home else None
     if status is None or roll.notes.earlier:
         return

@@ -25,7 +25,7 @@ from ...module_utils._plan.pools import serial_sizes, wave_width
 from ...module_utils._report.findings import count_line, failing, full_report, listing, merged
 from ...module_utils._report.plan_file import files_of
 from .._kubespray.etcd import etcd_upgrade, findings_without_a_plan
-from .._kubespray.inputs import digest_of_inputs
+from .._kubespray.inputs import inputs_by_host
 from .._kubespray.reading import command_of, kubesprays_run
 from .._variables import Variables, version_to_install
 from . import approval, failures, home
@@ -86,12 +86,19 @@ def _work(step: Step) -> Work:
     if not settings.driver.is_ours:
         return Work(version_to_install(variables))
     if settings.driver.runs_kubespray:
-        return replace(work_of_play(variables), inputs=digest_of_inputs(play) if settings.applies else "")
+        return replace(work_of_play(variables), inputs=_inputs_by_node(step))
     if settings.applies:
         return work_of_task_file(play, variables)
     with suppress(UserError):  # A plan needs no task file, but with one it knows which finished marks count.
         return work_of_task_file(play, variables)
     return Work(version_to_install(variables) or distributions_version(variables))
+
+
+def _inputs_by_node(step: Step) -> dict[str, str]:
+    roll = step.roll
+    if not roll.settings.applies and not roll.access.survey.finished:  # A plan has nothing to compare them with.
+        return {}
+    return {roll.nodes[host].node: digest for host, digest in inputs_by_host(step.play, roll.nodes).items()}
 
 
 def plan(step: Step, later_versions: int | None) -> Json:
@@ -120,9 +127,9 @@ def plan(step: Step, later_versions: int | None) -> Json:
         return {}
     _show(step, planned)
     _warn_of_few_forks(step, planned)
+    _tell_of_outdated_nodes(step)
     if roll.settings.applies:
         _take_waves(roll, planned)
-        _warn_of_other_inputs(step)
     else:
         if objection := Staging(variables, play.now()).objection(step):
             step.warn(f"The run would be refused today. {objection}")
@@ -155,12 +162,11 @@ def _warn_of_few_forks(step: Step, planned: PlanResult) -> None:
         step.warn(f"Ansible works on only {forks} hosts at a time. The roll is quicker with --forks {wanted}.")
 
 
-def _warn_of_other_inputs(step: Step) -> None:
-    if step.roll.work.inputs and not step.roll.common_inputs:
+def _tell_of_outdated_nodes(step: Step) -> None:
+    if nodes := step.roll.outdated:
         step.warn(
-            f"The checkout or the variables may have changed since {listed(sorted(step.roll.done_earlier))} had the "
-            "work. A finished node keeps its settings for the kubelet, the runtime and the control plane. "
-            "To work on every node again, add -e safeupgrade_resume_within=0"
+            f"Kubespray's checkout or variables have changed since an earlier run finished {listed(sorted(nodes))}, "
+            "so the work is due there again. To keep a node as it is, leave it out with --limit."
         )
 
 
@@ -208,10 +214,12 @@ def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_ver
     goal = replace(
         request.goal,
         resumption=home.resumption_of(roll),
+        outdated=roll.outdated,
         skips_matching=not settings.driver.runs_kubespray,
         is_least=bool(later_versions),
     )
     by_zone, same_work = variables.flag("safeupgrade_by_zone"), roll.done_earlier - roll.done_otherwise
+    report = request.report if later_versions is None else _report_path(variables, roll, roll.work.version)
     return replace(
         request,
         goal=goal,
@@ -219,8 +227,8 @@ def _for_waves(step: Step, request: PlanRequest, variables: Variables, later_ver
             widths, pools, by_zone, settings.canary_soak, settings.wave_soak, same_work, settings.rebalances
         ),
         asks_admission=settings.applies,
-        report=_report_path(variables, roll, "" if later_versions is None else roll.work.version),
-        apply_command=_apply_command(step),
+        report=report,
+        apply_command=_apply_command(step, report),
     )
 
 
@@ -280,7 +288,7 @@ def _take_waves(roll: Roll, planned: PlanResult) -> None:
     roll.done_earlier.difference_update(in_order)
 
 
-def _apply_command(step: Step) -> str:
+def _apply_command(step: Step, report: str) -> str:
     roll = step.roll
     if roll.settings.applies:
         return ""
@@ -296,7 +304,7 @@ def _apply_command(step: Step) -> str:
     version = parse_version(roll.work.version, "kube_version", may_be_minor=True)
     full = f"{roll.work.version}.PATCH" if version and version.is_channel else roll.work.version
     command = command_of(roll, "" if given == full else full)
-    if (report := _report_path(step.variables, roll, "")).lower().endswith(".json"):
+    if report.lower().endswith(".json"):
         command += f" -e {approval.VARIABLE}={quote(report)}"
     return f"run this in kubespray's checkout, with the same variables: {command}"
 

@@ -212,6 +212,7 @@ class Roll:
     not_due: dict[str, NotDue] = field(default_factory=dict)  # by node
     done_earlier: set[str] = field(default_factory=set)  # the nodes that an earlier run has finished
     done_otherwise: set[str] = field(default_factory=set)  # those of them that had a task file which has changed since
+    outdated: set[str] = field(default_factory=set)  # finished too, but due again since kubespray's inputs have changed
     schedule: Schedule = field(default_factory=Schedule)
     health: Health = field(default_factory=Health)
     notes: Notes = field(default_factory=Notes)
@@ -237,11 +238,11 @@ class Roll:
         """Tells this roll from an earlier one of its name. A playbook of the user's has other work in each play."""
         return f"{self.work.digest if self.settings.driver.is_ours else ''} {self.work.version}"
 
-    @property
-    def common_inputs(self) -> str:
-        """The digest of this run's checkout and variables, unless a finished node may have had others."""
-        is_same = self.notes.earlier is not None and self.notes.earlier.inputs == self.work.inputs
-        return self.work.inputs if is_same or not self.done_earlier else ""
+    def done_with(self, *, same_inputs: bool) -> set[str]:
+        """Returns the nodes that are known to have been finished with kubespray's present inputs, or with others."""
+        marks, inputs = self.access.survey.finished, self.work.inputs
+        known = (node for node in self.done_earlier & marks.keys() & inputs.keys() if marks[node].inputs)
+        return {node for node in known if (marks[node].inputs == inputs[node]) == same_inputs}
 
     @property
     def first_started(self) -> str:

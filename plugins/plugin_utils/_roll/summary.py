@@ -80,7 +80,6 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         name=roll.name,
         cluster=roll.access.name,
         digest=roll.digest,
-        inputs=roll.common_inputs,
         runs=earlier.runs + 1 if earlier else 1,
         seconds=round((earlier.seconds if earlier else 0) + (roll.ended or now) - roll.started),
         has_drained=roll.notes.has_changed_cluster or bool(earlier and earlier.has_drained),

@@ -38,11 +38,12 @@ class View:
         return self._finished_alike().issuperset(self._match("etcd"))
 
     def _finished_alike(self) -> set[str]:
-        """Returns the hosts that an earlier run has finished with the same checkout and variables as this one has."""
+        """Returns the hosts that an earlier run is known to have finished with the same inputs."""
         roll = self._going
-        if roll is None or not roll.common_inputs:
+        if roll is None:
             return set()
-        return {host for host, node in roll.access.node_of.items() if node in roll.done_earlier}
+        alike = roll.done_with(same_inputs=True)
+        return {host for host, node in roll.access.node_of.items() if node in alike}
 
     def due_hosts(self, among: str = "") -> list[str]:
         if self._going and not self._going.schedule.is_planned:

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...module_utils._model.annotations import short_digest
 from ...module_utils._model.errors import UserError
@@ -26,7 +26,7 @@ class Work:
     preparation: str = ""  # a shipped file's tasks for before the first drain
     inspection: str = ""  # and those that find out whether a node needs the work at all
     can_be_undone: bool = False  # by roll_back, with no file of the user's
-    inputs: str = ""  # a digest of kubespray's checkout and variables
+    inputs: dict[str, str] = field(default_factory=dict)  # by node, a digest of what kubespray reads for it
 
 
 def work_of_task_file(play: Play, variables: Variables) -> Work:
