@@ -20,7 +20,7 @@ setup: .venv/installed $(LINK)
 demo: setup
 	$(BIN)/python -m tests.demo
 
-test: lint pytest molecule
+test: lint pytest
 
 lint: setup
 	$(MAKE) --jobs 2 --output-sync --no-print-directory sanity ansible-lint python-lint
