@@ -1,5 +1,6 @@
 """kubespray_upgrade on a checkout of kubespray's shape, and kubespray's variables. tests/kubespray has the real one."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -67,7 +68,10 @@ def test_the_console_has_failures_in_full_and_other_callbacks_get_every_event(la
     each_ansible.write("callbacks/names.py", NAMES_CALLBACK)
     each_ansible.environment["ANSIBLE_CALLBACK_PLUGINS"] = str(each_ansible.directory / "callbacks")
     rolls.tasks("lab_etcd", {"name": "Fail", "ansible.builtin.shell": "echo no {{ item }} >&2; false", "loop": [1, 2]})
-    run = rolls.run()
+    run = rolls.run(safeupgrade_cluster="shop")
+    from_the_plan_on = run.output.partition("Upgrade plan")[2]
+    assert set(re.findall(r"^[\d:]{8} (\S+)", from_the_plan_on, re.MULTILINE)) == {"[shop]"}
+    assert "[shop] Play: Install etcd" in run.output
     assert (run.code, run.output.count(" : Fail]"), "no 2" in run.output) == (2, 1, True), run.output
     log = Path(run.output.partition("Kubespray's own output goes to ")[2].partition(". With -v")[0])
     assert f"Kubespray's own output is in {log}." in run.output.partition("Summary of the roll")[2]

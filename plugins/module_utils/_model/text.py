@@ -33,5 +33,7 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
-def timed(line: str, moment: float) -> str:
-    return f"{time.strftime('%H:%M:%S', time.localtime(moment))} {line}"
+def timed(line: str, moment: float, cluster: str) -> str:
+    """Starts a line of progress with the time, and with the user's name for the cluster if it has one."""
+    name = f"[{one_line(cluster)}] " if cluster else ""
+    return f"{time.strftime('%H:%M:%S', time.localtime(moment))} {name}{line}"

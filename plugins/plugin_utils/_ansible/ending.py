@@ -77,7 +77,7 @@ def _before_the_recap(
     is_the_recap = event == "v2_playbook_on_stats" and LISTENER.queue_manager is not None
     has_failed = is_the_recap and bool(LISTENER.events.lost)
     has_passed = is_the_recap and _end_open_rolls(queue_manager)
-    with LOG.during(event, arguments, options):
+    with LOG.during(event, arguments, options, RUN):
         send_callback(queue_manager, event, *arguments, **options)
     if not is_the_recap:
         return

@@ -21,9 +21,11 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ...module_utils._model.text import one_line, timed
+from .._roll.state import Run
 from .._variables import COLLECTION
 from .config import run_directory
 from .listener import file_of, is_under
+from .store import SharedValue
 
 _FAILED = ("v2_runner_on_failed", "v2_runner_on_unreachable", "v2_runner_item_on_failed")
 _STARTED = ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start")
@@ -62,12 +64,14 @@ class Log:
         display.display = partial(self._display, display.display)
 
     @contextmanager
-    def during(self, event: str, arguments: Sequence[Any], options: dict[str, Any]) -> Iterator[None]:
+    def during(
+        self, event: str, arguments: Sequence[Any], options: dict[str, Any], run: SharedValue[Run]
+    ) -> Iterator[None]:
         """Decides where the callbacks' lines for one event go."""
         if self.path:
             task = _task_in(arguments)
             if event in _STARTED and task:
-                self._name_play(task)
+                self._name_play(task, run)
                 self._is_task_named = self._is_the_users(task)
             has_failed = event in _FAILED and not _is_ignored(event, task, options)
             if has_failed and not self._is_task_named:
@@ -83,14 +87,14 @@ class Log:
         places = (*self._checkouts, COLLECTION / "roles", COLLECTION / "playbooks")
         return bool(file_of(task)) and not any(is_under(file_of(task), place) for place in places)
 
-    def _name_play(self, task: Any) -> None:
+    def _name_play(self, task: Any, run: SharedValue[Run]) -> None:
         """Prints a play's name at its first task, so that one with no hosts, or with only our steps, gets no line."""
         is_work = not task.implicit and not any(
             is_under(file_of(task), COLLECTION / part) for part in ("roles", "playbooks")
         )
         if is_work and task.when[:1] != [False] and (name := task.get_play().get_name()) != self._play:
             self._play = name
-            Display().display(timed(one_line(f"Play: {name}"), time.time()))
+            Display().display(timed(one_line(f"Play: {name}"), time.time(), run.read().cluster_name))
 
     def _display(self, display: Callable[..., None], msg: str, *arguments: Any, **options: Any) -> None:
         if self._descriptor is not None and os.getpid() == self._process:

@@ -29,6 +29,7 @@ from .._variables import SPECS, Variables
 from .action import ControllerAction, briefly, plain, show
 from .assignments import assignments
 from .config import names_an_inventory, playbook_name
+from .ending import RUN
 from .internals import internals_problem
 from .interruption import note_interruption
 from .listener import LISTENER, is_ours
@@ -62,7 +63,7 @@ class PlayAction(ControllerAction):
         return {**briefly(result), "is_foreseen": True} if result.get("failed") else result
 
     def _say(self, text: str) -> None:
-        super()._say(timed(text, time.time()))
+        super()._say(timed(text, time.time(), RUN.read().cluster_name))
 
     def step(self, play: Play, arguments: Json) -> Json:
         raise NotImplementedError

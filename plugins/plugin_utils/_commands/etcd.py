@@ -34,7 +34,8 @@ def back_up_etcd(play: Play, store: Store[Run]) -> Json:
     if result.get("failed"):
         raise UserError(result["msg"])
     if roll and with_etcd and not play.is_check:
-        play.show(timed(f"{play.host}: a verified snapshot of etcd is in {options['directory']}/{name}", play.now()))
+        line = f"{play.host}: a verified snapshot of etcd is in {options['directory']}/{name}"
+        play.show(timed(line, play.now(), roll.access.name))
         with store.edit() as run:
             run.rolls[-1].notes.backup = name
     return {"changed": result["changed"]}
@@ -52,7 +53,7 @@ def admit_etcd_member(play: Play, store: Store[Run]) -> Json:
     if problem := why_not_restart(roll.access.node_of[play.host], roll.health.etcd_reports):
         raise UserError(problem)
     turn = f"member {roll.notes.etcd_turns + 1} of {len(play.hosts)}"
-    play.show(timed(f"{play.host}: the work on etcd begins, with {turn}", play.now()))
+    play.show(timed(f"{play.host}: the work on etcd begins, with {turn}", play.now(), roll.access.name))
     with store.edit() as run:
         run.rolls[-1].notes.etcd_turns += 1
     return {}

@@ -321,6 +321,10 @@ class Run:
         return next(reversed(self.open_rolls), None)
 
     @property
+    def cluster_name(self) -> str:
+        return self.current.access.name if self.current else ""
+
+    @property
     def finished_waves(self) -> list[WaveRun]:
         return [wave for roll in self.rolls for wave in roll.schedule.waves if wave.ended]
 

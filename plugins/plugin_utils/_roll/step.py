@@ -11,7 +11,7 @@ from functools import cached_property
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.policy import Settings
 from ...module_utils._model.raw import Json, timestamp
-from ...module_utils._model.text import listed, one_line, timed
+from ...module_utils._model.text import listed, timed
 from ...module_utils._operations.cluster_health_check import Disturbance, HealthRequest
 from ...module_utils._operations.operation import CheckResult
 from ...module_utils._operations.roll.check import check
@@ -59,8 +59,7 @@ class Step:
         return self.send(ask_api_server, method, path, body)
 
     def say(self, line: str) -> None:
-        name = self.roll.access.name
-        self.play.show(timed(one_line(f"[{name}] ") + line if name else line, self.play.now()))
+        self.play.show(timed(line, self.play.now(), self.roll.access.name))
 
     def warn(self, message: str) -> None:
         if message not in self.roll.notes.warnings:
