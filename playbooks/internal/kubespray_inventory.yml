@@ -9,8 +9,8 @@
       ansible.builtin.assert:
         that: lookup('safeupgrade.k8s.cluster_hosts', 'kubespray_hosts') == 'all'
         fail_msg: >-
-          The inventory has no host in kube_control_plane. Give -i the file itself:
-          kubespray's ansible.cfg skips the .ini files of a directory.
+          The inventory has no host in kube_control_plane. If Ansible could not read it, its warnings say why.
+          If -i names a directory, name the file itself: kubespray's ansible.cfg skips .ini files.
         quiet: true
       run_once: true  # noqa: run-once[task]
 

@@ -166,7 +166,9 @@ def test_a_rerun_leaves_finished_hosts_out_unless_their_variables_have_changed(l
     oldest_ansible.write("pods", "200")
     plan = rolls.run(playbook="safeupgrade.k8s.plan", kubespray_dir=str(checkout))
     assert "have changed since an earlier run finished w1, so" in plan.output
-    assert worked_in_a_run(broken="") == "cp download drained w1 w2"
+    limited = rolls.run("--limit=w2", kubespray_dir=str(checkout), broken="").output
+    assert ("2 of 3 nodes done" in limited, "w1: not done, and left out" in limited) == (True, True), limited
+    assert worked_in_a_run(broken="") == "cp drained w1"
 
 
 def test_a_host_that_would_skip_a_whole_play_leaves_it(lab, each_ansible):

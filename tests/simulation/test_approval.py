@@ -53,6 +53,17 @@ def test_another_plan_is_refused(world, approved, fields, words):
     assert words in run.text
 
 
+def test_a_plan_of_some_nodes_approves_no_others(world, tmp_path):
+    path = str(tmp_path / "plan.json")
+    world.run("rolling_upgrade", hosts=["w1"], safeupgrade_apply=False, safeupgrade_report=path)
+    whole = world.run("rolling_upgrade", safeupgrade_approved_plan=path)
+    assert (whole.exit_code, "The approved plan leaves out cp, w2, w3." in whole.text) == (2, True), whole.text
+    assert (world.run("rolling_upgrade", hosts=["w1"], safeupgrade_approved_plan=path).exit_code, world.worked) == (
+        0,
+        ["w1"],
+    )
+
+
 def test_a_loss_that_has_come_since_is_refused_although_a_rule_accepts_it(world, approved):
     world.add(running(m.deployment("cache", empty_dirs={"/var/lib/data": ""}), "w2", "spare"))
     rule = {"finding": "emptydir_data", "reason": "It refills in a minute"}

@@ -228,6 +228,17 @@ def test_a_run_with_a_limit_is_a_part_of_the_paused_roll(world, driver):
     assert (world.worked, world.marks) == (EVERYONE, [])
 
 
+def test_kubesprays_add_ons_are_still_owed_after_a_limit_has_taken_the_last_workers(world):
+    world.run("kubespray_upgrade", safeupgrade_max_waves=2)
+    owed = "Kubespray has yet to upgrade its add-ons."
+    for worker in ("w2", "w3"):
+        assert owed in world.run("kubespray_upgrade", hosts=[worker]).text
+    assert owed in world.ask(read_status).text
+    last = world.run("kubespray_upgrade")
+    assert ("SUCCEEDED. 4 of 4 nodes done." in last.text, owed in last.text) == (True, False), last.text
+    assert (world.worked, world.marks) == (EVERYONE, [])
+
+
 def test_the_canary_soaks_once_however_the_roll_is_cut_up(world, driver):
     times = start_times(world)
     for _ in EVERYONE:

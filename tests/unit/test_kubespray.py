@@ -122,10 +122,15 @@ def inputs_of(checkout):
 
     template = "{{ max_pods }} {{ downloads.runc.url }} {{ lookup('vars', 'kube' + '_cpu_reserved') }}"
     task = {"debug": {"msg": template}, "no_log": "{{ not unsafe_show_logs }}", "retries": "{{ node_retries }}"}
-    downloads = {"runc": {"url": "{{ runc_version }}"}, "helm": {"enabled": "{{ helm_enabled }}"}}
+    downloads = {
+        "runc": {"url": "{{ runc_download_url }}", "dest": "{{ runc_version }}"},
+        "helm": {"enabled": "{{ helm_enabled }}"},
+    }
     files = {
         "roles/node/tasks/main.yml": [task],
         "roles/kubernetes-apps/tasks/main.yml": [{"when": "helm_enabled"}],
+        "roles/etcd/tasks/main.yml": [{"when": "etcd_quota"}],
+        "roles/kubespray_defaults/defaults/urls.yml": {"runc_download_url": "{{ github_url }}"},
         "roles/kubespray_defaults/defaults/download.yml": {"downloads": downloads, "runc_version": "1.1"},
     }
     write(checkout, files)
@@ -143,9 +148,11 @@ PODS = Assignment("max_pods", "{{ my_pods }}", "group_vars/all.yml")
         ([PODS, Assignment("unsafe_show_logs", True, "", is_extra=True), Assignment("node_retries", 9, "")], True),
         ([PODS, Assignment("helm_enabled", True, "addons.yml"), Assignment("my_own", 1, "hosts.yml")], True),
         ([PODS, PODS._replace(value=9, host="cp"), PODS._replace(value=9, group="kube_control_plane")], True),
+        ([PODS, Assignment("github_url", "https://mirror", ""), Assignment("etcd_quota", 1, "")], True),
         ([PODS._replace(source="/runner/project/group_vars/all.yml")], True),
         ([PODS._replace(value=9)], False),
         ([PODS, PODS._replace(value=9, group="kube_node")], False),
+        ([PODS, PODS._replace(value=9, group="k8s_cluster")], False),
         ([PODS, PODS._replace(value=9, host="w1")], False),
         ([PODS, Assignment("my_pods", {1: date(2026, 1, 1), "a": None}, "hosts.yml")], False),
         ([PODS, Assignment("runc_version", "1.2", "hosts.yml")], False),
@@ -155,6 +162,10 @@ PODS = Assignment("max_pods", "{{ my_pods }}", "group_vars/all.yml")
 )
 def test_only_what_kubespray_reads_for_a_node_makes_other_inputs(inputs_of, assignments, is_same):
     assert (inputs_of(*assignments) == inputs_of(PODS)) == is_same
+
+
+def test_a_member_of_etcd_has_its_variables_as_inputs(inputs_of):
+    assert inputs_of(Assignment("etcd_quota", 1, ""), etcd=["w1"]) != inputs_of(etcd=["w1"])
 
 
 @pytest.mark.parametrize(

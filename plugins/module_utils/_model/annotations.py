@@ -195,6 +195,7 @@ class RollStatus(Annotation):
     cluster: str = ""  # the user's name for it
     leader_services: dict[str, str] = field(default_factory=dict)  # with the workload that led each at the start
     owed_hooks: list[str] = field(default_factory=list)  # the nodes where safeupgrade_after_node has yet to pass
+    owes_last_plays: bool = False  # A run of kubespray on the first server has ended before its add-ons.
 
 
 @dataclass(frozen=True)

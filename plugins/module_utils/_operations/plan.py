@@ -244,6 +244,7 @@ def _plan(call: Call, request: PlanRequest) -> tuple[Plan, Baseline]:
     findings = in_order(findings)
     plan = Plan(goal.version, changes, skipped, control_plane, waves, findings, readiness, seconds, outlook)
     waits = longest_waits(waves, policy)
+    plan.other_nodes = sorted(cluster.nodes.keys() - plan.changes.keys() - plan.skipped.keys())
     plan.cluster_uid = cluster.namespaces["kube-system"].uid if "kube-system" in cluster.namespaces else ""
     return replace(plan, longest_waits=waits, moves_to_rebalance=moves_to_rebalance, notes=notes), baseline
 

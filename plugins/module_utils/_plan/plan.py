@@ -45,6 +45,7 @@ class Plan:
     seconds: float  # an estimate
     kubespray: Outlook = field(default_factory=Outlook)
     cluster_uid: str = ""  # that of the namespace kube-system, which is the same by every address
+    other_nodes: Sequence[str] = ()  # those that it was not asked about, as under --limit
     longest_waits: float = 0  # what Jobs and long grace periods can add to the estimate
     moves_to_rebalance: int = 0
     notes: Sequence[str] = ()  # on how the waves were chosen

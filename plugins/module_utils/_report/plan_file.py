@@ -24,6 +24,7 @@ def files_of(report: str) -> list[str]:
 
 
 def as_document(plan: Plan, source: Json) -> Json:
+    finished = (name for name, not_due in plan.skipped.items() if not_due.code == "finished")
     return {
         "format": FORMAT,
         "verdict": verdict_of(plan).level,
@@ -31,6 +32,7 @@ def as_document(plan: Plan, source: Json) -> Json:
         "version": str(plan.target or ""),
         "components": _components(plan),
         "waves": [wave.nodes for wave in plan.waves],
+        "left_out": sorted((*plan.other_nodes, *finished)),
         "outages": sorted({subject for _, subject, _ in outages(plan)}),
         "losses": [{"workload": item.workload or item.name, "code": item.code} for item in losses(plan)],
         "findings": [finding.as_dict() for finding in plan.findings],
@@ -55,6 +57,9 @@ def differences(approved: Json, current: Json) -> Iterator[str]:
     if approved["version"] != current["version"]:
         theirs, ours = (document["version"] or "no version" for document in (approved, current))
         yield f"The approved plan is for {theirs}, and this run for {ours}."
+    # A node that has joined since is like the others, but nobody has agreed to work on one that the plan left out.
+    if nodes := set(approved["left_out"]).intersection(node for wave in current["waves"] for node in wave):
+        yield f"The approved plan leaves out {listed(sorted(nodes), most=12)}."
     for title, items_of in (
         ("change", _changes),
         ("outage", _outages),

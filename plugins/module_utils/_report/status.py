@@ -16,6 +16,7 @@ from .._model.ownership import UNKNOWN, Ownership, describe
 from .._model.raw import epoch
 from .._model.text import counted, listed, one_line
 
+LAST_PLAYS_ARE_LEFT = "Kubespray has yet to upgrade its add-ons. To finish the roll, run it again without --limit."
 _NOTABLE_IMBALANCE = 0.1
 _VERDICTS = {"running": "is running", "killed": "was killed", "interrupted": "was interrupted"}
 
@@ -57,7 +58,9 @@ def _roll_lines(mark: RollStatus, state: str, ownership: Ownership, now: float) 
     yield f"The roll {mark.roll}{f' on {mark.cluster}' if mark.cluster else ''} {verdict}: {tally}."
     yield f"{mark.operator} started it at {mark.started}, as {describe(mark.run)}."
     yield from (*mark.outages, *mark.losses)
-    if state == "succeeded":
+    if state == "succeeded" and mark.owes_last_plays and not mark.pending:
+        yield LAST_PLAYS_ARE_LEFT
+    elif state == "succeeded":
         yield f"It has left out {listed(mark.pending, most=12) or 'some nodes'}, which a later run can take."
     elif state != "running":
         heard = f"It was last heard from at {mark.at}."

@@ -20,6 +20,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils._model.errors import UserError
 from ...module_utils._model.raw import Json
+from .._inventories import Groups, lacking_groups
 from .._play import Assignment, Play
 from .._variables import SPECS
 from .files import defaults_role, find_kubespray
@@ -27,9 +28,10 @@ from .tree import ReadNames, files_in, role_variables, strings_in
 
 # Every run does these in full, on finished nodes too.
 _REPEATED_ROLES = ("kubernetes-apps", "download", "validate_inventory")
-# These say how a run gets at the nodes, drains them and copes with failures, and not what it installs there.
+_ROLES_OF_SERVERS = ("kubernetes/control-plane", "kubernetes/client", "etcd", "recover_control_plane")
+# These say how a run gets at its nodes and files, drains and copes with failures, and not what it installs.
 _OF_THE_RUN = re.compile(
-    r"(ansible|inventory|awx|tower|drain|upgrade_node|upgrade_post|download)_.*|.*_retries"
+    r"(ansible|inventory|awx|tower|drain|upgrade_node|upgrade_post|download)_.*|.*_(retries|download_url)"
     r"|serial|skip_downloads|unsafe_show_logs|ignore_assert_errors|retry_stagger"
 )
 _LOOKUP = re.compile(r"(lookup|query|\bq)\s*\(")
@@ -37,22 +39,41 @@ _LOOKUP = re.compile(r"(lookup|query|\bq)\s*\(")
 
 def inputs_by_host(play: Play, hosts: Iterable[str]) -> dict[str, str]:
     """Returns a digest of each host's inputs, or nothing if they cannot be known."""
+    groups = _complete_groups(play.groups)
+    servers = groups["kube_control_plane"] | groups["etcd"]
     try:
-        inputs = _Inputs(play, find_kubespray(play.variables(play.host).text("kubespray_dir")))
-        return {host: inputs.digest(host) for host in hosts}
+        kubespray, assignments = find_kubespray(play.variables(play.host).text("kubespray_dir")), play.assignments()
+        of_servers = _Inputs(play, groups, assignments, kubespray, _REPEATED_ROLES)
+        of_workers = _Inputs(play, groups, assignments, kubespray, (*_REPEATED_ROLES, *_ROLES_OF_SERVERS))
+        return {host: (of_servers if host in servers else of_workers).digest(host) for host in hosts}
     except (UserError, AnsibleError):  # A value may be in a vault that this run cannot open.
         return {}
 
 
+def _complete_groups(groups: Groups) -> dict[str, set[str]]:
+    """Kubespray forms some of its groups only from the hosts within the run's --limit."""
+    complete = defaultdict(set, {group: set(hosts) for group, hosts in groups.items()})
+    for host, lacking in lacking_groups(groups).items():
+        for group in lacking:
+            complete[group].add(host)
+    return complete
+
+
 class _Inputs:
-    def __init__(self, play: Play, kubespray: Path) -> None:
-        files, defaults, assignments = _files(kubespray), _defaults(kubespray), play.assignments()
+    def __init__(
+        self,
+        play: Play,
+        groups: dict[str, set[str]],
+        assignments: Sequence[Assignment],
+        kubespray: Path,
+        roles_left_out: Sequence[str],
+    ) -> None:
+        files, defaults = _files(kubespray, roles_left_out), _defaults(kubespray)
         names = _names_read(files, defaults, assignments)
         checkout = hashlib.sha256(b"".join(path.read_bytes() for path in files))
         checkout.update(_as_json([item for item in defaults.items() if item[0] in names]).encode())
-        self._checkout = checkout.digest()
-        self._members = {group: set(hosts) for group, hosts in play.groups.items()}
-        self._servers = [sorted(play.groups.get(group, ())) for group in ("kube_control_plane", "etcd")]
+        self._checkout, self._groups = checkout.digest(), groups
+        self._servers = [sorted(groups["kube_control_plane"]), sorted(groups["etcd"])]
         self._of_groups: dict[str, list[str]] = defaultdict(list)
         self._of_hosts: dict[str, list[str]] = defaultdict(list)
         for item in assignments:
@@ -61,7 +82,7 @@ class _Inputs:
                 texts.append(_as_text(play, item))
 
     def digest(self, host: str) -> str:
-        groups = [group for group in self._of_groups if host in self._members.get(group, ())]
+        groups = [group for group in self._of_groups if host in self._groups[group]]
         shared = sorted(text for group in groups for text in self._of_groups[group])
         key = _slow_digest(_as_json([self._servers, shared]), self._checkout)
         return hmac.new(key, _as_json(sorted(self._of_hosts[host])).encode(), "sha256").hexdigest()[:12]
@@ -73,8 +94,8 @@ def _slow_digest(text: str, salt: bytes) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", text.encode(), salt, iterations=100_000)
 
 
-def _files(kubespray: Path) -> list[Path]:
-    left_out = {defaults_role(kubespray), *(kubespray / "roles" / name for name in _REPEATED_ROLES)}
+def _files(kubespray: Path, roles_left_out: Sequence[str]) -> list[Path]:
+    left_out = {defaults_role(kubespray), *(kubespray / "roles" / name for name in roles_left_out)}
     return [path for path in files_in(kubespray) if left_out.isdisjoint(path.parents)]
 
 

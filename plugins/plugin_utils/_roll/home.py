@@ -91,7 +91,8 @@ def leave(step: Step) -> None:
         return
     everyone = {*node_names(roll.nodes.values()), *roll.not_due}
     skipped = roll.in_phase(Phase.SKIPPED)
-    is_complete = roll.has_begun and not (stop.causes or roll.left_out or any(not run.is_gone for run in skipped))
+    has_work_left = roll.left_out or roll.owes_last_plays or any(not run.is_gone for run in skipped)
+    is_complete = roll.has_begun and not (stop.causes or has_work_left)
     # A first run that fails before it has changed anything leaves nothing to resume.
     is_void = stop.is_failure and not (roll.notes.has_changed_cluster or roll.notes.earlier)
     # After a pause, the cluster is taken as it is by then, unless a canary may yet turn out to have harmed it.

@@ -61,6 +61,7 @@ def open_roll(
     if driver.name == "kubespray_upgrade":  # Its hosts of etcd alone are no nodes.
         node_hosts = {host for group in KUBESPRAY_NODES for host in play.groups.get(group, ())}
         hosts = [host for host in hosts if host in node_hosts]
+        plays.has_first_server = not set(hosts).isdisjoint(play.groups.get("kube_control_plane", [])[:1])
     _survey(play, roll, hosts)
     roll.nodes = {host: NodeRun(host, node) for node, host in _hosts_by_node(roll, hosts).items()}
     access.home = home.find_home(roll)

@@ -95,10 +95,14 @@ def _work(step: Step) -> Work:
 
 
 def _inputs_by_node(step: Step) -> dict[str, str]:
-    roll = step.roll
-    if not roll.settings.applies and not roll.access.survey.finished:  # A plan has nothing to compare them with.
+    """Includes the finished nodes outside --limit, since the roll is not over while one of those is due again."""
+    play, roll, access = step.play, step.roll, step.roll.access
+    if access.survey.finished:
+        access.match_the_rest(play, play.groups.get("all", ()))
+    elif not roll.settings.applies:  # A plan has nothing to compare them with.
         return {}
-    return {roll.nodes[host].node: digest for host, digest in inputs_by_host(step.play, roll.nodes).items()}
+    finished = (host for host, node in access.node_of.items() if node in access.survey.finished)
+    return {access.node_of[host]: digest for host, digest in inputs_by_host(play, [*finished, *roll.nodes]).items()}
 
 
 def plan(step: Step, later_versions: int | None) -> Json:
@@ -166,7 +170,7 @@ def _tell_of_outdated_nodes(step: Step) -> None:
     if nodes := step.roll.outdated:
         step.warn(
             f"Kubespray's checkout or variables have changed since an earlier run finished {listed(sorted(nodes))}, "
-            "so the work is due there again. To keep a node as it is, leave it out with --limit."
+            "so the work is due there again."
         )
 
 

@@ -174,6 +174,7 @@ class Plays:
     entered: set[str] = field(default_factory=set)
     needs_host: bool = False
     needs_become: bool = False
+    has_first_server: bool = False  # of kubespray, which installs its add-ons from there
     unmark: set[str] = field(default_factory=set)  # the nodes that were returned, though their work had failed
 
 
@@ -285,11 +286,19 @@ class Roll:
 
     @property
     def left_out(self) -> list[str]:
-        """The nodes that an earlier run has left for later, and that this one does not have, as under --limit."""
+        """The nodes that are left from an earlier run or due again, and that this one lacks, as under --limit."""
         own = {*map(self.access.node_of.get, self.plays.hosts), *node_names(self.nodes.values()), *self.not_due}
         own |= self.done_earlier
         pending = self.notes.earlier.pending if self.notes.earlier and self.access.is_alone else ()
-        return [node for node in pending if node in self.access.survey.addresses and node not in own]
+        left = dict.fromkeys((*pending, *sorted(self.outdated)))
+        return [node for node in left if node in self.access.survey.addresses and node not in own]
+
+    @property
+    def owes_last_plays(self) -> bool:
+        """Whether kubespray's plays after the workers' have yet to run on its first server."""
+        if self.plays.has_first_server:
+            return not self.ended or bool(self.stop.causes)
+        return self.notes.earlier is not None and self.notes.earlier.owes_last_plays
 
     @property
     def has_work(self) -> bool:

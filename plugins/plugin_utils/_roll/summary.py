@@ -11,7 +11,7 @@ from ...module_utils._model.annotations import RollStatus
 from ...module_utils._model.duration import format_duration
 from ...module_utils._model.raw import Json, epoch, timestamp
 from ...module_utils._model.text import counted, listed, one_line
-from ...module_utils._report.status import load_lines
+from ...module_utils._report.status import LAST_PLAYS_ARE_LEFT, load_lines
 from .roll_back import ways_back
 from .state import NodeRun, Outcome, Phase, Roll, node_names
 
@@ -89,6 +89,7 @@ def status_of(roll: Roll, now: float) -> RollStatus:
         pending=pending if len(pending) <= _MOST_PENDING else [],
         leader_services=dict(islice(roll.access.history.leader_services.items(), _MOST_PENDING)),
         owed_hooks=[*node_names(owed), *roll.done_earlier.intersection(earlier.owed_hooks if earlier else ())],
+        owes_last_plays=roll.owes_last_plays,
     )
 
 
@@ -180,6 +181,8 @@ def _conclusion(roll: Roll) -> Iterable[str]:
         yield "The roll has paused."
     elif roll.stop.outcome == Outcome.PAUSED:
         yield "The roll has paused. Run the same command again, and it resumes."
+    elif roll.owes_last_plays:
+        yield LAST_PLAYS_ARE_LEFT
     yield from ways_back(roll)
 
 

@@ -57,11 +57,14 @@ def _why_not(run: Json, roll: Roll, latest_end: float) -> str:
     version, roles = roll.work.version, {roll.access.role_of(own.node) for own in roll.nodes.values()}
     if run["outcome"] != "succeeded":
         return f"has not succeeded, but is {run['outcome']}"
+    has_other_work = run.get("work", roll.digest) != roll.digest
+    if version and not run["version"] and has_other_work:
+        return f"did not install {version}. It had other tags or another task file"
     if (version_in(run["version"]) or run["version"]) != (version_in(version) or version):
         return f"was for {run['version'] or 'no version'}, and this one is for {version or 'no version'}"
     if not version and run["roll"] != roll.name:
         return f"was of the roll {run['roll']}, and this one is of {roll.name}"
-    if not version and run.get("work", roll.digest) != roll.digest:
+    if not version and has_other_work:
         return "had other tags or another task file"
     if left_out := roles.intersection(run.get("roles_left_out", ())):
         return f"did the work on no {min(left_out).replace('_', '-')} node"
