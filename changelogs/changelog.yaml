@@ -468,6 +468,8 @@ releases:
         - A warning is printed when it arises, as well as in the summary.
         - After a canary's soak, the roll waits until any new alert that is pending
           has cleared or fired.
+        - A roll of ``kubespray_upgrade`` whose last workers were taken with ``--limit``
+          stays open until a run has upgraded the add-ons.
         - A rerun of ``kubespray_upgrade`` leaves finished workers out of the earlier
           plays, and does not restart etcd on finished nodes. If the roles or a node's
           variables have changed since it was finished, it gets the work again.
