@@ -175,6 +175,8 @@ class KubesprayNodes(Nodes):
         settings = {
             "KUBESPRAY_DIR": release.tree,  # and not the clone that it was taken from
             "ANSIBLE_CACHE_PLUGIN_CONNECTION": self.directory / "facts",
+            # Every such cluster has the same addresses, so a shared socket would lead into another one.
+            "ANSIBLE_SSH_CONTROL_PATH_DIR": self.directory / "ssh",
             "ANSIBLE_BECOME_ALLOW_SAME_USER": "false",
         }
         return Ansible(self.directory, release.tree / "venv/bin", self.in_hub, **settings)
