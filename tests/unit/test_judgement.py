@@ -14,6 +14,7 @@ from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.context im
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.history import History
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.node_checks.upgrade import resources_offered
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._health.node_health import facts_of
+from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.annotations import Finished
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.finding import blockers
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.policy import Policy
 from ansible_collections.safeupgrade.k8s.plugins.module_utils._model.raw import timestamp
@@ -120,6 +121,26 @@ def test_a_canary_of_an_earlier_run_is_still_on_trial():
     roll.history = History(on_trial=["w1"])
     assert roll.look(30, web(-100, created=-110)) == []
     assert roll.look(300, web(50, 1, created=-110)) == ["failed_since"]
+
+
+@pytest.mark.parametrize(
+    ("pod", "on_trial", "stops"),
+    [
+        (web(-86000, 1, created=-86300), ["w1"], True),
+        (web(-86000, 1, created=-86300), [], False),
+        (web(-86000, 0, created=-86300), ["w1"], False),
+        (web(-86000, 1, created=-9e6), ["w1"], False),
+        (web(-3600, 1, created=-86300), ["w1"], False),
+    ],
+    ids=["in the first minutes", "it has passed", "no crash", "the work restarted it", "hours later"],
+)
+def test_a_crash_between_two_runs_fails_the_canary_as_it_would_have_in_a_soak(pod, on_trial, stops):
+    node = booted("w1")
+    node["metadata"]["annotations"] = {Finished.KEY: Finished("roll", at=START - 86400).encode()}
+    roll = Roll(STEADY)
+    roll.history = History(on_trial=on_trial)
+    roll.look(30, node, pod, after="a play")
+    assert roll.stops_at_once == stops
 
 
 def test_a_pod_that_fails_elsewhere_too_does_not_fail_the_canary():

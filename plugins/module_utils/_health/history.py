@@ -16,6 +16,7 @@ from .starting import cannot_start
 
 _DAY = 86400
 _SLOWEST_START = 600
+_FIRST_MINUTES = 600  # after a node's return, in which a soak would have seen a crash
 _MEMORY = 1800  # for how long a failure counts
 
 
@@ -34,6 +35,7 @@ class History:
     suspects: list[str] = field(default_factory=list)  # those with the work that the last look's blockers point at
     boot_ids: dict[str, list[str]] = field(default_factory=dict)  # by a node's UID, its return and its boot ID then
     first_ready: dict[str, str] = field(default_factory=dict)  # by the UID of a canary's pod, as the first look saw it
+    crashed_earlier: list[str] = field(default_factory=list)  # the pods that did so soon after an earlier run's work
     counts_from: str = ""
     passed_at: str = ""  # the last look that found nothing wrong
     failures: dict[str, list[str]] = field(default_factory=dict)  # by the UID of a pod or a node, its recoveries
@@ -70,6 +72,8 @@ class History:
         self.failures = {
             uid: kept for uid, times in self.failures.items() if (kept := [t for t in times if t > oldest])
         }
+        for pod in (pod for name in self.on_trial for pod in cluster.pods_on(name) if pod.uid in self.crashed_earlier):
+            self.failures.setdefault(pod.uid, [pod.ready_since or now])
 
     def has_rebooted(self, node: Node) -> bool:
         """Says whether a node has rebooted in service since its return."""
@@ -77,7 +81,7 @@ class History:
 
     def has_surely_failed(self, pod: Pod) -> bool:
         """Says whether a canary's pod has failed there, and was not just slow to start or restarted by the work."""
-        if pod.restarts and pod.scheduled >= self.returned[pod.node]:
+        if pod.uid in self.crashed_earlier or (pod.restarts and pod.scheduled >= self.returned[pod.node]):
             return True
         return self._has_lost_readiness(pod)
 
@@ -100,6 +104,8 @@ class History:
         self.unsteady = sorted({_subject(cluster, pod) for pod in recent if pod.restarts or _got_ready_late(pod)})
         restarted = (pod for pod in untouched if pod.restarts and not _got_ready_late(pod))
         self.restart_at_start = sorted({family_of(cluster, pod) for pod in restarted})
+        crashed = (pod for pod in cluster.pods.values() if _crashed_after_the_work(cluster, pod))
+        self.crashed_earlier = [pod.uid for pod in crashed if _subject(cluster, pod) not in self.unsteady]
 
     def _lacks_the_work(self, pod: Pod) -> bool:
         return pod.node not in self.returned and pod.node not in self.on_trial
@@ -153,6 +159,16 @@ def family_of(cluster: Cluster, pod: Pod) -> str:
 def _subject(cluster: Cluster, pod: Pod) -> str:
     workload = cluster.workload_of(pod).key
     return f"{workload} on {pod.node}" if pod.daemon else workload
+
+
+def _crashed_after_the_work(cluster: Cluster, pod: Pod) -> bool:
+    """Says whether a pod came to a finished node, crashed and recovered, all in the node's first minutes."""
+    node = cluster.nodes.get(pod.node)
+    if not (node and node.finished and pod.restarts and pod.healthy) or pod.runs_once:
+        return False
+    return timestamp(node.finished.at) <= pod.scheduled and pod.ready_since <= timestamp(
+        node.finished.at + _FIRST_MINUTES
+    )
 
 
 def _got_ready_late(pod: Pod) -> bool:
