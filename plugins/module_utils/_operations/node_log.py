@@ -27,13 +27,14 @@ class NodeLog:
     losses: list[dict[str, str]] = field(default_factory=list)
 
     def note_drain(self, node: str, drain: DrainResult) -> None:
+        """Adds to what is noted, since a canary that fails is drained a second time."""
         pods = [pod for pod in drain.pods if pod["node"] == node and pod["outcome"] != "stayed"]
-        self.versions_before = drain.versions.get(node)
-        self.pods = [
+        self.versions_before = self.versions_before or drain.versions.get(node)
+        self.pods += [
             {"namespace": pod["namespace"], "name": pod["name"], "workload": pod["workload"], "outcome": pod["outcome"]}
             for pod in pods
         ]
-        self.workloads = [item for item in drain.workloads if node in item["nodes"]]
+        self.workloads += [item for item in drain.workloads if node in item["nodes"]]
         gone = {(pod["namespace"], pod["name"]) for pod in pods if pod["outcome"] != "restored"}
         for finding in drain.findings:
             if (finding.namespace, finding.name) in gone and (what := _loss_in(finding)):
