@@ -327,6 +327,9 @@ releases:
         - '``roll_back`` refuses a task file that the inventory names, since that
           is the upgrade''s. Name the file that undoes it with ``-e safeupgrade_tasks=FILE``.'
       bugfixes:
+        - A canary that has yet to pass fails for a pod that crashed between two runs,
+          within ten minutes of its return. The summary keeps the outages of its first
+          drain.
         - A Helm release with a Workload or a PodGroup of ``scheduling.k8s.io/v1beta1``
           is not said to hold a removed API.
         - A Job's pod that cannot start on a node that has had the work stops the
