@@ -58,7 +58,7 @@ class History:
             self.counts_from, self.failures, self.first_ready = now, {}, {}
         for name in self.on_trial:
             self.returned.setdefault(name, now)
-        tried = (pod for name in self.on_trial for pod in cluster.pods_on(name))
+        tried = [pod for name in self.on_trial for pod in cluster.pods_on(name)]
         self.first_ready = {
             pod.uid: ready_since for pod in tried if (ready_since := self.first_ready.get(pod.uid, pod.ready_since))
         }
@@ -72,8 +72,9 @@ class History:
         self.failures = {
             uid: kept for uid, times in self.failures.items() if (kept := [t for t in times if t > oldest])
         }
-        for pod in (pod for name in self.on_trial for pod in cluster.pods_on(name) if pod.uid in self.crashed_earlier):
-            self.failures.setdefault(pod.uid, [pod.ready_since or now])
+        for pod in tried:
+            if pod.uid in self.crashed_earlier:
+                self.failures.setdefault(pod.uid, [pod.ready_since or now])
 
     def has_rebooted(self, node: Node) -> bool:
         """Says whether a node has rebooted in service since its return."""
@@ -166,9 +167,8 @@ def _crashed_after_the_work(cluster: Cluster, pod: Pod) -> bool:
     node = cluster.nodes.get(pod.node)
     if not (node and node.finished and pod.restarts and pod.healthy) or pod.runs_once:
         return False
-    return timestamp(node.finished.at) <= pod.scheduled and pod.ready_since <= timestamp(
-        node.finished.at + _FIRST_MINUTES
-    )
+    returned, latest = timestamp(node.finished.at), timestamp(node.finished.at + _FIRST_MINUTES)
+    return returned <= pod.scheduled and pod.ready_since <= latest
 
 
 def _got_ready_late(pod: Pod) -> bool:

@@ -43,8 +43,11 @@ def inputs_by_host(play: Play, hosts: Iterable[str]) -> dict[str, str]:
     servers = groups["kube_control_plane"] | groups["etcd"]
     try:
         kubespray, assignments = find_kubespray(play.variables(play.host).text("kubespray_dir")), play.assignments()
-        of_servers = _Inputs(play, groups, assignments, kubespray, _REPEATED_ROLES)
-        of_workers = _Inputs(play, groups, assignments, kubespray, (*_REPEATED_ROLES, *_ROLES_OF_SERVERS))
+        defaults, roles = _defaults(kubespray), kubespray / "roles"
+        files = _outside(files_in(kubespray), {defaults_role(kubespray), *(roles / name for name in _REPEATED_ROLES)})
+        files_of_workers = _outside(files, {roles / name for name in _ROLES_OF_SERVERS})
+        of_servers = _Inputs(play, groups, assignments, defaults, files)
+        of_workers = _Inputs(play, groups, assignments, defaults, files_of_workers)
         return {host: (of_servers if host in servers else of_workers).digest(host) for host in hosts}
     except (UserError, AnsibleError):  # A value may be in a vault that this run cannot open.
         return {}
@@ -65,10 +68,9 @@ class _Inputs:
         play: Play,
         groups: dict[str, set[str]],
         assignments: Sequence[Assignment],
-        kubespray: Path,
-        roles_left_out: Sequence[str],
+        defaults: Json,
+        files: Sequence[Path],
     ) -> None:
-        files, defaults = _files(kubespray, roles_left_out), _defaults(kubespray)
         names = _names_read(files, defaults, assignments)
         checkout = hashlib.sha256(b"".join(path.read_bytes() for path in files))
         checkout.update(_as_json([item for item in defaults.items() if item[0] in names]).encode())
@@ -91,12 +93,11 @@ class _Inputs:
 @cache
 def _slow_digest(text: str, salt: bytes) -> bytes:
     """The digest is kept on the cluster, and a variable may be a password, so this one is slow to guess from."""
-    return hashlib.pbkdf2_hmac("sha256", text.encode(), salt, iterations=100_000)
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), salt, iterations=600_000)
 
 
-def _files(kubespray: Path, roles_left_out: Sequence[str]) -> list[Path]:
-    left_out = {defaults_role(kubespray), *(kubespray / "roles" / name for name in roles_left_out)}
-    return [path for path in files_in(kubespray) if left_out.isdisjoint(path.parents)]
+def _outside(files: Iterable[Path], roles: set[Path]) -> list[Path]:
+    return [path for path in files if roles.isdisjoint(path.parents)]
 
 
 def _defaults(kubespray: Path) -> Json:

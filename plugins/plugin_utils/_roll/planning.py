@@ -102,7 +102,7 @@ def _inputs_by_node(step: Step) -> dict[str, str]:
     elif not roll.settings.applies:  # A plan has nothing to compare them with.
         return {}
     finished = (host for host, node in access.node_of.items() if node in access.survey.finished)
-    return {access.node_of[host]: digest for host, digest in inputs_by_host(play, [*finished, *roll.nodes]).items()}
+    return {access.node_of[host]: digest for host, digest in inputs_by_host(play, {*finished, *roll.nodes}).items()}
 
 
 def plan(step: Step, later_versions: int | None) -> Json:
